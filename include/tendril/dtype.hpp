@@ -1,0 +1,96 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <string_view>
+#include <type_traits>
+
+namespace tendril {
+
+/// The type of a tensor's elements.
+enum class DType : std::uint8_t {
+  bool_,
+  int8,
+  int16,
+  int32,
+  int64,
+  uint8,
+  uint16,
+  uint32,
+  uint64,
+  float16,
+  bfloat16,
+  float32,
+  float64,
+};
+
+using enum DType;
+
+namespace detail {
+
+inline constexpr std::size_t kDTypeCount = 13;
+
+constexpr std::size_t index_of(DType dtype) { return static_cast<std::size_t>(dtype); }
+
+}  // namespace detail
+
+constexpr bool is_floating(DType dtype) { return dtype >= float16; }
+constexpr bool is_signed_integer(DType dtype) { return dtype >= int8 && dtype <= int64; }
+constexpr bool is_unsigned_integer(DType dtype) { return dtype >= uint8 && dtype <= uint64; }
+
+/// True for signed and unsigned integers, and false for `bool_`.
+constexpr bool is_integer(DType dtype) { return dtype >= int8 && dtype <= uint64; }
+
+/// The size of one element in bytes.
+constexpr std::int64_t itemsize(DType dtype) {
+  // One hexadecimal digit per dtype, the first in the lowest place.
+  constexpr std::uint64_t kSizes = 0x8422'8421'8421'1;
+  return static_cast<std::int64_t>((kSizes >> (4 * detail::index_of(dtype))) & 0xf);
+}
+
+/// NumPy's name for the dtype, such as "float32" or "bool".
+std::string_view to_string(DType dtype);
+std::ostream& operator<<(std::ostream& stream, DType dtype);
+
+/// The dtype of an op between tensors of dtypes `a` and `b`. Throws DTypeError for uint64 with a
+/// signed integer, which no integer dtype holds.
+DType result_type(DType a, DType b);
+
+/// A C++ number type that has a dtype.
+template <class T>
+concept Number =
+    std::is_arithmetic_v<T> && !std::same_as<std::remove_cv_t<T>, long double> && sizeof(T) <= 8;
+
+/// The dtype whose elements are the C++ type `T`.
+template <Number T>
+inline constexpr DType dtype_of = [] {
+  if constexpr (std::same_as<std::remove_cv_t<T>, bool>) {
+    return bool_;
+  } else if constexpr (std::floating_point<T>) {
+    return sizeof(T) == 4 ? float32 : float64;
+  } else {
+    constexpr int kWidthRank = sizeof(T) == 8 ? 3 : sizeof(T) / 2;
+    return static_cast<DType>(static_cast<int>(std::is_signed_v<T> ? int8 : uint8) + kWidthRank);
+  }
+}();
+
+/// The floating dtype that this thread uses where nothing else decides: float32 unless a
+/// DefaultDtype is alive.
+DType default_dtype();
+
+/// Replaces float32 as this thread's default dtype while it is alive.
+class DefaultDtype {
+ public:
+  /// Throws DTypeError unless `dtype` is floating.
+  explicit DefaultDtype(DType dtype);
+  DefaultDtype(const DefaultDtype&) = delete;
+  DefaultDtype& operator=(const DefaultDtype&) = delete;
+  ~DefaultDtype();
+
+ private:
+  DType previous_;
+};
+
+}  // namespace tendril
