@@ -1,0 +1,71 @@
+# The target `tendril`: the core and autodiff in one library.
+
+find_package(xsimd CONFIG REQUIRED)
+if(NOT TARGET xtl)
+  # Debian's xsimd links xtl, which it neither finds nor needs.
+  set_property(TARGET xsimd PROPERTY INTERFACE_LINK_LIBRARIES "")
+endif()
+find_package(absl CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(CBLAS REQUIRED)
+set(TENDRIL_DEPENDENCIES
+    $<BUILD_INTERFACE:xsimd>
+    absl::flat_hash_map
+    absl::flat_hash_set
+    absl::inlined_vector
+    absl::strings
+    absl::synchronization
+    OpenMP::OpenMP_CXX
+    CBLAS::CBLAS)
+
+set(TENDRIL_HAS_ONEDNN OFF)
+if(TENDRIL_ONEDNN)
+  find_package(OneDNN)
+  if(OneDNN_FOUND)
+    set(TENDRIL_HAS_ONEDNN ON)
+    list(APPEND TENDRIL_DEPENDENCIES OneDNN::OneDNN)
+  endif()
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} lib/*.cpp
+     autodiff/src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "^lib/cpu/isa/")
+
+add_library(tendril ${sources})
+add_library(tendril::tendril ALIAS tendril)
+set_target_properties(
+  tendril
+  PROPERTIES VERSION ${PROJECT_VERSION}
+             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+             POSITION_INDEPENDENT_CODE ON
+             CXX_VISIBILITY_PRESET default
+             DEFINE_SYMBOL ""
+             INSTALL_RPATH_USE_LINK_PATH ON)
+target_include_directories(
+  tendril
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/autodiff/include>
+  PRIVATE lib)
+target_link_libraries(tendril PUBLIC tendril::tree PRIVATE ${TENDRIL_DEPENDENCIES})
+target_compile_options(tendril PRIVATE ${TENDRIL_WARNINGS})
+if(TENDRIL_HAS_ONEDNN)
+  target_compile_definitions(tendril PRIVATE TENDRIL_HAS_ONEDNN)
+endif()
+
+# A small op is a handful of calls and one thread-local read, so these make each of them as cheap
+# in a shared library as it is in a program.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_compile_options(tendril PRIVATE -fno-semantic-interposition -fno-plt
+                                         -ftls-model=initial-exec)
+  if(BUILD_SHARED_LIBS)
+    set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+    target_link_options(tendril PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed
+                        LINKER:--version-script=${exports})
+    set_property(TARGET tendril APPEND PROPERTY LINK_DEPENDS ${exports})
+  endif()
+endif()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/cmake/InstructionSets.cmake)
+  include(cmake/InstructionSets.cmake)
+  tendril_add_instruction_sets(tendril)
+endif()

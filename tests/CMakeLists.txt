@@ -1,0 +1,80 @@
+# Each folder is one program, `<folder>_tests`, and each <topic>_test.cpp in it is one CTest test,
+# `<folder>/<topic>`.
+
+find_package(Catch2 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# The work is done in the library, so optimising the tests would only make them slow to build.
+add_compile_options(${TENDRIL_WARNINGS} -O0 -UNDEBUG)
+
+add_library(tendril_test_main INTERFACE)
+target_include_directories(tendril_test_main INTERFACE .)
+target_link_libraries(tendril_test_main INTERFACE Threads::Threads)
+if(TARGET Catch2::Catch2WithMain)
+  target_link_libraries(tendril_test_main INTERFACE Catch2::Catch2WithMain)
+else()
+  file(CONFIGURE OUTPUT catch_main.cpp
+       CONTENT "#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>\n")
+  add_library(tendril_catch_main STATIC ${CMAKE_CURRENT_BINARY_DIR}/catch_main.cpp)
+  target_link_libraries(tendril_catch_main PUBLIC Catch2::Catch2)
+  target_link_libraries(tendril_test_main INTERFACE tendril_catch_main)
+endif()
+if(Catch2_VERSION VERSION_LESS 3)
+  set(fail_without_tests --warn NoTests)
+endif()
+
+# The library as its own sources see it.
+add_library(tendril_internals INTERFACE)
+target_include_directories(tendril_internals INTERFACE ${PROJECT_SOURCE_DIR}/lib
+                                                       ${PROJECT_SOURCE_DIR}/autodiff/src)
+target_compile_definitions(tendril_internals
+                           INTERFACE $<$<BOOL:${TENDRIL_HAS_ONEDNN}>:TENDRIL_HAS_ONEDNN>)
+target_link_libraries(tendril_internals INTERFACE tendril::tendril ${TENDRIL_DEPENDENCIES})
+
+set(libraries tendril_internals tendril_test_main)
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+if(support)
+  add_library(tendril_test_support STATIC ${support})
+  target_link_libraries(tendril_test_support PUBLIC ${libraries})
+  set(libraries tendril_test_support)
+endif()
+
+file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM folders REPLACE "/.*" "")
+list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders compile_errors package support)
+if(NOT TENDRIL_BUILD_EXAMPLES)
+  list(REMOVE_ITEM folders examples)
+endif()
+
+foreach(folder IN LISTS folders)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
+  add_executable(${folder}_tests ${sources})
+  if(folder STREQUAL "tree")
+    target_link_libraries(${folder}_tests PRIVATE tendril::tree tendril_test_main)
+  elseif(folder STREQUAL "examples")
+    target_link_libraries(${folder}_tests PRIVATE tendril_example_parts ${libraries})
+  else()
+    target_link_libraries(${folder}_tests PRIVATE ${libraries})
+  endif()
+
+  list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM stem)
+    string(REGEX REPLACE "_test\\.cpp$" "" name ${source})
+    add_test(NAME ${name} COMMAND ${folder}_tests --filenames-as-tags "[#${stem}]~[.]"
+                                  ${fail_without_tests})
+  endforeach()
+endforeach()
+
+file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_test(
+    NAME compile_errors/${name}
+    COMMAND
+      ${CMAKE_COMMAND} -DSOURCE=${source} -DCOMPILER=${CMAKE_CXX_COMPILER}
+      -DCOMPILER_ID=${CMAKE_CXX_COMPILER_ID}
+      "-DINCLUDES=$<TARGET_PROPERTY:tendril,INTERFACE_INCLUDE_DIRECTORIES>" -P
+      ${PROJECT_SOURCE_DIR}/cmake/ExpectCompileError.cmake)
+endforeach()
