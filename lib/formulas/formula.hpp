@@ -38,6 +38,8 @@ struct Formula {
   static constexpr int kArity = Arity;
   static constexpr Domain kDomain = InDomain;
   static constexpr Result kResult = Gives;
+  /// Rough time per element, where an addition is 1. It decides when threads pay.
+  static constexpr int kCost = 1;
 };
 
 }  // namespace tendril::detail::formula

@@ -1,0 +1,68 @@
+# tendril_add_instruction_sets(<library>) compiles lib/cpu/isa/*.cpp once per instruction set and
+# adds the results to the library.
+#
+# A linker keeps one copy of each inline function, xsimd's and the standard library's included, and
+# might keep the AVX-512 one for everybody. So each set is first linked into a single object, in
+# which every symbol but the set's KernelTable is made local.
+
+function(tendril_add_instruction_sets library)
+  cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
+  file(GLOB sources CONFIGURE_DEPENDS "${root}/lib/cpu/isa/*.cpp")
+
+  # lib/cpu/dispatch.cpp checks for the same features.
+  set(flags_baseline "")
+  set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
+  set(flags_avx512 ${flags_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
+
+  set(sets baseline)
+  if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+    list(APPEND sets avx2 avx512)
+    set_property(SOURCE "${root}/lib/cpu/dispatch.cpp" TARGET_DIRECTORY ${library}
+                 APPEND PROPERTY COMPILE_DEFINITIONS TENDRIL_HAS_AVX_KERNELS)
+  endif()
+
+  # CMAKE_LINKER may be an lld that is too old for --force-group-allocation.
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-prog-name=ld
+                  OUTPUT_VARIABLE linker OUTPUT_STRIP_TRAILING_WHITESPACE)
+
+  foreach(set IN LISTS sets)
+    set(objects ${library}_${set})
+    set(table tendril_kernels_${set})
+    string(TOUPPER ${set} upper)
+    add_library(${objects} OBJECT ${sources})
+    set_target_properties(${objects} PROPERTIES
+      POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
+    target_compile_features(${objects} PRIVATE cxx_std_20)
+    target_include_directories(${objects} PRIVATE
+      "${root}/lib" "${root}/include" "${root}/tree/include")
+    target_link_libraries(${objects} PRIVATE xsimd)
+    target_compile_definitions(${objects} PRIVATE
+      TENDRIL_ISA_${upper} TENDRIL_ISA_NAME="${set}" TENDRIL_ISA_TABLE=${table})
+    target_compile_options(${objects} PRIVATE
+      ${TENDRIL_WARNINGS} ${flags_${set}}
+      -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto -fno-semantic-interposition
+      $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+
+    if(NOT CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")
+      # With one set there is nothing to mix up.
+      target_sources(${library} PRIVATE $<TARGET_OBJECTS:${objects}>)
+      continue()
+    endif()
+
+    set(sealed "${CMAKE_CURRENT_BINARY_DIR}/kernels_${set}.o")
+    add_custom_command(
+      OUTPUT "${sealed}"
+      COMMAND "${linker}" -r --force-group-allocation -o "${sealed}" $<TARGET_OBJECTS:${objects}>
+      COMMAND "${CMAKE_OBJCOPY}" --keep-global-symbol=${table} "${sealed}"
+      DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
+      COMMENT "Sealing the ${set} kernels"
+      COMMAND_EXPAND_LISTS VERBATIM)
+    target_sources(${library} PRIVATE "${sealed}")
+
+    if(TENDRIL_BUILD_TESTS)
+      add_test(NAME cpu.${set}_exports_only_its_table
+               COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DOBJECT=${sealed}" -DTABLE=${table}
+                       -P "${root}/tests/cpu/check_symbols.cmake")
+    endif()
+  endforeach()
+endfunction()

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+
+#include "formulas/arithmetic.hpp"
+#include "formulas/formula.hpp"
+
+namespace tendril::detail::formula {
+
+template <class... Formulas>
+struct List {};
+
+/// Every formula. A device instantiates its loops from this list.
+using All = List<Add, Subtract, Multiply, Divide>;
+
+/// What a driver knows of a formula at run time.
+struct Description {
+  std::string_view name;
+  int arity;
+  Domain domain;
+  Result result;
+  int cost;
+};
+
+inline constexpr auto kDescriptions = []<class... Formulas>(List<Formulas...>) {
+  return std::array{Description{Formulas::kName, Formulas::kArity, Formulas::kDomain,
+                                Formulas::kResult, Formulas::kCost}...};
+}(All{});
+
+inline constexpr std::size_t kCount = kDescriptions.size();
+
+template <class Wanted, class... Formulas>
+consteval std::size_t position(List<Formulas...> /*list*/) {
+  static_assert((std::is_same_v<Wanted, Formulas> || ...), "add the formula to formula::All");
+  std::size_t index = 0;
+  static_cast<void>(((std::is_same_v<Wanted, Formulas> || (++index, false)) || ...));
+  return index;
+}
+
+/// The number by which kernels know a formula.
+template <class F>
+inline constexpr std::size_t kIndex = position<F>(All{});
+
+}  // namespace tendril::detail::formula
