@@ -15,14 +15,15 @@ list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GNUInstallDirs)
 include(cmake/CompilerSettings.cmake)
 
+if(TENDRIL_BUILD_TESTS)
+  enable_testing()
+endif()
+
 add_subdirectory(tree)
 include(cmake/Library.cmake)
 
 if(TENDRIL_INSTALL)
   include(cmake/Install.cmake)
-endif()
-if(TENDRIL_BUILD_TESTS)
-  enable_testing()
 endif()
 if(TENDRIL_BUILD_EXAMPLES)
   add_subdirectory(examples)

@@ -1,0 +1,20 @@
+# conda env create -f environment.yml && conda activate tendril
+name: tendril
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake>=3.22
+  - ninja
+  - ccache
+  - libabseil
+  - openblas=*=openmp*
+  - onednn=3.*=omp*
+  - zlib
+  # xtensor accepts only this xsimd, so the two move together.
+  - xsimd=13.2
+  - xtensor=0.27
+  - catch2=3
+  - benchmark
+  - python>=3.11
