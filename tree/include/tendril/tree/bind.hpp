@@ -108,11 +108,15 @@ constexpr Fields<> bind_fields(T& /*object*/, Index<0> /*count*/) {
 #define TENDRIL_EACH_64(F) TENDRIL_EACH_63(F), F(f64)
 
 #define TENDRIL_NAME(field) field
-#define TENDRIL_BIND(N)                                                        \
-  template <class T>                                                           \
-  constexpr auto bind_fields(T& object, Index<N>) {                            \
-    auto& [TENDRIL_EACH_##N(TENDRIL_NAME)] = object;                           \
-    return Fields<TENDRIL_EACH_##N(decltype)>(TENDRIL_EACH_##N(TENDRIL_NAME)); \
+// A bit-field cannot be referred to, and then the result is void.
+#define TENDRIL_BIND(N)                                                  \
+  template <class T>                                                     \
+  constexpr auto bind_fields(T& object, Index<N>) {                      \
+    [[maybe_unused]] auto& [TENDRIL_EACH_##N(TENDRIL_NAME)] = object;    \
+    using Bound = Fields<TENDRIL_EACH_##N(decltype)>;                    \
+    if constexpr (requires { Bound(TENDRIL_EACH_##N(TENDRIL_NAME)); }) { \
+      return Bound(TENDRIL_EACH_##N(TENDRIL_NAME));                      \
+    }                                                                    \
   }
 
 // clang-format off

@@ -19,7 +19,7 @@ namespace tendril::tree::detail {
 template <class Owner>
 struct AnyField {
   template <class T>
-    requires(!std::is_same_v<T, Owner>)
+    requires(!std::is_same_v<T, Owner> && !std::is_union_v<T>)
   operator T() const&& {
     __builtin_unreachable();
   }
@@ -45,7 +45,7 @@ constexpr bool takes_in_braces(std::index_sequence<I...> /*fields*/) {
   return requires { T{Repeat<AnyField<T>, I>()...}; };
 }
 
-// Parentheses do not spread initialisers over the elements of a C array, as braces do.
+// Parentheses do not spread initialisers over the parts of a C array or a union, as braces do.
 template <class T, std::size_t... I>
 constexpr bool takes_in_parentheses(std::index_sequence<I...> /*fields*/) {
   return requires { T(Repeat<AnyField<T>, I>()...); };
@@ -73,10 +73,11 @@ constexpr std::size_t count_initialisers() {
   }
 }
 
+template <class Bound>
+inline constexpr bool all_values = false;
+
 template <class... Declared>
-constexpr bool has_reference(const Fields<Declared...>* /*fields*/) {
-  return (std::is_reference_v<Declared> || ...);
-}
+inline constexpr bool all_values<Fields<Declared...>> = !(std::is_reference_v<Declared> || ...);
 
 template <class T>
 constexpr std::size_t count_fields() {
@@ -93,7 +94,7 @@ constexpr std::size_t count_fields() {
       return kUncountable;
     } else {
       using Bound = decltype(detail::bind_fields(std::declval<T&>(), Index<count>()));
-      return has_reference(static_cast<Bound*>(nullptr)) ? kUncountable : count;
+      return all_values<Bound> ? count : kUncountable;
     }
   }
 }
@@ -101,7 +102,7 @@ constexpr std::size_t count_fields() {
 template <class T>
 inline constexpr std::size_t field_count = count_fields<std::remove_cv_t<T>>();
 
-/// An aggregate of at most 64 fields, with no base, C array or reference.
+/// An aggregate of at most 64 fields, with no base, C array, reference, union or bit-field.
 template <class T>
 concept Reflectable = field_count<T> != kUncountable;
 

@@ -1,0 +1,180 @@
+#pragma once
+
+// TENDRIL_FIELDS, and how a class that uses it is taken apart and rebuilt.
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include <tendril/tree/traits.hpp>
+
+/// Makes a class a tree node whose children are the members listed. Put it anywhere in the class.
+/// The class is rebuilt as a copy with those members replaced; the others are neither walked nor
+/// compared. A class that cannot be copied is default-constructed instead or, failing that,
+/// constructed from the members listed.
+#define TENDRIL_FIELDS(...)                                                                     \
+  friend struct ::tendril::tree::detail::Access;                                                \
+  [[maybe_unused]] auto tendril_fields() {                                                      \
+    return ::tendril::tree::detail::Fields<TENDRIL_FOR_EACH(decltype, __VA_ARGS__)>(            \
+        TENDRIL_FOR_EACH(::tendril::tree::detail::as_lvalue, __VA_ARGS__));                     \
+  }                                                                                             \
+  [[maybe_unused]] static constexpr auto tendril_field_names() {                                \
+    return ::tendril::tree::detail::listed_names(TENDRIL_FOR_EACH(TENDRIL_QUOTE, __VA_ARGS__)); \
+  }
+
+// Each rescan expands one more argument; these give 85.
+#define TENDRIL_FOR_EACH(F, ...) __VA_OPT__(TENDRIL_RESCAN_3(TENDRIL_FOR_FIRST(F, __VA_ARGS__)))
+#define TENDRIL_FOR_FIRST(F, first, ...) \
+  F(first) __VA_OPT__(, TENDRIL_FOR_REST TENDRIL_PARENTHESES(F, __VA_ARGS__))
+#define TENDRIL_FOR_REST() TENDRIL_FOR_FIRST
+#define TENDRIL_PARENTHESES ()
+#define TENDRIL_RESCAN_3(...) \
+  TENDRIL_RESCAN_2(TENDRIL_RESCAN_2(TENDRIL_RESCAN_2(TENDRIL_RESCAN_2(__VA_ARGS__))))
+#define TENDRIL_RESCAN_2(...) \
+  TENDRIL_RESCAN_1(TENDRIL_RESCAN_1(TENDRIL_RESCAN_1(TENDRIL_RESCAN_1(__VA_ARGS__))))
+#define TENDRIL_RESCAN_1(...) \
+  TENDRIL_RESCAN_0(TENDRIL_RESCAN_0(TENDRIL_RESCAN_0(TENDRIL_RESCAN_0(__VA_ARGS__))))
+#define TENDRIL_RESCAN_0(...) __VA_ARGS__
+#define TENDRIL_QUOTE(text) #text
+
+namespace tendril::tree {
+
+/// Lists all the fields of a base, private ones too: `TENDRIL_FIELDS(tree::base<Layer>(this),
+/// gain)`. The base adds nothing to their paths.
+template <class Base, std::derived_from<Base> Derived>
+Base&& base(Derived* derived) {
+  // An rvalue reference tells a part of the object from a reference member.
+  return static_cast<Base&&>(*derived);
+}
+
+namespace detail {
+
+template <class T>
+constexpr std::remove_reference_t<T>& as_lvalue(T&& field) {
+  return field;
+}
+
+template <std::size_t... N>
+constexpr std::array<std::string_view, sizeof...(N)> listed_names(const char (&... texts)[N]) {
+  return {(texts[N - 2] == ')' ? std::string_view() : last_identifier(texts, N - 1))...};
+}
+
+/// A field that keeps the value it has in the copy, because it is const or belongs to another
+/// object.
+template <class Declared>
+concept Fixed = std::is_lvalue_reference_v<Declared> || std::is_const_v<Declared>;
+
+/// Stops at handles, whose copies do not copy what they refer to.
+struct UpToHandles {
+  template <class T>
+  static constexpr bool is_leaf = HasIdentity<T> || DeclaredLeaves::is_leaf<T>;
+};
+
+// A container claims to be copyable whatever it holds, so everything in it is asked.
+template <class... T>
+constexpr bool all_copyable(List<T...> /*types*/) {
+  return (std::is_copy_constructible_v<T> && ...);
+}
+
+template <class Declared>
+void release_field(std::remove_reference_t<Declared>& field) {
+  using Type = std::remove_reference_t<Declared>;
+  if constexpr (Fixed<Declared>) {
+    return;
+  } else if constexpr (std::is_array_v<Type>) {
+    for (auto& element : field) {
+      detail::release_field<std::remove_extent_t<Type>>(element);
+    }
+  } else if constexpr (!std::is_trivially_copyable_v<Type>) {
+    [[maybe_unused]] const Type released(std::move(field));
+  }
+}
+
+template <class Declared, class Child>
+void replace_field(std::remove_reference_t<Declared>& field, Child& child) {
+  using Type = std::remove_reference_t<Declared>;
+  if constexpr (Fixed<Declared>) {
+    return;
+  } else if constexpr (std::is_array_v<Type>) {
+    for (std::size_t i = 0; i < std::extent_v<Type>; ++i) {
+      detail::replace_field<std::remove_extent_t<Type>>(field[i], child[i]);
+    }
+  } else if constexpr (std::is_move_assignable_v<Type>) {
+    field = std::move(child);
+  } else {
+    static_assert(std::is_nothrow_move_constructible_v<Type> && !std::is_reference_v<Declared>,
+                  "tree: a member in TENDRIL_FIELDS must be assignable or have a noexcept move");
+    std::destroy_at(std::addressof(field));
+    std::construct_at(std::addressof(field), std::move(child));
+  }
+}
+
+template <class T, class Bound = decltype(Access::fields(std::declval<T&>())),
+          class Indices = std::make_index_sequence<Access::names<T>().size()>>
+struct ListedFields;
+
+template <class T, class... Declared, std::size_t... I>
+struct ListedFields<T, Fields<Declared...>, std::index_sequence<I...>> {
+  static constexpr auto names = Access::names<T>();
+
+  template <class Policy>
+  static constexpr bool has_fixed_leaf =
+      ((Fixed<Declared> && Holds<Declared, Policy>::leaf) || ...);
+
+  // Binding without const keeps the declared types. `pass` puts it back.
+  static Fields<Declared...> children(const T& node) {
+    return Access::fields(const_cast<T&>(node));
+  }
+  static MovedFields<Declared...> children(T&& node) { return {Access::fields(node)}; }
+
+  /// A copy that holds on to none of the children, or nothing if `T` cannot be copied.
+  template <class Source>
+  static auto data(Source&& node) {
+    if constexpr (detail::all_copyable(Reachable<T, UpToHandles>())) {
+      Uncompared<T> shell{std::forward<Source>(node)};
+      [[maybe_unused]] const Fields<Declared...> fields = Access::fields(shell.value);
+      (detail::release_field<Declared>(detail::get<I>(fields)), ...);
+      return shell;
+    } else {
+      return std::monostate();
+    }
+  }
+
+  template <class Data, class... Child>
+  static T rebuild([[maybe_unused]] Data&& data, Child&&... children) {
+    if constexpr (std::is_same_v<std::remove_cvref_t<Data>, Uncompared<T>>) {
+      T result(std::forward<Data>(data).value);
+      replace(result, children...);
+      return result;
+    } else if constexpr (!(Fixed<Declared> || ...) && requires { Access::construct<T>(); }) {
+      T result = Access::construct<T>();
+      replace(result, children...);
+      return result;
+    } else {
+      static_assert(
+          !(std::is_lvalue_reference_v<Declared> || ...) &&
+              requires { Access::construct<T>(std::forward<Child>(children)...); },
+          "tree: to be rebuilt, this class needs a copy constructor, a default "
+          "constructor, or one that takes the members in TENDRIL_FIELDS in order");
+      return Access::construct<T>(std::forward<Child>(children)...);
+    }
+  }
+
+ private:
+  template <class... Child>
+  static void replace(T& node, Child&... children) {
+    [[maybe_unused]] const Fields<Declared...> fields = Access::fields(node);
+    (detail::replace_field<Declared>(detail::get<I>(fields), children), ...);
+  }
+};
+
+template <class T>
+struct ListedNode : ListedFields<T> {};
+
+}  // namespace detail
+
+}  // namespace tendril::tree

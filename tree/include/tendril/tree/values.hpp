@@ -1,0 +1,111 @@
+#pragma once
+
+// Comparing, hashing and printing static data and keys.
+
+#include <array>
+#include <charconv>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include <tendril/tree/fields.hpp>
+#include <tendril/tree/static.hpp>
+#include <tendril/tree/traits.hpp>
+
+namespace tendril::tree::detail {
+
+template <class T>
+inline constexpr bool is_static_wrapper = false;
+
+template <class T>
+inline constexpr bool is_static_wrapper<Static<T>> = true;
+
+template <class T>
+inline constexpr bool is_uncompared = false;
+
+template <class T>
+inline constexpr bool is_uncompared<Uncompared<T>> = true;
+
+template <class T>
+concept HasEqual = requires(const T& value) { Node<T>::equal(value, value); };
+
+template <class T>
+concept Text = CString<T> || std::is_same_v<T, std::string> || std::is_same_v<T, std::string_view>;
+
+template <class Policy, class T>
+bool trees_equal(const T& a, const T& b);
+
+/// Whether one value may stand in for the other: a NaN is itself, and 0 is not -0. What cannot be
+/// compared differs.
+template <class T>
+bool same_value(const T& a, const T& b) {
+  if constexpr (HasEqual<T>) {
+    return Node<T>::equal(a, b);
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return (a == b && __builtin_signbit(a) == __builtin_signbit(b)) ||
+           (__builtin_isnan(a) && __builtin_isnan(b));
+  } else if constexpr (CString<T>) {
+    return a == b || (a != nullptr && b != nullptr && std::string_view(a) == b);
+  } else if constexpr (is_static_wrapper<T>) {
+    return a.operator->() == b.operator->() || detail::same_value(a.value(), b.value());
+  } else if constexpr (std::is_empty_v<T> || is_uncompared<T>) {
+    return true;
+  } else if constexpr (has_equality<T>()) {
+    return a == b;
+  } else if constexpr (classify<T>() != Kind::kStatic && Tree<T>) {
+    return detail::trees_equal<DeclaredLeaves>(a, b);
+  } else {
+    return false;
+  }
+}
+
+/// Equal for values that are `same_value`.
+template <class T>
+std::size_t hash_value(const T& value) {
+  if constexpr (is_static_wrapper<T>) {
+    return detail::hash_value(value.value());
+  } else if constexpr (CString<T>) {
+    return value == nullptr ? 0 : std::hash<std::string_view>()(value);
+  } else if constexpr (!HasEqual<T> && !std::is_floating_point_v<T> && has_equality<T>() &&
+                       requires { std::hash<T>()(value); }) {
+    return std::hash<T>()(value);
+  } else {
+    return 0;
+  }
+}
+
+template <class Number>
+void append_number(std::string& out, Number number) {
+  std::array<char, 48> digits{};
+  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
+  out.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+}
+
+/// Appends a number, enum or string between `quote`s. Returns false for any other value.
+template <class T>
+bool append_value(std::string& out, const T& value, std::string_view quote) {
+  if constexpr (is_static_wrapper<T>) {
+    return detail::append_value(out, value.value(), quote);
+  } else if constexpr (std::is_enum_v<T>) {
+    return detail::append_value(out, static_cast<std::underlying_type_t<T>>(value), quote);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    out += value ? "true" : "false";
+    return true;
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    detail::append_number(out, +value);
+    return true;
+  } else if constexpr (Text<T>) {
+    if constexpr (CString<T>) {
+      if (value == nullptr) {
+        return false;
+      }
+    }
+    out.append(quote).append(value).append(quote);
+    return true;
+  } else {
+    return false;
+  }
+}
+
+}  // namespace tendril::tree::detail
