@@ -40,7 +40,8 @@ function(tendril_add_instruction_sets library)
       TENDRIL_ISA_${upper} TENDRIL_ISA_NAME="${set}" TENDRIL_ISA_TABLE=${table})
     target_compile_options(${objects} PRIVATE
       ${TENDRIL_WARNINGS} ${flags_${set}}
-      -fno-fast-math -ffp-contract=off -fno-math-errno -fno-lto -fno-semantic-interposition
+      -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math -ftree-vectorize
+      -fno-lto -fno-semantic-interposition
       $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 
     if(NOT CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF")

@@ -27,6 +27,8 @@ using LoopTable = std::array<std::array<Loop, 3>, formula::kCount>;
 struct KernelTable {
   std::string_view name;
   std::array<const LoopTable*, kDTypeCount> loops;
+  const struct CopyKernels* copy;
+  const struct ConversionKernels* conversion;
 };
 
 /// Null until the first use, so that kernels work during static initialisation.

@@ -6,7 +6,14 @@
 #include <type_traits>
 
 #include "formulas/arithmetic.hpp"
+#include "formulas/bitwise.hpp"
+#include "formulas/comparison.hpp"
+#include "formulas/error_function.hpp"
+#include "formulas/exponential.hpp"
 #include "formulas/formula.hpp"
+#include "formulas/power.hpp"
+#include "formulas/rounding.hpp"
+#include "formulas/trigonometric.hpp"
 
 namespace tendril::detail::formula {
 
@@ -14,7 +21,11 @@ template <class... Formulas>
 struct List {};
 
 /// Every formula. A device instantiates its loops from this list.
-using All = List<Add, Subtract, Multiply, Divide>;
+using All = List<Add, Subtract, Multiply, Divide, FloorDivide, Remainder, Pow, Negative, Abs, Sign,
+                 Square, Maximum, Minimum, Equal, NotEqual, Less, LessEqual, IsNan, IsInf, IsFinite,
+                 Where, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Sqrt,
+                 Sigmoid, Relu, ErfInv, BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseInvert,
+                 BitwiseLeftShift, BitwiseRightShift, ReluGradient, TanhGradient>;
 
 /// What a driver knows of a formula at run time.
 struct Description {

@@ -1,5 +1,19 @@
 #pragma once
 
+// Note [The vocabulary of formulas]
+// A formula is a template over a value type V, which a device supplies together with functions
+// found by argument-dependent lookup. The CPU's V is a SIMD register (cpu/isa/vector.hpp).
+//
+//   V::Element, V::kFusesFma, V(number), v.bits(), V::from_bits(bits)
+//   + - * / & | ^ ~ << >> shift_left shift_right        integers wrap
+//   == != < <= > >= is_nan                              give a mask, which has && || !
+//   select fma larger smaller abs copysign sqrt round floor scale in_double
+//   library_sin library_cos library_pow library_fmod    the C library's, slow but right everywhere
+//   any all                                             may skip work, but never change a value
+
+#include <concepts>
+#include <limits>
+
 #include <tendril/dtype.hpp>
 
 namespace tendril::detail::formula {
@@ -33,6 +47,7 @@ constexpr bool accepts(Domain domain, DType dtype) {
 
 /// The base of a formula: the branch-free functor that gives an elementwise op its values on every
 /// device. All operands have one dtype, except that the first of three is a bool condition.
+/// Bools compute as uint8, through a static `on_bools` if the formula has one.
 template <int Arity, Domain InDomain, Result Gives = Result::same>
 struct Formula {
   static constexpr int kArity = Arity;
@@ -40,6 +55,22 @@ struct Formula {
   static constexpr Result kResult = Gives;
   /// Rough time per element, where an addition is 1. It decides when threads pay.
   static constexpr int kCost = 1;
+  // These two let a device share loops.
+  static constexpr bool kCommutes = false;
+  /// Whether signed integers give the same bits as unsigned ones.
+  static constexpr bool kIgnoresSign = false;
 };
+
+template <class V>
+concept Floating = std::floating_point<typename V::Element>;
+
+template <class V>
+concept Single = std::same_as<typename V::Element, float>;
+
+template <class V>
+concept Signed = std::signed_integral<typename V::Element>;
+
+template <class V>
+using Limits = std::numeric_limits<typename V::Element>;
 
 }  // namespace tendril::detail::formula

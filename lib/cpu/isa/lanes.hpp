@@ -111,6 +111,28 @@ void store_partial(T* to, Vector<T> value, std::int64_t count) {
 #endif
 }
 
+/// The lower half of the lanes, and zeros after them.
+template <class T>
+Vector<T> load_half(const T* from) {
+#if defined(TENDRIL_ISA_AVX512)
+  return Vector<T>::from_register(
+      _mm512_zextsi256_si512(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from))));
+#elif defined(TENDRIL_ISA_AVX2)
+  return Vector<T>::from_register(
+      _mm256_zextsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from))));
+#else
+  std::uint64_t half = 0;
+  std::memcpy(&half, from, sizeof(half));
+  return Vector<T>::from_register(Native<std::uint64_t>{half, 0});
+#endif
+}
+
+template <class T>
+void store_half(T* to, Vector<T> value) {
+  const Native<T> lanes = value.native();
+  std::memcpy(to, &lanes, sizeof(lanes) / 2);
+}
+
 /// Lane i of the result is lane `Source(i)` of `a` followed by `b`.
 template <auto Source, class T>
 Vector<T> shuffle(Vector<T> a, Vector<T> b) {

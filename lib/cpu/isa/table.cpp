@@ -3,12 +3,20 @@
 namespace tendril::detail::cpu::isa {
 
 constexpr LoopTable kNoLoops{};
+extern const std::array<LoopTable, 9> kIntegerLoops;
+extern const LoopTable kFloat32Loops;
+extern const LoopTable kFloat64Loops;
+extern const CopyKernels kCopyKernels;
+extern const ConversionKernels kConversionKernels;
 
 // The one symbol that an instruction set exports. The build gives its name.
 extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
     .name = TENDRIL_ISA_NAME,
-    .loops = {&kNoLoops, &kNoLoops, &kNoLoops, &kNoLoops, &kNoLoops, &kNoLoops, &kNoLoops,
-              &kNoLoops, &kNoLoops, &kNoLoops, &kNoLoops, &kNoLoops, &kNoLoops},
+    .loops = {&kIntegerLoops[0], &kIntegerLoops[1], &kIntegerLoops[2], &kIntegerLoops[3],
+              &kIntegerLoops[4], &kIntegerLoops[5], &kIntegerLoops[6], &kIntegerLoops[7],
+              &kIntegerLoops[8], &kNoLoops, &kNoLoops, &kFloat32Loops, &kFloat64Loops},
+    .copy = &kCopyKernels,
+    .conversion = &kConversionKernels,
 };
 
 }  // namespace tendril::detail::cpu::isa

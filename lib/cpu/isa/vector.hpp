@@ -1,9 +1,10 @@
 #pragma once
 
-// The CPU's implementation of the vocabulary of formulas (see formulas/formula.hpp), and the one
-// place that knows what differs between versions of xsimd. Where xsimd is wrong or has nothing to
-// offer, it falls back on the compiler's vector types or on an intrinsic.
+// The CPU's implementation of the vocabulary of formulas (Note [The vocabulary of formulas]), and
+// the one place that knows what differs between versions of xsimd. Where xsimd is wrong or has
+// nothing to offer, it falls back on the compiler's vector types or on an intrinsic.
 
+#include <cmath>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -30,6 +31,18 @@ struct NativeType {
 /// The compiler's own vector type, which can be indexed, shuffled and converted.
 template <class T, int Lanes = kVectorBytes / sizeof(T)>
 using Native = typename NativeType<T, Lanes>::Type;
+
+/// No set divides integers, but a floating-point quotient with bits to spare truncates correctly.
+template <class T>
+[[gnu::noinline]] Native<T> divide_integers(Native<T> a, Native<T> b) {
+  using Wide =
+      std::conditional_t<sizeof(T) <= 2, float, std::conditional_t<sizeof(T) == 4, double, T>>;
+  Native<T> quotient{};
+  for (std::size_t lane = 0; lane < kVectorBytes / sizeof(T); ++lane) {
+    quotient[lane] = static_cast<T>(static_cast<Wide>(a[lane]) / static_cast<Wide>(b[lane]));
+  }
+  return quotient;
+}
 
 /// One truth value per lane of a `Vector<T>`.
 template <class T>
@@ -93,7 +106,13 @@ struct Vector {
     }
   }
   /// Integers truncate, and the caller rules out a zero divisor and overflow.
-  friend Vector operator/(Vector a, Vector b) { return from_register(a.native() / b.native()); }
+  friend Vector operator/(Vector a, Vector b) {
+    if constexpr (std::floating_point<T>) {
+      return Vector(a.batch / b.batch);
+    } else {
+      return from_register(divide_integers<T>(a.native(), b.native()));
+    }
+  }
   /// xsimd's subtracts from zero on AVX-512, which loses -0.
   friend Vector operator-(Vector a) {
     if constexpr (std::floating_point<T>) {
@@ -306,5 +325,69 @@ Vector<T> floor(Vector<T> a) {
 }
 
 #endif
+
+/// a 2^n rounded once, for `a` near 1 and an integer `n` within twice the range of exponents.
+template <std::floating_point T>
+Vector<T> scale(Vector<T> a, Vector<T> n) {
+#if defined(TENDRIL_ISA_AVX512)
+  if constexpr (std::same_as<T, float>) {
+    return Vector<T>::from_register(_mm512_scalef_ps(a.batch, n.batch));
+  } else {
+    return Vector<T>::from_register(_mm512_scalef_pd(a.batch, n.batch));
+  }
+#else
+  // Two factors, each of which is a normal number. The sum's low bits hold both their exponents.
+  using Limits = std::numeric_limits<T>;
+  const auto both = (n + (1 / Limits::epsilon() + 2 * (Limits::max_exponent - 1))).bits();
+  const auto first = both >> 1;
+  return a * Vector<T>::from_bits(first << (Limits::digits - 1)) *
+         Vector<T>::from_bits((both - first) << (Limits::digits - 1));
+#endif
+}
+
+/// `function(a, b)` computed in float64 and rounded.
+template <class Function>
+Vector<float> in_double(Function function, Vector<float> a, Vector<float> b) {
+  using Wide = Native<double, Vector<float>::kLanes>;
+  Vector<double> halves[2][2];
+  const Wide wide[2] = {__builtin_convertvector(a.native(), Wide),
+                        __builtin_convertvector(b.native(), Wide)};
+  __builtin_memcpy(static_cast<void*>(halves), wide, sizeof(wide));
+  const Vector<double> results[2] = {function(halves[0][0], halves[1][0]),
+                                     function(halves[0][1], halves[1][1])};
+  Wide joined;
+  __builtin_memcpy(&joined, results, sizeof(joined));
+  return Vector<float>::from_register(__builtin_convertvector(joined, Native<float>));
+}
+
+template <class T, class Function, class... Lanes>
+[[gnu::noinline]] Vector<T> lane_by_lane(Function function, Lanes... operands) {
+  Native<T> result{};
+#pragma GCC unroll 1
+  for (int lane = 0; lane < Vector<T>::kLanes; ++lane) {
+    result[lane] = function(operands[lane]...);
+  }
+  return Vector<T>::from_register(result);
+}
+
+template <std::floating_point T>
+Vector<T> library_sin(Vector<T> a) {
+  return lane_by_lane<T>([](T x) { return std::sin(x); }, a.native());
+}
+
+template <std::floating_point T>
+Vector<T> library_cos(Vector<T> a) {
+  return lane_by_lane<T>([](T x) { return std::cos(x); }, a.native());
+}
+
+template <std::floating_point T>
+Vector<T> library_pow(Vector<T> a, Vector<T> b) {
+  return lane_by_lane<T>([](T x, T y) { return std::pow(x, y); }, a.native(), b.native());
+}
+
+template <std::floating_point T>
+Vector<T> library_fmod(Vector<T> a, Vector<T> b) {
+  return lane_by_lane<T>([](T x, T y) { return std::fmod(x, y); }, a.native(), b.native());
+}
 
 }  // namespace tendril::detail::cpu::isa

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <numbers>
+#include <string_view>
+
+#include "formulas/formula.hpp"
+#include "formulas/polynomial.hpp"
+
+namespace tendril::detail::formula {
+
+// ln 2 in two parts. The first is short enough that its product with any exponent is exact.
+template <Floating V>
+inline constexpr auto kLn2High = by_precision<V>(0x1.62e4p-1F, 0x1.62e42fefa38p-1);
+template <Floating V>
+inline constexpr auto kLn2Low = by_precision<V>(0x1.7f7d1cp-20F, 0x1.ef35793c7673p-45);
+
+template <Floating V>
+inline constexpr auto kLog2E = std::numbers::log2e_v<typename V::Element>;
+
+/// x - n ln 2.
+template <Floating V>
+V minus_ln2_times(V x, V n) {
+  return fma(n, -kLn2Low<V>, fma(n, -kLn2High<V>, x));
+}
+
+/// (e^r - 1 - r) / r^2 for |r| <= ln 2 / 2. See Note [Fitted polynomials].
+template <Floating V>
+V exp_series(V r) {
+  if constexpr (Single<V>) {
+    return polynomial(r, 0.49999997F, 0.16666543F, 0.04166752F, 0.008366535F, 0.0013862979F);
+  } else {
+    return polynomial(r, 0.5, 0.16666666666666677, 0.04166666666666661, 0.008333333333321445,
+                      0.0013888888888925312, 0.00019841269886538017, 2.4801587231825228e-05,
+                      2.755724384134504e-06, 2.7557359618408344e-07, 2.5109152778125e-08,
+                      2.0886981283601307e-09);
+  }
+}
+
+/// e^x = 2^n e^r, where n is the integer nearest x / ln 2.
+struct Exp : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "exp";
+  static constexpr int kCost = 3;
+  template <class V>
+  V operator()(V x) const {
+    // Far enough out to give 0 and infinity. This order of operands keeps NaN.
+    constexpr auto kBound = by_precision<V>(150, 1100);
+    x = smaller(V(kBound), larger(V(-kBound), x));
+    const V n = fma(x, kLog2E<V>, kRounder<V>) - kRounder<V>;
+    const V r = minus_ln2_times(x, n);
+    return scale(fma(fma(exp_series(r), r, 1), r, 1), n);
+  }
+};
+
+/// (e^x - 1) / 2^Halvings, for x small enough that 2^(n - Halvings) is a normal number.
+template <int Halvings, Floating V>
+V scaled_expm1(V x) {
+  constexpr auto kBiasedRounder = kRounder<V> + (kExponentBias<V> - Halvings);
+  const V biased = fma(x, kLog2E<V>, kBiasedRounder);
+  const V power = V::from_bits(biased.bits() << kFractionBits<V>);
+  const V r = minus_ln2_times(x, biased - kBiasedRounder);
+  return fma(power, fma(exp_series(r), r * r, r), power - 1.0F / (1 << Halvings));
+}
+
+struct Expm1 : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "expm1";
+  static constexpr int kCost = 3;
+  template <class V>
+  V operator()(V x) const {
+    // Halved, because 2^n overflows a little before e^x does.
+    const V half = scaled_expm1<1>(smaller(V(by_precision<V>(89, 710)), larger(V(-40), x)));
+    return select(abs(x) < Limits<V>::epsilon() / 2, x, half + half);
+  }
+};
+
+/// tanh |x| = e / (e + 2), where e = expm1(2 |x|). Nothing cancels, so one form serves every x.
+struct Tanh : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "tanh";
+  static constexpr int kCost = 4;
+  template <class V>
+  V operator()(V x) const {
+    const V magnitude = smaller(V(20), abs(x));
+    const V e = scaled_expm1<0>(magnitude + magnitude);
+    return copysign(e / (e + 2), x);
+  }
+};
+
+struct Sigmoid : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "sigmoid";
+  static constexpr int kCost = 4;
+  template <class V>
+  V operator()(V x) const {
+    // Never overflows, so the results for very negative x go smoothly through the subnormals.
+    const V e = Exp{}(-abs(x));
+    return select(x < 0, e, V(1)) / (1 + e);
+  }
+};
+
+/// (2 atanh(s) / s - 2) / z, where z = s^2 <= (3 - sqrt 8)^2.
+template <Floating V>
+V log_series(V z) {
+  if constexpr (Single<V>) {
+    return polynomial(z, 0.66666776F, 0.39977583F, 0.29870772F);
+  } else {
+    return polynomial(z, 0.6666666666666734, 0.39999999999415353, 0.28571428742361227,
+                      0.22222198574174504, 0.18183564146211761, 0.15314060479449826,
+                      0.14795791737301991);
+  }
+}
+
+/// log x + correction, for a correction of about an ulp of 1.
+template <Floating V>
+V corrected_log(V x, V correction) {
+  using T = typename V::Element;
+  constexpr T kNoFraction = 1 / Limits<V>::epsilon();
+  const auto subnormal = x < Limits<V>::min();
+  const auto bits = select(subnormal, x * kNoFraction, x).bits();
+
+  // x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+  const auto one = V(1).bits();
+  const auto biased = (bits + (one - V(std::numbers::sqrt2_v<T> / 2).bits())) >> kFractionBits<V>;
+  const V f = V::from_bits(bits + one - (biased << kFractionBits<V>)) - 1;
+  constexpr T kOffset = kNoFraction + kExponentBias<V>;
+  const V n = V::from_bits(biased | V(kNoFraction).bits()) -
+              select(subnormal, V(kOffset + kFractionBits<V>), V(kOffset));
+
+  // log(1 + f) = 2 atanh s, and 2 s = f - s f leaves the largest term free of rounding.
+  const V s = f / (2 + f);
+  const V z = s * s;
+  const V small = fma(s, fma(z, log_series(z), -f), fma(n, kLn2Low<V>, correction));
+  const V result = fma(n, kLn2High<V>, f + small);
+
+  const V special =
+      select(x == 0, V(-Limits<V>::infinity()), select(x < 0, V(Limits<V>::quiet_NaN()), x));
+  return select(x > 0 && x < Limits<V>::infinity(), result, special);
+}
+
+struct Log : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "log";
+  static constexpr int kCost = 5;
+  template <class V>
+  V operator()(V x) const {
+    return corrected_log(x, V(0));
+  }
+};
+
+struct Log1p : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "log1p";
+  static constexpr int kCost = 6;
+  template <class V>
+  V operator()(V x) const {
+    const V sum = 1 + x;
+    const V lost = x - (sum - 1);
+    return select(sum == 1, x, corrected_log(sum, lost / sum));
+  }
+};
+
+}  // namespace tendril::detail::formula

@@ -1,0 +1,43 @@
+#pragma once
+
+// Note [Fitted polynomials]
+// Each polynomial in this folder minimises the relative error of the function that it serves, on
+// the interval given beside it. The fits are weighted least squares at Chebyshev nodes in 60-digit
+// arithmetic, reweighted towards minimax (Lawson's method) below degree 11. The leading
+// coefficients were rounded one at a time, and the rest fitted again to absorb each rounding.
+
+#include "formulas/formula.hpp"
+
+namespace tendril::detail::formula {
+
+/// c0 + c1 x + c2 x^2 + ..., by Horner's rule.
+template <Floating V, class... Higher>
+V polynomial(V x, typename V::Element constant, Higher... higher) {
+  if constexpr (sizeof...(Higher) == 0) {
+    return constant;
+  } else {
+    return fma(polynomial(x, higher...), x, constant);
+  }
+}
+
+template <Floating V>
+inline constexpr int kFractionBits = Limits<V>::digits - 1;
+
+template <Floating V>
+inline constexpr int kExponentBias = Limits<V>::max_exponent - 1;
+
+/// Adding this rounds a number to an integer, which then stands in the low bits of the sum.
+template <Floating V>
+inline constexpr typename V::Element kRounder = 3 / (2 * Limits<V>::epsilon());
+
+/// The constant for the precision of `V`.
+template <Floating V>
+constexpr typename V::Element by_precision(float single, double twice) {
+  if constexpr (Single<V>) {
+    return single;
+  } else {
+    return twice;
+  }
+}
+
+}  // namespace tendril::detail::formula

@@ -1,0 +1,326 @@
+#include "cpu/elementwise.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <tendril/error.hpp>
+#include <tendril/runtime.hpp>
+
+#include "cpu/copy.hpp"
+#include "formulas/all.hpp"
+#include "reference_array.hpp"
+#include "support/catch.hpp"
+#include "support/instruction_sets.hpp"
+
+namespace tendril::testing {
+namespace {
+
+namespace cpu = detail::cpu;
+using namespace detail::formula;
+using Sizes = ReferenceArray::Sizes;
+
+/// A random layout of `shape`: axes are permuted, reversed, spread out and perhaps broadcast.
+ReferenceArray random_layout(DType dtype, Sizes shape, bool may_broadcast, std::mt19937& random) {
+  if (may_broadcast && random() % 2 == 0) {
+    std::ranges::replace_if(shape, [&](std::int64_t) { return random() % 2 == 0; }, 1);
+    if (!shape.empty() && shape[0] == 1) {
+      shape.erase(shape.begin());
+    }
+  }
+  if (random() % 3 == 0) {
+    return {dtype, shape};
+  }
+  std::vector<std::size_t> order(shape.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  if (random() % 2 == 0) {
+    std::ranges::shuffle(order, random);
+  }
+  Sizes strides(shape.size());
+  std::int64_t step = 1;
+  for (const std::size_t axis : order) {
+    step += random() % 6 == 0 ? 1 : 0;
+    strides[axis] = may_broadcast && random() % 10 == 0 ? 0 : random() % 6 == 0 ? -step : step;
+    step *= shape[axis];
+  }
+  return {dtype, shape, strides};
+}
+
+/// Small integers, which every dtype holds, as it does their differences.
+ReferenceArray random_operand(DType dtype, const Sizes& shape, std::mt19937& random) {
+  ReferenceArray array = random_layout(dtype, shape, true, random);
+  const auto width = static_cast<std::size_t>(itemsize(dtype));
+  std::uint64_t encoded[100];
+  for (std::size_t value = 0; value < std::size(encoded); ++value) {
+    encoded[value] = encode(dtype, static_cast<Exact>(dtype == bool_ ? value % 2 : value));
+  }
+  for (std::size_t start = 0; start < array.memory().size(); start += width) {
+    std::memcpy(&array.memory()[start], &encoded[random() % std::size(encoded)], width);
+  }
+  return array;
+}
+
+/// Computes `expected(values of the operands)` at each position of `out`.
+template <class Expected>
+void fill_expected(ReferenceArray& out, const Sizes& shape, std::vector<ReferenceArray>& operands,
+                   Expected expected) {
+  std::vector<Sizes> offsets;
+  offsets.reserve(operands.size());
+  for (const ReferenceArray& operand : operands) {
+    offsets.push_back(operand.offsets(shape));
+  }
+  const Sizes targets = out.offsets(shape);
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    Exact values[3] = {};
+    for (std::size_t which = 0; which < operands.size(); ++which) {
+      values[which] = operands[which].get(offsets[which][index]);
+    }
+    out.set(targets[index], expected(values));
+  }
+}
+
+void check_map(std::size_t formula, DType dtype, const Sizes& shape, std::mt19937& random) {
+  const Description& description = kDescriptions[formula];
+  std::vector<ReferenceArray> operands;
+  std::vector<cpu::ArrayView> views;
+  operands.reserve(3);
+  for (int index = 0; index < description.arity; ++index) {
+    const bool is_condition = description.arity == 3 && index == 0;
+    views.push_back(
+        operands.emplace_back(random_operand(is_condition ? bool_ : dtype, shape, random)).view());
+  }
+  const ReferenceArray blank(description.result == Result::boolean ? bool_ : dtype, shape);
+  ReferenceArray expected = blank;
+  fill_expected(expected, shape, operands, [&](const Exact* x) -> Exact {
+    switch (formula) {
+      case kIndex<Negative>:
+        return -x[0];
+      case kIndex<Subtract>:
+        return x[0] - x[1];
+      case kIndex<Less>:
+        return x[0] < x[1] ? 1 : 0;
+      case kIndex<Remainder>:
+        return x[1] == 0 ? 0 : std::fmod(x[0], x[1]);
+      default:
+        return x[0] != 0 ? x[1] : x[2];
+    }
+  });
+  for_each_instruction_set([&] {
+    CAPTURE(description.name, detail::index_of(dtype), shape);
+    ReferenceArray out = blank;
+    cpu::map(formula, out.view(), views);
+    CHECK((out.memory() == expected.memory()));
+  });
+}
+
+void check_copy(DType to, DType from, const Sizes& shape, std::mt19937& random) {
+  std::vector<ReferenceArray> source = {random_operand(from, shape, random)};
+  const ReferenceArray blank = random_layout(to, shape, false, random);
+  ReferenceArray expected = blank;
+  fill_expected(expected, shape, source, [](const Exact* x) { return x[0]; });
+  for_each_instruction_set([&] {
+    CAPTURE(detail::index_of(to), detail::index_of(from), shape);
+    ReferenceArray out = blank;
+    cpu::copy(out.view(), source[0].view());
+    CHECK((out.memory() == expected.memory()));
+  });
+}
+
+std::vector<Sizes> small_shapes() {
+  return {{},       {1},    {8},       {2100},          {32, 32},  {700, 3},
+          {3, 300}, {9, 5}, {17, 141}, {2, 1, 3, 2, 2}, {5, 3, 70}};
+}
+
+TEST_CASE("map follows any strides and broadcasting") {
+  std::mt19937 random(1);
+  for (const Sizes& shape : small_shapes()) {
+    for (const DType dtype : {uint8, int16, float32, float32, float64, bfloat16}) {
+      for (const std::size_t formula :
+           {kIndex<Negative>, kIndex<Subtract>, kIndex<Less>, kIndex<Where>}) {
+        check_map(formula, dtype, shape, random);
+      }
+    }
+  }
+}
+
+TEST_CASE("copy follows any strides and broadcasting, and leaves gaps alone") {
+  std::mt19937 random(2);
+  for (const Sizes& shape : small_shapes()) {
+    for (int round = 0; round < 4; ++round) {
+      for (const DType dtype : {uint8, int16, float32, float64}) {
+        check_copy(dtype, dtype, shape, random);
+        check_copy(kEveryDType[random() % kEveryDType.size()], dtype, shape, random);
+      }
+    }
+  }
+}
+
+TEST_CASE("copy transposes elements of each width") {
+  for (const DType dtype : {uint8, uint16, uint32, uint64}) {
+    for (const Sizes& shape : {Sizes{16, 16}, {5, 9}, {131, 70}, {10, 129}, {2, 40}}) {
+      std::vector<ReferenceArray> source = {{dtype, shape, {1, shape[0]}}};
+      for (std::int64_t offset = 0; offset < shape[0] * shape[1]; ++offset) {
+        source[0].set(offset, static_cast<Exact>(offset * 7 + offset / 256));
+      }
+      ReferenceArray expected(dtype, shape);
+      fill_expected(expected, shape, source, [](const Exact* x) { return x[0]; });
+      for_each_instruction_set([&] {
+        ReferenceArray out(dtype, shape);
+        cpu::copy(out.view(), source[0].view());
+        CHECK((out.memory() == expected.memory()));
+      });
+    }
+  }
+}
+
+TEST_CASE("threads share out map and copy without gaps") {
+  const int threads = num_threads();
+  set_num_threads(3);
+  std::mt19937 random(3);
+  for (const Sizes& shape : {Sizes{13'001}, {3, 67, 65}, {4'400, 3}, {2, 6'600}}) {
+    for (int round = 0; round < 4; ++round) {
+      check_map(kIndex<Remainder>, int64, shape, random);
+    }
+  }
+  for (const Sizes& shape : {Sizes{50'001}, {3, 131, 129}}) {
+    check_copy(int64, int64, shape, random);
+    check_copy(int64, int32, shape, random);
+  }
+  set_num_threads(threads);
+}
+
+TEST_CASE("map may write over an operand") {
+  for_each_instruction_set([] {
+    for (const DType dtype : {float16, float32}) {
+      ReferenceArray matrix(dtype, {500, 3});
+      ReferenceArray row = ReferenceArray::of(dtype, {1, 2, 3});
+      const cpu::ArrayView inputs[] = {matrix.view(), row.view()};
+      cpu::map(kIndex<Add>, matrix.view(), inputs);
+      cpu::map(kIndex<Square>, matrix.view(), {inputs, 1});
+      int wrong = 0;
+      for (std::int64_t index = 0; index < 1500; ++index) {
+        wrong += matrix.get(index) == std::pow(index % 3 + 1, 2) ? 0 : 1;
+      }
+      CHECK(wrong == 0);
+    }
+  });
+}
+
+TEST_CASE("map refuses a dtype outside the formula's domain") {
+  ReferenceArray array(int32, {4});
+  const cpu::ArrayView inputs[] = {array.view()};
+  check_throws<DTypeError>([&] { cpu::map(kIndex<Exp>, array.view(), inputs); }, {"exp", "astype"});
+}
+
+TEST_CASE("no kernel touches memory past the last element") {
+  // Each operand ends where a page that cannot be touched begins.
+  const std::int64_t page = sysconf(_SC_PAGESIZE);
+  const auto bytes = static_cast<std::size_t>(page);
+  void* mapping = mmap(nullptr, 4 * bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(mapping != MAP_FAILED);
+  auto* pages = static_cast<std::byte*>(mapping);
+  REQUIRE(mprotect(pages, bytes, PROT_READ) == 0);
+  REQUIRE(mprotect(pages + 2 * page, bytes, PROT_READ | PROT_WRITE) == 0);
+  for_each_instruction_set([&] {
+    const std::int64_t stride = 1;
+    for (std::int64_t count = 0; count <= 66; ++count) {
+      const auto ending_at = [&](std::int64_t end, DType dtype) {
+        return cpu::ArrayView{
+            pages + end * page - count * itemsize(dtype), &count, &stride, count, 1, dtype, true};
+      };
+      for (const DType dtype : kEveryDType) {
+        const cpu::ArrayView in = ending_at(1, dtype);
+        const cpu::ArrayView inputs[] = {ending_at(1, bool_), in, in};
+        cpu::map(kIndex<Where>, ending_at(3, dtype), inputs);
+        cpu::map(kIndex<Add>, ending_at(3, dtype), {inputs + 1, 2});
+        for (const DType other : kEveryDType) {
+          cpu::copy(ending_at(3, other), in);
+        }
+        const cpu::ArrayView flags = ending_at(3, bool_);
+        cpu::map(kIndex<Equal>, flags, {inputs + 1, 2});
+        CHECK(std::count(flags.data, flags.data + count, std::byte{1}) == count);
+      }
+    }
+  });
+  munmap(mapping, 4 * bytes);
+}
+
+Exact expected_conversion(DType to, DType from, Exact value) {
+  if (!is_integer(to) || !is_floating(from)) {
+    return as_dtype(to, value);
+  }
+  const Exact range = std::ldexp(1.0L, static_cast<int>(8 * itemsize(to)));
+  const Exact lowest = is_signed_integer(to) ? -range / 2 : 0;
+  return std::isnan(value)
+             ? 0
+             : as_dtype(to, std::clamp(std::trunc(value), lowest, lowest + range - 1));
+}
+
+void check_conversion(DType to, DType from, const std::vector<Exact>& values) {
+  ReferenceArray source = ReferenceArray::of(from, values);
+  const std::int64_t count = std::ssize(values);
+  std::vector<Exact> expected;
+  for (std::int64_t index = 0; index < count; ++index) {
+    expected.push_back(expected_conversion(to, from, source.get(index)));
+  }
+  for_each_instruction_set([&] {
+    ReferenceArray out(to, {count});
+    cpu::convert(out.view().data, to, source.view().data, from, count);
+    for (std::int64_t index = 0; index < count; ++index) {
+      if (!is_identical(out.get(index), expected[static_cast<std::size_t>(index)])) {
+        FAIL_CHECK("dtype " << detail::index_of(from) << " to " << detail::index_of(to) << " turns "
+                            << source.get(index) << " into " << out.get(index));
+        break;
+      }
+    }
+  });
+}
+
+TEST_CASE("conversions round once, saturate and wrap") {
+  for (const DType from : kEveryDType) {
+    std::vector<Exact> values = {0, 1, 3, 65'504, 65'519, 65'520};
+    if (is_floating(from)) {
+      values.insert(values.end(),
+                    {0.5, 2.75, 0x1p-24, 0x1p-25, 0x1.8p-24, 0x1.0000000001p-25, 0x1p-134,
+                     0x1.0000000001p-134, 1e-300, 3.4e38, 1e300, kInfinity, kNan});
+    }
+    for (const int exponent : {7, 8, 15, 16, 30, 31, 32, 52, 60, 63}) {
+      const Exact power = std::ldexp(1.0L, exponent);
+      values.insert(values.end(), {power - 1, power, 2 * power - 1});
+      // Around the ties of bfloat16, float16 and float32, where rounding twice goes wrong.
+      const Exact nudge = is_floating(from) ? power * 0x1p-50L : 1;
+      for (const Exact tie : {0x1p-8L, 0x3p-8L, 0x1p-11L, 0x3p-11L, 0x1p-24L}) {
+        values.insert(values.end(), {power + power * tie - nudge, power + power * tie,
+                                     power + power * tie + nudge});
+      }
+    }
+    for (std::size_t index = values.size(); index-- > 0;) {
+      values.push_back(-values[index]);
+    }
+    for (const DType to : kEveryDType) {
+      check_conversion(to, from, values);
+    }
+  }
+}
+
+TEST_CASE("each half value survives a trip through float32") {
+  for (const DType half : {float16, bfloat16}) {
+    std::vector<Exact> values;
+    for (std::uint64_t bits = 0; bits <= 0xffff; ++bits) {
+      values.push_back(decode(half, bits));
+    }
+    check_conversion(float32, half, values);
+    check_conversion(half, float32, values);
+  }
+}
+
+}  // namespace
+}  // namespace tendril::testing

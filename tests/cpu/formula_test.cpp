@@ -1,0 +1,381 @@
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <iomanip>
+#include <numbers>
+#include <random>
+#include <vector>
+
+#include "cpu/elementwise.hpp"
+#include "formulas/all.hpp"
+#include "reference_array.hpp"
+#include "support/catch.hpp"
+#include "support/instruction_sets.hpp"
+
+namespace tendril::testing {
+namespace {
+
+using namespace detail::formula;
+
+constexpr Exact kPi = std::numbers::pi_v<Exact>;
+
+/// Newton's method. It goes by erfc in the tails, where erf has no precision left.
+Exact erfinv(Exact x) {
+  const Exact target = std::abs(x);
+  if (!(target < 1)) {
+    return target == 1 ? x * kInfinity : kNan;
+  }
+  Exact y = target < 0.5L ? target : std::sqrt(-std::log(1 - target * target));
+  for (Exact step = y; std::abs(step) > y * 1e-11L; y -= step) {
+    const Exact slope = 2 / std::sqrt(kPi) * std::exp(-y * y);
+    step = target < 0.5L ? (std::erf(y) - target) / slope
+                         : std::log((1 - target) / std::erfc(y)) * std::erfc(y) / slope;
+  }
+  return std::copysign(y, x);
+}
+
+Exact python_remainder(Exact a, Exact b) {
+  const Exact rest = std::fmod(a, b);
+  return rest == 0 ? std::copysign(0.0L, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+Exact python_quotient(Exact a, Exact b) {
+  const Exact rest = std::fmod(a, b);
+  const Exact quotient = std::rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
+  return b == 0 ? a / b : quotient == 0 ? std::copysign(0.0L, a / b) : quotient;
+}
+
+Exact maximum(Exact a, Exact b) {
+  return std::isnan(a) || std::isnan(b) ? kNan : a > b || (a == b && std::signbit(b)) ? a : b;
+}
+
+struct Rule {
+  std::size_t formula;
+  Exact (*expected)(Exact a, Exact b);
+  double ulps = 0;  ///< Zero asks for the correctly rounded result.
+};
+
+#define TENDRIL_GIVES(...) \
+  []([[maybe_unused]] Exact a, [[maybe_unused]] Exact b) { return static_cast<Exact>(__VA_ARGS__); }
+
+/// Rounding a long double sum or product again can be just over half an ulp from the truth.
+constexpr double kRounded = 0.501;
+
+constexpr Rule kRules[] = {
+    {kIndex<Add>, TENDRIL_GIVES(a + b), kRounded},
+    {kIndex<Subtract>, TENDRIL_GIVES(a - b), kRounded},
+    {kIndex<Multiply>, TENDRIL_GIVES(a* b), kRounded},
+    {kIndex<Divide>, TENDRIL_GIVES(a / b), kRounded},
+    {kIndex<FloorDivide>, python_quotient, 4},
+    {kIndex<Remainder>, python_remainder, kRounded},
+    {kIndex<Pow>, TENDRIL_GIVES(std::pow(a, b)), 1},
+    {kIndex<Negative>, TENDRIL_GIVES(-a)},
+    {kIndex<Abs>, TENDRIL_GIVES(std::abs(a))},
+    {kIndex<Sign>, TENDRIL_GIVES(std::isnan(a) ? a : (a > 0) - (a < 0))},
+    {kIndex<Square>, TENDRIL_GIVES(a* a), kRounded},
+    {kIndex<Maximum>, maximum},
+    {kIndex<Minimum>, TENDRIL_GIVES(-maximum(-a, -b))},
+    {kIndex<Equal>, TENDRIL_GIVES(a == b)},
+    {kIndex<NotEqual>, TENDRIL_GIVES(a != b)},
+    {kIndex<Less>, TENDRIL_GIVES(a < b)},
+    {kIndex<LessEqual>, TENDRIL_GIVES(a <= b)},
+    {kIndex<IsNan>, TENDRIL_GIVES(std::isnan(a))},
+    {kIndex<IsInf>, TENDRIL_GIVES(std::isinf(a))},
+    {kIndex<IsFinite>, TENDRIL_GIVES(std::isfinite(a))},
+    {kIndex<Floor>, TENDRIL_GIVES(std::floor(a))},
+    {kIndex<Ceil>, TENDRIL_GIVES(std::ceil(a))},
+    {kIndex<Trunc>, TENDRIL_GIVES(std::trunc(a))},
+    {kIndex<Round>, TENDRIL_GIVES(std::rint(a))},
+    {kIndex<Exp>, TENDRIL_GIVES(std::exp(a)), 4},
+    {kIndex<Expm1>, TENDRIL_GIVES(std::expm1(a)), 4},
+    {kIndex<Log>, TENDRIL_GIVES(std::log(a)), 4},
+    {kIndex<Log1p>, TENDRIL_GIVES(std::log1p(a)), 4},
+    {kIndex<Sin>, TENDRIL_GIVES(std::sin(a)), 4},
+    {kIndex<Cos>, TENDRIL_GIVES(std::cos(a)), 4},
+    {kIndex<Tanh>, TENDRIL_GIVES(std::tanh(a)), 4},
+    {kIndex<Sqrt>, TENDRIL_GIVES(std::sqrt(a)), kRounded},
+    {kIndex<Sigmoid>, TENDRIL_GIVES(1 / (1 + std::exp(-a))), 4},
+    {kIndex<Relu>, TENDRIL_GIVES(maximum(a, 0))},
+    {kIndex<ErfInv>, TENDRIL_GIVES(erfinv(a)), 4},
+    {kIndex<ReluGradient>, TENDRIL_GIVES(b > 0 ? a : 0)},
+    {kIndex<TanhGradient>, TENDRIL_GIVES(a * ((1 - b) * (1 + b))), 4},
+    {kIndex<BitwiseAnd>, nullptr},
+    {kIndex<BitwiseOr>, nullptr},
+    {kIndex<BitwiseXor>, nullptr},
+    {kIndex<BitwiseInvert>, nullptr},
+    {kIndex<BitwiseLeftShift>, nullptr},
+    {kIndex<BitwiseRightShift>, nullptr},
+};
+static_assert(std::size(kRules) + 1 == kCount, "give each formula but Where a rule");
+
+/// Integers differ from real numbers where they wrap or meet a zero divisor.
+Exact expected_integer(const Rule& rule, DType dtype, Exact a, Exact b) {
+  const std::uint64_t x = integer_bits(a);
+  const std::uint64_t y = integer_bits(b);
+  const bool shifts_out = b < 0 || b >= static_cast<Exact>(8 * itemsize(dtype));
+  const auto wrap = [&](std::uint64_t bits) { return as_dtype(dtype, decode(dtype, bits)); };
+  switch (rule.formula) {
+    case kIndex<Add>:
+      return wrap(x + y);
+    case kIndex<Subtract>:
+      return wrap(x - y);
+    case kIndex<Multiply>:
+      return wrap(x * y);
+    case kIndex<Square>:
+      return wrap(x * x);
+    case kIndex<BitwiseAnd>:
+      return wrap(x & y);
+    case kIndex<BitwiseOr>:
+      return wrap(x | y);
+    case kIndex<BitwiseXor>:
+      return wrap(x ^ y);
+    case kIndex<BitwiseInvert>:
+      return dtype == bool_ ? 1 - a : wrap(~x);
+    case kIndex<BitwiseLeftShift>:
+      return shifts_out ? 0 : wrap(x << y);
+    case kIndex<BitwiseRightShift>:
+      return std::floor(std::ldexp(a, shifts_out ? -64 : -static_cast<int>(b)));
+    case kIndex<FloorDivide>:
+    case kIndex<Remainder>:
+      return b == 0 ? 0 : as_dtype(dtype, rule.expected(a, b));
+    case kIndex<Pow>: {
+      std::uint64_t power = 1;
+      for (int bit = 63; bit >= 0; --bit) {
+        power = power * power * ((y >> bit & 1) != 0 ? x : 1);
+      }
+      return b < 0 && std::abs(a) != 1 ? 0 : wrap(power);
+    }
+    default:
+      return as_dtype(dtype, rule.expected(a, b));
+  }
+}
+
+std::vector<Exact> edge_values(DType dtype) {
+  if (dtype == bool_) {
+    return {0, 1};
+  }
+  std::vector<Exact> values = {0, 1, 2, 3, 7};
+  if (is_floating(dtype)) {
+    const FloatFormat format(dtype);
+    const Exact beyond = std::ldexp(1.0L, format.bias + 1);
+    const Exact whole = 1 / format.ulp(1);
+    values.insert(values.end(), {0.5, 2.5, 1 - format.ulp(0.5), 1 + format.ulp(1), 88.5, 709.7,
+                                 1e10, whole - 0.5, whole + 1, format.ulp(0), format.ulp(0) * whole,
+                                 beyond - format.ulp(beyond / 2), kInfinity, kNan});
+  } else {
+    const auto width = static_cast<int>(8 * itemsize(dtype));
+    const Exact half = std::ldexp(1.0L, width - 1);
+    values.insert(values.end(), {width - 1.0L, width + 0.0L, half - 1, half});
+  }
+  for (std::size_t index = values.size(); index-- > 0;) {
+    values.push_back(-values[index]);
+  }
+  return values;
+}
+
+/// Spread over all bit patterns, and dense where the functions bend, overflow or cross zero.
+Exact random_value(DType dtype, std::mt19937_64& random) {
+  if (!is_floating(dtype)) {
+    const std::uint64_t bits = random() >> (random() % 64);
+    return decode(dtype, dtype == bool_ ? bits & 1 : random() % 2 == 0 ? bits : ~bits);
+  }
+  const Exact unit = std::uniform_real_distribution<Exact>(-1, 1)(random);
+  const auto power = [&](std::uint64_t most) {
+    return std::ldexp(1.0L, static_cast<int>(random() % most));
+  };
+  switch (random() % 8) {
+    case 0:
+      return decode(dtype, random());
+    case 1:
+      return unit;
+    case 2:
+      return unit * power(6);
+    case 3:
+      return unit / power(60);
+    case 4:
+      return unit * (dtype == float64 ? 760 : 110);
+    case 5:
+      return std::copysign(1.0L, unit) + unit / power(54) * (random() % 2 == 0 ? 1 : -1);
+    case 6:
+      return std::rint(unit * power(32)) * kPi / 2;
+    default:
+      return std::rint(unit * 20) / 2;
+  }
+}
+
+/// Every pair of edge values, and then random ones.
+struct Samples {
+  std::vector<Exact> a;
+  std::vector<Exact> b;
+
+  Samples(DType dtype, int arity, int count) {
+    const auto add = [&](Exact first, Exact second) {
+      a.push_back(as_dtype(dtype, first));
+      b.push_back(as_dtype(dtype, second));
+    };
+    const std::vector<Exact> edges = edge_values(dtype);
+    for (const Exact first : edges) {
+      for (std::size_t index = 0; index < (arity == 1 ? 1 : edges.size()); ++index) {
+        add(first, edges[index]);
+      }
+    }
+    std::mt19937_64 random(1);
+    for (int index = 0; index < count; ++index) {
+      const Exact first = random_value(dtype, random);
+      add(first, random_value(dtype, random));
+    }
+  }
+};
+
+DType result_dtype(std::size_t formula, DType dtype) {
+  return kDescriptions[formula].result == Result::boolean ? bool_ : dtype;
+}
+
+ReferenceArray compute(std::size_t formula, ReferenceArray& a, ReferenceArray& b) {
+  const detail::cpu::ArrayView inputs[] = {a.view(), b.view()};
+  ReferenceArray out(result_dtype(formula, inputs[0].dtype),
+                     {std::max(inputs[0].size, inputs[1].size)});
+  detail::cpu::map(formula, out.view(),
+                   {inputs, static_cast<std::size_t>(kDescriptions[formula].arity)});
+  return out;
+}
+
+/// Infinite for a wrong NaN, infinity or sign.
+Exact ulp_error(DType dtype, Exact actual, Exact expected) {
+  if (!is_floating(dtype)) {
+    return actual == expected ? 0 : kInfinity;
+  }
+  if (std::isfinite(actual) && std::isfinite(expected) &&
+      std::signbit(actual) == std::signbit(expected)) {
+    return std::abs(actual - expected) / FloatFormat(dtype).ulp(expected);
+  }
+  return is_identical(actual, as_dtype(dtype, expected)) ? 0 : kInfinity;
+}
+
+/// Returns the worst error on any instruction set.
+Exact check_rule(const Rule& rule, DType dtype, int count) {
+  const Description& description = kDescriptions[rule.formula];
+  Samples samples(dtype, description.arity, count);
+  if (rule.formula == kIndex<TanhGradient>) {
+    std::ranges::replace_if(samples.b, [](Exact y) { return std::abs(y) > 1; }, 0.25);
+  }
+  std::vector<Exact> expected;
+  for (std::size_t index = 0; index < samples.a.size(); ++index) {
+    const Exact a = samples.a[index];
+    const Exact b = samples.b[index];
+    expected.push_back(is_floating(dtype) ? rule.expected(a, b)
+                                          : expected_integer(rule, dtype, a, b));
+  }
+  ReferenceArray a = ReferenceArray::of(dtype, samples.a);
+  ReferenceArray b = ReferenceArray::of(dtype, samples.b);
+  // Half types are rounded from a float32 result.
+  const double allowed = itemsize(dtype) == 2 && rule.ulps > 0 ? kRounded : rule.ulps;
+  Exact overall = 0;
+  for_each_instruction_set([&] {
+    ReferenceArray out = compute(rule.formula, a, b);
+    Exact worst = 0;
+    std::size_t place = 0;
+    for (std::size_t index = 0; index < expected.size(); ++index) {
+      const Exact error = ulp_error(result_dtype(rule.formula, dtype),
+                                    out.get(static_cast<std::int64_t>(index)), expected[index]);
+      if (error > worst) {
+        worst = error;
+        place = index;
+      }
+    }
+    INFO(description.name << " of dtype " << detail::index_of(dtype) << std::setprecision(21)
+                          << " at " << samples.a[place] << ", " << samples.b[place] << " gives "
+                          << out.get(static_cast<std::int64_t>(place)) << " for "
+                          << expected[place]);
+    CHECK(worst <= allowed);
+    overall = std::max(overall, worst);
+  });
+  return overall;
+}
+
+template <class Check>
+void for_each_rule_and_dtype(const Check& check) {
+  for (const Rule& rule : kRules) {
+    for (const DType dtype : kEveryDType) {
+      if (accepts(kDescriptions[rule.formula].domain, dtype)) {
+        check(rule, dtype);
+      }
+    }
+  }
+}
+
+TEST_CASE("each formula agrees with exact arithmetic in each dtype") {
+  for_each_rule_and_dtype([](const Rule& rule, DType dtype) {
+    check_rule(rule, dtype, dtype >= float32 && rule.ulps >= 1 ? 10'000 : 300);
+  });
+}
+
+TEST_CASE("the approximations stay within their bounds on millions of samples", "[.][ulp]") {
+  for_each_rule_and_dtype([](const Rule& rule, DType dtype) {
+    if (dtype >= float32 && rule.ulps >= 1) {
+      WARN(kDescriptions[rule.formula].name << " float" << 8 * itemsize(dtype) << ": "
+                                            << check_rule(rule, dtype, 2'000'000) << " ulp");
+    }
+  });
+}
+
+TEST_CASE("a result depends on neither its position, its neighbours nor the form of the loop") {
+  constexpr std::size_t kLength = 75;
+  for_each_rule_and_dtype([](const Rule& rule, DType dtype) {
+    const int arity = kDescriptions[rule.formula].arity;
+    const Samples samples(dtype, 1, kLength);
+    ReferenceArray a = ReferenceArray::of(dtype, samples.a);
+    ReferenceArray b = ReferenceArray::of(dtype, {samples.a.rbegin(), samples.a.rend()});
+    for_each_instruction_set([&] {
+      INFO(kDescriptions[rule.formula].name << " of dtype " << detail::index_of(dtype));
+      ReferenceArray together = compute(rule.formula, a, b);
+      int differences = 0;
+      for (std::int64_t index = 0; index < std::ssize(samples.a); index += 3) {
+        ReferenceArray first = ReferenceArray::of(dtype, {a.get(index)});
+        ReferenceArray second = ReferenceArray::of(dtype, {b.get(index)});
+        const auto compare = [&](Exact value) {
+          differences += is_identical(value, together.get(index)) ? 0 : 1;
+        };
+        compare(compute(rule.formula, first, second).get(0));
+        if (arity == 2) {
+          compare(compute(rule.formula, first, b).get(index));
+          compare(compute(rule.formula, a, second).get(index));
+        }
+      }
+      CHECK(differences == 0);
+    });
+  });
+}
+
+TEST_CASE("results that a dtype can hold exactly are exact") {
+  struct Case {
+    std::size_t formula;
+    Exact a;
+    Exact b;
+    Exact expected;
+  };
+  const Case cases[] = {
+      {kIndex<Exp>, 0, 0, 1},           {kIndex<Log>, 1, 0, 0},
+      {kIndex<Cos>, 0, 0, 1},           {kIndex<Sin>, kPi / 2, 0, 1},
+      {kIndex<Tanh>, 25, 0, 1},         {kIndex<Sigmoid>, 0, 0, 0.5},
+      {kIndex<Expm1>, -50, 0, -1},      {kIndex<Pow>, -3, 5, -243},
+      {kIndex<Pow>, 10, 7, 1e7},        {kIndex<Pow>, 49, 0.5, 7},
+      {kIndex<Pow>, 2, -140, 0x1p-140}, {kIndex<FloorDivide>, -7, 2, -4},
+      {kIndex<FloorDivide>, 1, 0.1, 9}, {kIndex<FloorDivide>, 3'000'001, 3, 1'000'000},
+  };
+  for_each_instruction_set([&] {
+    for (const Case& example : cases) {
+      for (const DType dtype : {float32, float64}) {
+        INFO(kDescriptions[example.formula].name << " at " << example.a);
+        ReferenceArray a = ReferenceArray::of(dtype, {example.a});
+        ReferenceArray b = ReferenceArray::of(dtype, {example.b});
+        CHECK(compute(example.formula, a, b).get(0) == example.expected);
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace tendril::testing
