@@ -14,6 +14,10 @@ function(tendril_add_instruction_sets library)
   set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
   set(flags_avx512 ${flags_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
 
+  # g++ would copy each micro-kernel for a stride of 1, and stall on structs moved as vectors.
+  set_property(SOURCE "${root}/lib/cpu/isa/matmul.cpp" APPEND PROPERTY COMPILE_OPTIONS
+               "$<$<CXX_COMPILER_ID:GNU>:-fno-version-loops-for-strides>" -fno-tree-vectorize)
+
   set(sets baseline)
   if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
     list(APPEND sets avx2 avx512)

@@ -22,9 +22,18 @@ enum class Form { arrays, scalar_first, scalar_second };
 /// The loops of one dtype, by formula and form.
 using LoopTable = std::array<std::array<Loop, 3>, formula::kCount>;
 
+struct MatmulKernels;
+struct ReduceKernels;
+struct SoftmaxKernels;
+struct ThreefryKernels;
+
 /// The kernels of one instruction set. A family declares its struct of function pointers in its own
 /// header, fills it in its own source in cpu/isa/, and is named here and in cpu/isa/table.cpp.
 struct KernelTable {
+  const MatmulKernels* matmul;
+  const ReduceKernels* reduce;
+  const SoftmaxKernels* softmax;
+  const ThreefryKernels* threefry;
   std::string_view name;
   std::array<const LoopTable*, kDTypeCount> loops;
   const struct CopyKernels* copy;

@@ -13,6 +13,12 @@
 
 namespace tendril::detail::cpu::isa {
 
+/// The lanes of a vector and the bytes of an element, in the type of sizes and strides.
+template <class T>
+inline constexpr std::int64_t kLanes = Vector<T>::kLanes;
+template <class T>
+inline constexpr std::int64_t kSize = sizeof(T);
+
 /// 0, 1, 2 and so on.
 template <class T>
 Vector<T> lane_indices() {
@@ -87,6 +93,12 @@ Vector<T> load_partial(const T* from, std::int64_t count) {
 template <class T>
 Vector<T> load_partial(const T* from, std::int64_t count, std::type_identity_t<Vector<T>> fill) {
   return select(first_lanes<T>(count), load_partial(from, count), fill);
+}
+
+/// `load_partial` for callers whose `count` is mostly kLanes.
+template <class T>
+[[gnu::always_inline]] inline Vector<T> load_up_to(const T* from, std::int64_t count) {
+  return count == kLanes<T> ? Vector<T>::load(from) : load_partial(from, count);
 }
 
 /// Writes the first `count` lanes, from 0 to kLanes, and nothing beyond.
@@ -183,6 +195,23 @@ template <class T, int Block = Vector<T>::kLanes / 2>
   }
   if constexpr (Block > 1) {
     transpose<T, Block / 2>(rows);
+  }
+}
+
+/// Lane i of the result is the sum of the lanes of `rows[i]`. The kLanes rows are overwritten.
+template <class T, int Block = Vector<T>::kLanes / 2>
+[[gnu::always_inline]] inline Vector<T> sum_each(Vector<T>* rows) {
+#pragma GCC unroll 32
+  for (int row = 0; row < Block; ++row) {
+    const Vector<T> upper = rows[row];
+    const Vector<T> lower = rows[row + Block];
+    rows[row] = shuffle<alternate_blocks<Vector<T>::kLanes, Block, 0>>(upper, lower) +
+                shuffle<alternate_blocks<Vector<T>::kLanes, Block, Block>>(upper, lower);
+  }
+  if constexpr (Block > 1) {
+    return sum_each<T, Block / 2>(rows);
+  } else {
+    return rows[0];
   }
 }
 

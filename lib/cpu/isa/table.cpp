@@ -9,8 +9,17 @@ extern const LoopTable kFloat64Loops;
 extern const CopyKernels kCopyKernels;
 extern const ConversionKernels kConversionKernels;
 
+extern const MatmulKernels kMatmulKernels;
+extern const ReduceKernels kReduceKernels;
+extern const SoftmaxKernels kSoftmaxKernels;
+extern const ThreefryKernels kThreefryKernels;
+
 // The one symbol that an instruction set exports. The build gives its name.
 extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
+    .matmul = &kMatmulKernels,
+    .reduce = &kReduceKernels,
+    .softmax = &kSoftmaxKernels,
+    .threefry = &kThreefryKernels,
     .name = TENDRIL_ISA_NAME,
     .loops = {&kIntegerLoops[0], &kIntegerLoops[1], &kIntegerLoops[2], &kIntegerLoops[3],
               &kIntegerLoops[4], &kIntegerLoops[5], &kIntegerLoops[6], &kIntegerLoops[7],

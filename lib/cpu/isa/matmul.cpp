@@ -1,0 +1,316 @@
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <utility>
+
+#include "cpu/isa/dot_products.hpp"
+#include "cpu/isa/lanes.hpp"
+#include "cpu/matmul_kernels.hpp"
+
+namespace tendril::detail::cpu::isa {
+namespace {
+
+// A tile of the result stays in registers, beside one row of the panel and one element of `a`.
+constexpr int kTileVectors = kRegisterCount >= 32 ? 4 : 2;
+constexpr int kMostTileRows = 8;
+constexpr int tile_rows(int vectors) { return vectors == kTileVectors ? 6 : kMostTileRows; }
+// A number of rows that tiles of either height fill.
+constexpr std::int64_t kWholeTiles = 24;
+
+template <class T>
+constexpr std::int64_t kPanelWidth = kTileVectors * kLanes<T>;
+static_assert(kPanelWidth<float> * sizeof(float) <= kPanelRowBytes);
+
+// A `b` that spans no more than this stays in the first-level cache as it lies.
+constexpr std::int64_t kCompactBytes = std::int64_t{32} << 10;
+// The block of `a` that meets panel after panel has to stay in the second-level cache.
+constexpr std::int64_t kBlockBytes = std::int64_t{512} << 10;
+// Up to this many rows of `a` do not pay for packing `b`, which is then read where it lies, no more
+// rows at a time than the processor can prefetch side by side.
+constexpr std::int64_t kMostStreamingRows = 32;
+constexpr std::int64_t kStreamedRows = 32;
+// Packing reads a short piece of each row, which the processor does not prefetch by itself.
+constexpr std::int64_t kPrefetchRows = 8;
+constexpr std::int64_t kCacheLineBytes = 64;
+
+/// Some columns of `b`, in rows that may be read as whole vectors, and how they meet the result.
+template <class T>
+struct Panel {
+  const T* data;
+  std::int64_t stride;
+  std::int64_t depth;
+  std::int64_t a_row_stride;
+  std::int64_t a_column_stride;
+  std::int64_t out_stride;
+  std::int64_t last_lanes;  ///< How much of the last vector of a row belongs to the result.
+  bool accumulate;
+};
+
+/// Out of line, so that no tile has to keep its sums safe from a partial store.
+template <class T>
+[[gnu::noinline]] void store_edge(const Panel<T>& panel, T* out, const Vector<T>* sums, int rows) {
+  const std::int64_t lanes = panel.last_lanes;
+  const std::int64_t stride = panel.out_stride;
+  const bool accumulate = panel.accumulate;
+  for (int r = 0; r < rows; ++r, out += stride) {
+    store_partial(out, accumulate ? load_partial(out, lanes) + sums[r] : sums[r], lanes);
+  }
+}
+
+template <class T, int Rows, int Vectors>
+[[gnu::always_inline]] inline void store_tile(const Panel<T>& panel, T* out,
+                                              Vector<T> (&sums)[Rows][Vectors]) {
+  const bool whole = panel.last_lanes == kLanes<T>;
+  const bool accumulate = panel.accumulate;
+  const std::int64_t stride = panel.out_stride;
+  Vector<T> edge[Rows];
+  T* row = out;
+#pragma GCC unroll 8
+  for (int r = 0; r < Rows; ++r, row += stride) {
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; ++v) {
+      T* to = row + v * kLanes<T>;
+      if (v == Vectors - 1 && !whole) {
+        edge[r] = sums[r][v];
+      } else {
+        (accumulate ? Vector<T>::load(to) + sums[r][v] : sums[r][v]).store(to);
+      }
+    }
+  }
+  if (!whole) {
+    store_edge(panel, out + (Vectors - 1) * kLanes<T>, edge, Rows);
+  }
+}
+
+/// The micro-kernel: `count` tiles of the result, one below the other.
+template <class T, int Rows, int Vectors>
+void multiply_tiles(const Panel<T>& panel, const T* a, T* out, std::int64_t count) {
+  const std::int64_t row_stride = panel.a_row_stride;
+  const std::int64_t column_stride = panel.a_column_stride;
+  const std::int64_t panel_stride = panel.stride;
+  for (; count > 0; --count, a += Rows * row_stride, out += Rows * panel.out_stride) {
+    Vector<T> sums[Rows][Vectors];
+#pragma GCC unroll 32
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      sums[i / Vectors][i % Vectors] = Vector<T>(T{0});
+    }
+    const T* column = a;
+    const T* row = panel.data;
+    std::int64_t left = panel.depth;
+    do {
+      Vector<T> b[Vectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; ++v) {
+        b[v] = Vector<T>::load(row + v * kLanes<T>);
+      }
+#pragma GCC unroll 8
+      for (int r = 0; r < Rows; ++r) {
+        const Vector<T> factor(column[r * row_stride]);
+#pragma GCC unroll 4
+        for (int v = 0; v < Vectors; ++v) {
+          sums[r][v] = fma(factor, b[v], sums[r][v]);
+        }
+      }
+      column += column_stride;
+      row += panel_stride;
+    } while (--left > 0);
+    store_tile<T, Rows, Vectors>(panel, out, sums);
+  }
+}
+
+template <class T, int Vectors>
+[[gnu::always_inline]] inline void multiply_rows(const Panel<T>& panel, const T* a, T* out,
+                                                 std::int64_t rows) {
+  constexpr int kRows = tile_rows(Vectors);
+  static constexpr auto kShortTiles = []<int... Less>(std::integer_sequence<int, Less...>) {
+    return std::array{&multiply_tiles<T, Less + 1, Vectors>...};
+  }(std::make_integer_sequence<int, kRows - 1>{});
+
+  const std::int64_t tiles = rows / kRows;
+  if (tiles > 0) {
+    multiply_tiles<T, kRows, Vectors>(panel, a, out, tiles);
+  }
+  if (const std::int64_t done = tiles * kRows; done < rows) {
+    kShortTiles[static_cast<std::size_t>(rows - done - 1)](panel, a + done * panel.a_row_stride,
+                                                           out + done * panel.out_stride, 1);
+  }
+}
+
+template <class T, int Vectors = kTileVectors>
+[[gnu::always_inline]] inline void multiply_panel(const Panel<T>& panel, std::int64_t vectors,
+                                                  const T* a, T* out, std::int64_t rows) {
+  if (Vectors == 1 || vectors == Vectors) {
+    multiply_rows<T, Vectors>(panel, a, out, rows);
+  } else if constexpr (Vectors > 1) {
+    multiply_panel<T, Vectors - 1>(panel, vectors, a, out, rows);
+  }
+}
+
+template <class T>
+void pack_rows(T* panel, std::int64_t stride, const T* b, std::int64_t row_stride,
+               std::int64_t depth, std::int64_t width) {
+  const std::int64_t prefetched = width * kSize<T> >= kCacheLineBytes ? depth - kPrefetchRows : 0;
+  const std::int64_t last = stride - kLanes<T>;
+  for (std::int64_t p = 0; p < depth; ++p, panel += stride, b += row_stride) {
+    if (p < prefetched) {
+      for (std::int64_t j = 0; j < kPanelWidth<T> && j < width; j += kCacheLineBytes / kSize<T>) {
+        __builtin_prefetch(b + kPrefetchRows * row_stride + j);
+      }
+    }
+#pragma GCC unroll 4
+    for (int v = 0; v < kTileVectors - 1; ++v) {
+      if (v * kLanes<T> < last) {
+        Vector<T>::load(b + v * kLanes<T>).store(panel + v * kLanes<T>);
+      }
+    }
+    load_up_to(b + last, width - last).store(panel + last);
+  }
+}
+
+/// Turns a square of kLanes runs into as many rows.
+template <class T>
+[[gnu::noinline]] void pack_square(T* panel, std::int64_t stride, const T* b,
+                                   std::int64_t column_stride) {
+  Vector<T> square[kLanes<T>];
+#pragma GCC unroll 16
+  for (int j = 0; j < kLanes<T>; ++j, b += column_stride) {
+    square[j] = Vector<T>::load(b);
+  }
+  transpose(square);
+#pragma GCC unroll 16
+  for (int p = 0; p < kLanes<T>; ++p, panel += stride) {
+    square[p].store(panel);
+  }
+}
+
+/// Writes whole squares, so up to kLanes - 1 rows beyond `depth`.
+template <class T>
+void pack_columns(T* panel, std::int64_t stride, const T* b, std::int64_t column_stride,
+                  std::int64_t depth, std::int64_t width) {
+  for (std::int64_t j = 0; j < width; j += kLanes<T>) {
+    for (std::int64_t p = 0; p < depth; p += kLanes<T>) {
+      T* to = panel + p * stride + j;
+      const T* corner = b + j * column_stride + p;
+      if (p + kLanes<T> <= depth && j + kLanes<T> <= width) {
+        pack_square(to, stride, corner, column_stride);
+        continue;
+      }
+      const std::int64_t lanes = std::min(depth - p, kLanes<T>);
+      T padded[kLanes<T> * kLanes<T>];
+#pragma GCC unroll 1
+      for (std::int64_t run = 0; run < kLanes<T>; ++run) {
+        (j + run < width ? load_partial(corner + run * column_stride, lanes) : Vector<T>(T{0}))
+            .store(padded + run * kLanes<T>);
+      }
+      pack_square(to, stride, padded, kLanes<T>);
+    }
+  }
+}
+
+/// Copies the corner of `b` into rows of `stride` elements, padded with zeros.
+template <class T>
+[[gnu::noinline]] void pack(T* panel, std::int64_t stride, const Matrix<T>& b, std::int64_t depth,
+                            std::int64_t width) {
+  if (b.column_stride == 1) {
+    pack_rows(panel, stride, b.data, b.row_stride, depth, width);
+  } else if (b.row_stride == 1) {
+    pack_columns(panel, stride, b.data, b.column_stride, depth, width);
+  } else {
+    for (std::int64_t p = 0; p < depth; ++p, panel += stride) {
+      Vector<T>(T{0}).store(panel + stride - kLanes<T>);
+      for (std::int64_t j = 0; j < width; ++j) {
+        panel[j] = b.data[p * b.row_stride + j * b.column_stride];
+      }
+    }
+  }
+}
+
+/// A product no deeper than a panel. With `in_place`, whole vectors of `b` are read where they lie.
+template <class T>
+[[gnu::always_inline]] inline void multiply_block(const Product<T>& block, bool in_place,
+                                                  bool accumulate, T* workspace) {
+  for (std::int64_t j = 0; j < block.n; j += kPanelWidth<T>) {
+    const std::int64_t width = std::min(block.n - j, kPanelWidth<T>);
+    const std::int64_t vectors = (width + kLanes<T> - 1) / kLanes<T>;
+    const Matrix<T> b = block.b.from(0, j);
+    Panel<T> panel{b.data,
+                   b.row_stride,
+                   block.k,
+                   block.a.row_stride,
+                   block.a.column_stride,
+                   block.out_stride,
+                   width - (vectors - 1) * kLanes<T>,
+                   accumulate};
+    if (!in_place || panel.last_lanes < kLanes<T>) {
+      panel.data = workspace;
+      panel.stride = vectors * kLanes<T>;
+      pack(workspace, panel.stride, b, block.k, width);
+    }
+    multiply_panel(panel, vectors, block.a.data, block.out + j, block.m);
+  }
+}
+
+/// Cuts `total` into the fewest equal parts of at most `limit`, and rounds their size up.
+std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t multiple) {
+  if (total <= limit) {
+    return total;
+  }
+  const std::int64_t parts = (total + limit - 1) / limit;
+  return ((total + parts - 1) / parts + multiple - 1) / multiple * multiple;
+}
+
+template <class T>
+[[gnu::noinline]] void multiply_in_blocks(const Product<T>& product, T* workspace) {
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  const bool in_place = b.column_stride == 1 && m <= kMostStreamingRows;
+  const bool streamed = in_place && n > kPanelWidth<T>;
+  const std::int64_t depth = even_part(k, streamed ? kStreamedRows : kPanelDepth, kLanes<T>);
+  const std::int64_t rows = even_part(m, kBlockBytes / (depth * kSize<T>), kWholeTiles);
+  for (std::int64_t i = 0; i < m; i += rows) {
+    for (std::int64_t p = 0; p < k; p += depth) {
+      multiply_block<T>({out + i * out_stride, out_stride, a.from(i, p), b.from(p, 0),
+                         std::min(m - i, rows), n, std::min(k - p, depth)},
+                        in_place, p > 0, workspace);
+    }
+  }
+}
+
+template <class T>
+void multiply_by_panels(const Product<T>& product, T* workspace) {
+  const std::int64_t span = std::max(std::abs(product.b.row_stride), product.n) * product.k;
+  if (product.k <= kPanelDepth && span * kSize<T> <= kCompactBytes &&
+      product.m * product.k * kSize<T> <= kBlockBytes) {
+    multiply_block(product, product.b.column_stride == 1, false, workspace);
+  } else {
+    multiply_in_blocks(product, workspace);
+  }
+}
+
+template <class T>
+void multiply(const Product<T>& product, T* workspace) {
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  // A dot product ends in a sum across lanes, which this many terms have to pay for.
+  const auto suits_dots = [depth = k](std::int64_t few) {
+    return few <= kFew && depth >= (few == 1 ? 8 : 32 + 8 * few);
+  };
+  if (2 * n <= kLanes<T> && suits_dots(n) && a.column_stride == 1) {
+    // Panels would leave most lanes idle.
+    multiply_by_dots<T>({out, out_stride, 1, a, m, b.transposed(), n}, k, workspace);
+  } else if (suits_dots(m) && b.row_stride == 1 && b.column_stride != 1) {
+    // Transposing `b` would cost more than using it.
+    multiply_by_dots<T>({out, 1, out_stride, b.transposed(), n, a, m}, k, workspace);
+  } else if (n == 1 && out_stride == 1) {
+    // A column has the memory of a row, and the transposed product fills its lanes.
+    multiply_by_panels<T>({out, m, b.transposed(), a.transposed(), 1, m, k}, workspace);
+  } else {
+    multiply_by_panels(product, workspace);
+  }
+}
+
+}  // namespace
+
+extern constinit const MatmulKernels kMatmulKernels{&multiply<float>, &multiply<double>};
+
+}  // namespace tendril::detail::cpu::isa

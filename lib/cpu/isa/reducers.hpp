@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+
+#include "cpu/isa/lanes.hpp"
+
+namespace tendril::detail::cpu::isa {
+
+// A reducer combines two vectors lane by lane, and names the element that changes nothing.
+
+template <class T>
+struct Sum {
+  using Element = T;
+  static constexpr T kIdentity = 0;
+  Vector<T> operator()(Vector<T> a, Vector<T> b) const { return a + b; }
+};
+
+template <class T>
+struct Prod {
+  using Element = T;
+  static constexpr T kIdentity = 1;
+  Vector<T> operator()(Vector<T> a, Vector<T> b) const { return a * b; }
+};
+
+/// May drop a NaN.
+template <class T>
+struct Larger {
+  using Element = T;
+  using Limits = std::numeric_limits<T>;
+  static constexpr T kIdentity = Limits::has_infinity ? T(-Limits::infinity()) : Limits::min();
+  Vector<T> operator()(Vector<T> a, Vector<T> b) const { return larger(a, b); }
+};
+
+/// May drop a NaN.
+template <class T>
+struct Smaller {
+  using Element = T;
+  using Limits = std::numeric_limits<T>;
+  static constexpr T kIdentity = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  Vector<T> operator()(Vector<T> a, Vector<T> b) const { return smaller(a, b); }
+};
+
+template <class Extreme>
+struct KeepingNan : Extreme {
+  using Lanes = Vector<typename Extreme::Element>;
+  Lanes operator()(Lanes a, Lanes b) const {
+    if constexpr (std::floating_point<typename Extreme::Element>) {
+      return select(is_nan(a), a, Extreme::operator()(a, b));
+    } else {
+      return Extreme::operator()(a, b);
+    }
+  }
+};
+
+/// Reduces `count` adjacent elements, at least one, to a vector whose lanes are still to be folded.
+template <class Reducer, class T>
+[[gnu::always_inline]] inline Vector<T> reduce_run(const T* in, std::int64_t count) {
+  constexpr Reducer kCombine{};
+  constexpr std::int64_t kStep = 4 * kLanes<T>;
+  // No lane takes more terms in a row than this allows, which bounds the rounding error.
+  constexpr std::int64_t kBlock = 32 * kStep;
+
+  const std::int64_t tail = count % kLanes<T>;
+  count -= tail;
+  Vector<T> total = Reducer::kIdentity;
+  if (tail > 0) {
+    total = load_partial(in + count, tail, total);
+  }
+  while (count >= kStep) {
+    const std::int64_t block = std::min(count - count % kStep, kBlock);
+    Vector<T> partials[4];
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      partials[v] = Vector<T>::load(in + v * kLanes<T>);
+    }
+    for (std::int64_t i = kStep; i < block; i += kStep) {
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v) {
+        partials[v] = kCombine(partials[v], Vector<T>::load(in + i + v * kLanes<T>));
+      }
+    }
+    total = kCombine(
+        total, kCombine(kCombine(partials[0], partials[1]), kCombine(partials[2], partials[3])));
+    in += block;
+    count -= block;
+  }
+  for (std::int64_t i = 0; i < count; i += kLanes<T>) {
+    total = kCombine(total, Vector<T>::load(in + i));
+  }
+  return total;
+}
+
+}  // namespace tendril::detail::cpu::isa

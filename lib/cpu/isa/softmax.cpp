@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <limits>
+
+#include "cpu/isa/lanes.hpp"
+#include "cpu/isa/reducers.hpp"
+#include "cpu/softmax_kernels.hpp"
+#include "formulas/all.hpp"
+
+namespace tendril::detail::cpu::isa {
+namespace {
+
+using enum SoftmaxOutput;
+
+// Rows go through each step in groups that fit the first-level cache. The steps of one short row
+// would wait for each other, and a group shares its divisions and logarithms.
+constexpr std::int64_t kGroupRows = 32;
+constexpr std::int64_t kGroupBytes = 4096;
+
+/// The sum of exp(x - shift) over a row. With `Keep`, the terms go to `out`.
+template <bool Keep, class T>
+[[gnu::always_inline]] inline T sum_exponentials(T* out, const T* in, std::int64_t length,
+                                                 Vector<T> shift) {
+  // Blocks bound the rounding error of a long row.
+  constexpr std::int64_t kBlock = 64 * kLanes<T>;
+  const std::int64_t tail = length % kLanes<T>;
+  const std::int64_t body = length - tail;
+  Vector<T> sums = T{0};
+  if (tail > 0) {
+    const Vector<T> terms = formula::Exp{}(load_partial(in + body, tail, shift) - shift);
+    if constexpr (Keep) {
+      store_partial(out + body, terms, tail);
+    }
+    sums = select(first_lanes<T>(tail), terms, sums);
+  }
+  double total = 0;
+  for (std::int64_t begin = 0;; begin += kBlock) {
+    const std::int64_t end = std::min(begin + kBlock, body);
+    for (std::int64_t i = begin; i < end; i += kLanes<T>) {
+      const Vector<T> terms = formula::Exp{}(Vector<T>::load(in + i) - shift);
+      if constexpr (Keep) {
+        terms.store(out + i);
+      }
+      sums += terms;
+    }
+    total += sum_lanes(sums);
+    if (end == body) {
+      return static_cast<T>(total);
+    }
+    sums = T{0};
+  }
+}
+
+template <class T, class Function>
+[[gnu::always_inline]] inline void transform_row(T* out, const T* in, std::int64_t length,
+                                                 Function function) {
+  std::int64_t i = 0;
+  for (; i + kLanes<T> <= length; i += kLanes<T>) {
+    function(Vector<T>::load(in + i)).store(out + i);
+  }
+  if (i < length) {
+    store_partial(out + i, function(load_partial(in + i, length - i)), length - i);
+  }
+}
+
+template <SoftmaxOutput Output, class T>
+void softmax_group(T* out, const T* in, std::int64_t row_stride, std::int64_t rows,
+                   std::int64_t length) {
+  T shifts[kGroupRows];
+  T sums[kGroupRows];
+  // A NaN that the maximum drops still reaches the sum.
+  for (std::int64_t r = 0; r < rows; ++r) {
+    shifts[r] = fold(reduce_run<Larger<T>>(in + r * row_stride, length), Larger<T>{});
+  }
+  if constexpr (Output == logsumexp) {
+    transform_row(shifts, shifts, rows, [](Vector<T> shift) {
+      return select(abs(shift) < std::numeric_limits<T>::infinity(), shift, Vector<T>(T{0}));
+    });
+  }
+  for (std::int64_t r = 0; r < rows; ++r) {
+    sums[r] = sum_exponentials < Output == softmax,
+    T > (Output == softmax ? out + r * length : nullptr, in + r * row_stride, length, shifts[r]);
+  }
+  if constexpr (Output != softmax) {
+    transform_row(sums, sums, rows, formula::Log{});
+  }
+  for (std::int64_t r = 0; r < rows; ++r) {
+    if constexpr (Output == softmax) {
+      transform_row(out + r * length, out + r * length, length,
+                    [scale = Vector<T>(1 / sums[r])](Vector<T> term) { return term * scale; });
+    } else if constexpr (Output == log_softmax) {
+      // Two subtractions, since a large shift would swallow the logarithm.
+      transform_row(out + r * length, in + r * row_stride, length,
+                    [shift = Vector<T>(shifts[r]), logarithm = Vector<T>(sums[r])](Vector<T> x) {
+                      return x - shift - logarithm;
+                    });
+    } else {
+      out[r] = shifts[r] + sums[r];
+    }
+  }
+}
+
+template <SoftmaxOutput Output, class T>
+void softmax_rows(void* out, const void* in, std::int64_t row_stride, std::int64_t rows,
+                  std::int64_t length) {
+  const std::int64_t group =
+      std::clamp<std::int64_t>(kGroupBytes / kSize<T> / length, 1, kGroupRows);
+  const std::int64_t out_stride = Output == logsumexp ? 1 : length;
+  for (std::int64_t r = 0; r < rows; r += group) {
+    softmax_group<Output>(static_cast<T*>(out) + r * out_stride,
+                          static_cast<const T*>(in) + r * row_stride, row_stride,
+                          std::min(group, rows - r), length);
+  }
+}
+
+template <class T>
+constexpr std::array<SoftmaxLoop, 3> kLoops{
+    &softmax_rows<softmax, T>, &softmax_rows<log_softmax, T>, &softmax_rows<logsumexp, T>};
+
+}  // namespace
+
+extern constinit const SoftmaxKernels kSoftmaxKernels{kLoops<float>, kLoops<double>};
+
+}  // namespace tendril::detail::cpu::isa

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tendril::detail::cpu {
+
+template <class T>
+struct Matrix {
+  const T* data;
+  std::int64_t row_stride;
+  std::int64_t column_stride;
+
+  Matrix transposed() const { return {data, column_stride, row_stride}; }
+
+  /// The part that has this element as its top left corner.
+  Matrix from(std::int64_t row, std::int64_t column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+};
+
+/// `out` [m, n] = `a` [m, k] times `b` [k, n], with no size zero. Each row of `out` is contiguous.
+template <class T>
+struct Product {
+  T* out;
+  std::int64_t out_stride;
+  Matrix<T> a;
+  Matrix<T> b;
+  std::int64_t m;
+  std::int64_t n;
+  std::int64_t k;
+};
+
+/// The kernels take `b` in panels of at most this many rows, of at most this many bytes each.
+inline constexpr std::int64_t kPanelDepth = 512;
+inline constexpr std::int64_t kPanelRowBytes = 256;
+
+/// Computes a product on the calling thread. `workspace` is aligned to 64 bytes and holds a panel
+/// of min(k, kPanelDepth) rows, rounded up to a multiple of 16.
+template <class T>
+using MultiplyKernel = void (*)(const Product<T>& product, T* workspace);
+
+struct MatmulKernels {
+  MultiplyKernel<float> float32;
+  MultiplyKernel<double> float64;
+};
+
+}  // namespace tendril::detail::cpu
