@@ -26,7 +26,7 @@ constexpr std::int64_t kGrainBytes = std::int64_t{128} * 1024;
 constexpr std::int64_t kBufferBytes = 8192;
 /// Rows shorter than this are cheaper to gather into one run than to loop over one at a time.
 constexpr std::int64_t kShortRowBytes = 256;
-constexpr std::int64_t kTransposedWidth = 128;
+constexpr std::int64_t kTransposedWidth = 64;
 
 bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
 
@@ -217,6 +217,51 @@ template <std::size_t Arity>
                             [&] { return TileVisitor<Arity>(plan, run, out, inputs); });
 }
 
+/// Whether the dense `row` spans the last axes of `out`, so that broadcasting only repeats it.
+bool is_trailing(const ArrayView& row, const ArrayView& out) {
+  std::int64_t size = 1;
+  for (int back = 1; size < row.size; ++back) {
+    if (row.shape[row.rank - back] != out.shape[out.rank - back]) {
+      return false;
+    }
+    size *= row.shape[row.rank - back];
+  }
+  return true;
+}
+
+/// A small matrix and a row, such as a bias, for which a Plan would take as long as the arithmetic.
+/// Returns false for other operands.
+bool map_matrix_and_row(std::size_t formula, const ArrayView& out, const ArrayView* inputs) {
+  const bool row_first = inputs[0].size != out.size;
+  const ArrayView& row = inputs[row_first ? 0 : 1];
+  const ArrayView& matrix = inputs[row_first ? 1 : 0];
+  const Loop run = loop(formula, row.dtype, Form::arrays);
+  if (out.size >= kSerialElements || run == nullptr || matrix.size != out.size || !matrix.dense ||
+      !row.dense || !is_trailing(row, out)) {
+    return false;
+  }
+
+  constexpr std::int64_t kRepeatedBytes = 4 * kShortRowBytes;
+  alignas(64) std::byte buffer[kRepeatedBytes];
+  const std::int64_t bytes = itemsize(row.dtype);
+  const std::int64_t out_bytes = itemsize(out.dtype);
+  const std::byte* repeated = row.data;
+  std::int64_t period = row.size;
+  if (period * bytes < kShortRowBytes && out.size > 4 * period) {
+    const std::int64_t rows = std::min(out.size, kRepeatedBytes >> width_index(row.dtype)) / period;
+    kernels().copy->matrix[width_index(row.dtype)](buffer, {.row = period, .column = 1}, row.data,
+                                                   {.row = 0, .column = 1}, rows, period);
+    repeated = buffer;
+    period *= rows;
+  }
+  for (std::int64_t done = 0; done < out.size; done += period) {
+    const std::byte* part = matrix.data + done * bytes;
+    run(out.data + done * out_bytes, row_first ? repeated : part, row_first ? part : repeated,
+        std::min(period, out.size - done));
+  }
+  return true;
+}
+
 template <std::size_t Arity>
 void map_operands(std::size_t formula, const ArrayView& out, const ArrayView* inputs) {
   typename Run<Arity>::Flags is_scalar;
@@ -226,7 +271,9 @@ void map_operands(std::size_t formula, const ArrayView& out, const ArrayView* in
     is_scalar[index] = input.size != out.size;
     in[index] = input.data;
     if (input.size != 1 && (is_scalar[index] || !input.dense)) {
-      map_strided<Arity>(formula, out, inputs);
+      if (Arity != 2 || !map_matrix_and_row(formula, out, inputs)) {
+        map_strided<Arity>(formula, out, inputs);
+      }
       return;
     }
   }

@@ -17,6 +17,22 @@ inline constexpr auto kLn2Low = by_precision<V>(0x1.7f7d1cp-20F, 0x1.ef35793c767
 template <Floating V>
 inline constexpr auto kLog2E = std::numbers::log2e_v<typename V::Element>;
 
+/// Far enough out that e^x is 0 or infinity, and near enough for `scale`.
+template <Floating V>
+inline constexpr auto kExponentBound = by_precision<V>(150, 1100);
+
+template <Floating V>
+V clamp_exponent(V x) {
+  // This order of operands keeps NaN.
+  return smaller(V(kExponentBound<V>), larger(V(-kExponentBound<V>), x));
+}
+
+/// The integer nearest x / ln 2.
+template <Floating V>
+V nearest_power(V x) {
+  return fma(x, kLog2E<V>, kRounder<V>) - kRounder<V>;
+}
+
 /// x - n ln 2.
 template <Floating V>
 V minus_ln2_times(V x, V n) {
@@ -36,16 +52,14 @@ V exp_series(V r) {
   }
 }
 
-/// e^x = 2^n e^r, where n is the integer nearest x / ln 2.
+/// e^x = 2^n e^r, where |r| <= ln 2 / 2.
 struct Exp : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "exp";
   static constexpr int kCost = 3;
   template <class V>
   V operator()(V x) const {
-    // Far enough out to give 0 and infinity. This order of operands keeps NaN.
-    constexpr auto kBound = by_precision<V>(150, 1100);
-    x = smaller(V(kBound), larger(V(-kBound), x));
-    const V n = fma(x, kLog2E<V>, kRounder<V>) - kRounder<V>;
+    x = clamp_exponent(x);
+    const V n = nearest_power(x);
     const V r = minus_ln2_times(x, n);
     return scale(fma(fma(exp_series(r), r, 1), r, 1), n);
   }
@@ -107,31 +121,45 @@ V log_series(V z) {
   }
 }
 
+/// x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+template <Floating V>
+struct Factored {
+  V n;
+  V f;
+};
+
+/// For a positive and finite `x`.
+template <Floating V>
+Factored<V> factor(V x) {
+  using T = typename V::Element;
+  constexpr T kNoFraction = 1 / Limits<V>::epsilon();
+  constexpr T kOffset = kNoFraction + kExponentBias<V>;
+  const auto subnormal = x < Limits<V>::min();
+  const auto bits = select(subnormal, x * kNoFraction, x).bits();
+  const auto one = V(1).bits();
+  const auto biased = (bits + (one - V(std::numbers::sqrt2_v<T> / 2).bits())) >> kFractionBits<V>;
+  return {.n = V::from_bits(biased | V(kNoFraction).bits()) -
+               select(subnormal, V(kOffset + kFractionBits<V>), V(kOffset)),
+          .f = V::from_bits(bits + one - (biased << kFractionBits<V>)) - 1};
+}
+
+/// `result` where `x` is positive and finite, and C's log x elsewhere.
+template <Floating V>
+V with_log_edges(V x, V result) {
+  const V edge =
+      select(x == 0, V(-Limits<V>::infinity()), select(x < 0, V(Limits<V>::quiet_NaN()), x));
+  return select(x > 0 && x < Limits<V>::infinity(), result, edge);
+}
+
 /// log x + correction, for a correction of about an ulp of 1.
 template <Floating V>
 V corrected_log(V x, V correction) {
-  using T = typename V::Element;
-  constexpr T kNoFraction = 1 / Limits<V>::epsilon();
-  const auto subnormal = x < Limits<V>::min();
-  const auto bits = select(subnormal, x * kNoFraction, x).bits();
-
-  // x = 2^n (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
-  const auto one = V(1).bits();
-  const auto biased = (bits + (one - V(std::numbers::sqrt2_v<T> / 2).bits())) >> kFractionBits<V>;
-  const V f = V::from_bits(bits + one - (biased << kFractionBits<V>)) - 1;
-  constexpr T kOffset = kNoFraction + kExponentBias<V>;
-  const V n = V::from_bits(biased | V(kNoFraction).bits()) -
-              select(subnormal, V(kOffset + kFractionBits<V>), V(kOffset));
-
+  const auto [n, f] = factor(x);
   // log(1 + f) = 2 atanh s, and 2 s = f - s f leaves the largest term free of rounding.
   const V s = f / (2 + f);
   const V z = s * s;
   const V small = fma(s, fma(z, log_series(z), -f), fma(n, kLn2Low<V>, correction));
-  const V result = fma(n, kLn2High<V>, f + small);
-
-  const V special =
-      select(x == 0, V(-Limits<V>::infinity()), select(x < 0, V(Limits<V>::quiet_NaN()), x));
-  return select(x > 0 && x < Limits<V>::infinity(), result, special);
+  return with_log_edges(x, fma(n, kLn2High<V>, f + small));
 }
 
 struct Log : Formula<1, Domain::floating> {

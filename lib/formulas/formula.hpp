@@ -7,7 +7,7 @@
 //   V::Element, V::kFusesFma, V(number), v.bits(), V::from_bits(bits)
 //   + - * / & | ^ ~ << >> shift_left shift_right        integers wrap
 //   == != < <= > >= is_nan                              give a mask, which has && || !
-//   select fma larger smaller abs copysign sqrt round floor scale in_double
+//   select fma larger smaller abs copysign sqrt round floor scale
 //   library_sin library_cos library_pow library_fmod    the C library's, slow but right everywhere
 //   any all                                             may skip work, but never change a value
 

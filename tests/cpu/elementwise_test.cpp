@@ -7,6 +7,7 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include <sys/mman.h>
@@ -146,6 +147,32 @@ TEST_CASE("map follows any strides and broadcasting") {
       for (const std::size_t formula :
            {kIndex<Negative>, kIndex<Subtract>, kIndex<Less>, kIndex<Where>}) {
         check_map(formula, dtype, shape, random);
+      }
+    }
+  }
+}
+
+TEST_CASE("map repeats a row on either side of a dense matrix") {
+  for (const Sizes& shape : {Sizes{2, 3}, {32, 32}, {130, 10}, {5, 70}, {4, 3, 3}, {900, 10}}) {
+    const std::int64_t last = shape.back();
+    for (const Sizes& part : {Sizes{last}, {1, last}, {shape[shape.size() - 2], 1}}) {
+      std::vector<ReferenceArray> operands = {{int32, shape}, {int32, part}};
+      for (ReferenceArray& operand : operands) {
+        for (std::int64_t index = 0; index < operand.view().size; ++index) {
+          operand.set(index, static_cast<Exact>(index * operand.view().size));
+        }
+      }
+      for (int side = 0; side < 2; ++side) {
+        std::swap(operands[0], operands[1]);
+        ReferenceArray expected(int32, shape);
+        fill_expected(expected, shape, operands, [](const Exact* x) { return x[0] - x[1]; });
+        const cpu::ArrayView inputs[] = {operands[0].view(), operands[1].view()};
+        for_each_instruction_set([&] {
+          CAPTURE(shape, part, side);
+          ReferenceArray out(int32, shape);
+          cpu::map(kIndex<Subtract>, out.view(), inputs);
+          CHECK((out.memory() == expected.memory()));
+        });
       }
     }
   }

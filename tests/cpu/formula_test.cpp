@@ -70,7 +70,7 @@ constexpr Rule kRules[] = {
     {kIndex<Divide>, TENDRIL_GIVES(a / b), kRounded},
     {kIndex<FloorDivide>, python_quotient, 4},
     {kIndex<Remainder>, python_remainder, kRounded},
-    {kIndex<Pow>, TENDRIL_GIVES(std::pow(a, b)), 1},
+    {kIndex<Pow>, TENDRIL_GIVES(std::pow(a, b)), 4},
     {kIndex<Negative>, TENDRIL_GIVES(-a)},
     {kIndex<Abs>, TENDRIL_GIVES(std::abs(a))},
     {kIndex<Sign>, TENDRIL_GIVES(std::isnan(a) ? a : (a > 0) - (a < 0))},
@@ -261,6 +261,16 @@ Exact check_rule(const Rule& rule, DType dtype, int count) {
   if (rule.formula == kIndex<TanhGradient>) {
     std::ranges::replace_if(samples.b, [](Exact y) { return std::abs(y) > 1; }, 0.25);
   }
+  if (rule.formula == kIndex<Pow> && is_floating(dtype)) {
+    // Few random pairs have a finite power, and the hardest are those that nearly overflow.
+    const Exact largest = FloatFormat(dtype).bias;
+    const std::size_t first = samples.a.size() - static_cast<std::size_t>(count / 2);
+    for (std::size_t index = first; index < samples.a.size(); ++index) {
+      samples.a[index] = std::abs(samples.a[index]);
+      const Exact exponent = largest * std::sin(static_cast<Exact>(index));
+      samples.b[index] = as_dtype(dtype, exponent / std::log2(samples.a[index]));
+    }
+  }
   std::vector<Exact> expected;
   for (std::size_t index = 0; index < samples.a.size(); ++index) {
     const Exact a = samples.a[index];
@@ -347,6 +357,28 @@ TEST_CASE("a result depends on neither its position, its neighbours nor the form
       CHECK(differences == 0);
     });
   });
+}
+
+TEST_CASE("whole powers of whole numbers are exact while they fit") {
+  for (const DType dtype : {float32, float64}) {
+    std::vector<Exact> bases;
+    std::vector<Exact> exponents;
+    std::vector<Exact> expected;
+    for (int base = 2; base < 1000; ++base) {
+      Exact power = base;
+      for (int exponent = 1; as_dtype(dtype, power) == power && power < 0x1p63L; ++exponent) {
+        bases.push_back(base);
+        exponents.push_back(exponent);
+        expected.push_back(power);
+        power *= base;
+      }
+    }
+    ReferenceArray a = ReferenceArray::of(dtype, bases);
+    ReferenceArray b = ReferenceArray::of(dtype, exponents);
+    for_each_instruction_set([&] {
+      CHECK((compute(kIndex<Pow>, a, b).memory() == ReferenceArray::of(dtype, expected).memory()));
+    });
+  }
 }
 
 TEST_CASE("results that a dtype can hold exactly are exact") {

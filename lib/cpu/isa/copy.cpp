@@ -18,7 +18,13 @@ template <class T, class Source>
 void write_rows(T* to, std::int64_t pitch, std::int64_t rows, std::int64_t columns, Source source) {
   constexpr std::int64_t kLanes = Vector<T>::kLanes;
   if (columns < kLanes) {
-    for (std::int64_t row = 0; row < rows; ++row) {
+    // Between packed rows a whole vector is quicker, and later rows overwrite what it spills.
+    const std::int64_t last_start = pitch == columns ? rows * columns - kLanes : -1;
+    std::int64_t row = 0;
+    for (; row * columns <= last_start; ++row) {
+      source(row, 0, columns).store(to + row * columns);
+    }
+    for (; row < rows; ++row) {
       store_partial(to + row * pitch, source(row, 0, columns), columns);
     }
     return;
@@ -117,16 +123,23 @@ void copy_matrix(void* target, Steps to_steps, const void* source, Steps from_st
   auto* to = static_cast<T*>(target);
   const auto* from = static_cast<const T*>(source);
   const std::int64_t side = std::min(rows, columns);
-  // Without masked moves, a short row is quicker element by element.
-  const bool by_rows = to_steps.column == 1 && (columns >= kLanes || kVectorBytes == 64);
+  const bool is_long = columns >= kLanes;
+  const bool is_packed = to_steps.row == columns;
+  // Without masked moves, most short rows are quicker element by element.
+  const bool by_rows = to_steps.column == 1 && (is_long || kVectorBytes == 64);
+  const bool by_vectors = by_rows || (to_steps.column == 1 && is_packed);
 
-  if (by_rows && from_steps.column == 1) {
+  if (by_vectors && !is_long && from_steps.column == 1 && from_steps.row == 0) {
+    const Vector<T> repeated = load_partial(from, columns);
+    write_rows(to, to_steps.row, rows, columns,
+               [=](std::int64_t, std::int64_t, std::int64_t) { return repeated; });
+  } else if (by_rows && from_steps.column == 1) {
     write_rows(to, to_steps.row, rows, columns,
                [=](std::int64_t row, std::int64_t column, std::int64_t count) {
                  const T* start = from + row * from_steps.row + column;
                  return count == kLanes ? Vector<T>::load(start) : load_partial(start, count);
                });
-  } else if (by_rows && from_steps.column == 0) {
+  } else if (by_vectors && from_steps.column == 0) {
     write_rows(to, to_steps.row, rows, columns, [=](std::int64_t row, std::int64_t, std::int64_t) {
       return Vector<T>(from[row * from_steps.row]);
     });

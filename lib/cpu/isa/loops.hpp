@@ -80,12 +80,12 @@ template <class F, class T, Form Operands>
                       Operands == Form::scalar_second ? scalar : moves.load(b + index)));
     }
   };
-  std::int64_t index = 0;
-  for (; index + V::kLanes <= count; index += V::kLanes) {
+  const std::int64_t whole = count & -std::int64_t{V::kLanes};
+  for (std::int64_t index = 0; index < whole; index += V::kLanes) {
     step(index, Whole{});
   }
-  if (index < count) {
-    step(index, Tail{count - index});
+  if (whole != count) {
+    step(whole, Tail{count - whole});
   }
 }
 

@@ -345,21 +345,6 @@ Vector<T> scale(Vector<T> a, Vector<T> n) {
 #endif
 }
 
-/// `function(a, b)` computed in float64 and rounded.
-template <class Function>
-Vector<float> in_double(Function function, Vector<float> a, Vector<float> b) {
-  using Wide = Native<double, Vector<float>::kLanes>;
-  Vector<double> halves[2][2];
-  const Wide wide[2] = {__builtin_convertvector(a.native(), Wide),
-                        __builtin_convertvector(b.native(), Wide)};
-  __builtin_memcpy(static_cast<void*>(halves), wide, sizeof(wide));
-  const Vector<double> results[2] = {function(halves[0][0], halves[1][0]),
-                                     function(halves[0][1], halves[1][1])};
-  Wide joined;
-  __builtin_memcpy(&joined, results, sizeof(joined));
-  return Vector<float>::from_register(__builtin_convertvector(joined, Native<float>));
-}
-
 template <class T, class Function, class... Lanes>
 [[gnu::noinline]] Vector<T> lane_by_lane(Function function, Lanes... operands) {
   Native<T> result{};
