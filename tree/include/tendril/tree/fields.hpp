@@ -105,6 +105,8 @@ void replace_field(std::remove_reference_t<Declared>& field, Child& child) {
     }
   } else if constexpr (std::is_move_assignable_v<Type>) {
     field = std::move(child);
+  } else if constexpr (std::is_reference_v<Declared> && Listed<Type>) {
+    ListedNode<Type>::take_fields(field, child);
   } else {
     static_assert(std::is_nothrow_move_constructible_v<Type> && !std::is_reference_v<Declared>,
                   "tree: a member in TENDRIL_FIELDS must be assignable or have a noexcept move");
@@ -162,6 +164,12 @@ struct ListedFields<T, Fields<Declared...>, std::index_sequence<I...>> {
           "constructor, or one that takes the members in TENDRIL_FIELDS in order");
       return Access::construct<T>(std::forward<Child>(children)...);
     }
+  }
+
+  /// For a base that cannot be assigned: unlike a member, it cannot be constructed anew.
+  static void take_fields(T& node, T& from) {
+    [[maybe_unused]] const Fields<Declared...> fields = Access::fields(from);
+    replace(node, detail::get<I>(fields)...);
   }
 
  private:

@@ -155,7 +155,7 @@ struct Unflattener {
                                                                       std::size_t given) {
   std::string counts;
   append_number(counts, expected);
-  counts += expected == 1 ? " leaf, but got " : " leaves, but got ";
+  append_text(counts, expected == 1 ? " leaf, but got " : " leaves, but got ");
   append_number(counts, given);
   fail({kUnflatten, ": the definition takes ", counts});
 }

@@ -154,11 +154,17 @@ struct Mapper {
         return child;
       }
     };
-    if constexpr (HasData<T>) {
-      return Node<Result>::rebuild(Node<T>::data(node), count, next);
-    } else {
-      return Node<Result>::rebuild(count, next);
+    Result result = [&]() -> Result {
+      if constexpr (HasData<T>) {
+        return Node<Result>::rebuild(Node<T>::data(node), count, next);
+      } else {
+        return Node<Result>::rebuild(count, next);
+      }
+    }();
+    if (index != count) {
+      fail_on_rebuild(walk.op, name_of<T>);
     }
+    return result;
   }
 
   template <class Result, class T, class Source, class... Others>

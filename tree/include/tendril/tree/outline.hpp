@@ -58,10 +58,15 @@ class Outline {
   }
 
   std::string path(Position at) const {
-    std::string text;
-    for (; at != 0; at = items_[at].parent) {
-      const std::string part = step(at, "");
-      text = join({part, part.empty() || text.empty() ? "" : ".", text});
+    if (at == 0) {
+      return {};
+    }
+    const Item& item = items_[at];
+    std::string text = path(item.parent);
+    const std::string part = step(at, "");
+    if (!part.empty() || item.key.type != nullptr) {
+      append_text(text, text.empty() ? "" : ".");
+      append_text(text, part);
     }
     return text;
   }

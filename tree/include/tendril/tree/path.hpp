@@ -4,10 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
+#include <map>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include <tendril/tree/error.hpp>
 #include <tendril/tree/values.hpp>
@@ -17,10 +18,12 @@ namespace tendril::tree::detail {
 /// One step from the root. The steps live on the call stack, and become text only on demand.
 struct Path {
   const Path* parent = nullptr;
-  /// Appends the step's key and says whether it could. Without a key, the step goes by `index`.
-  bool (*append_key)(std::string& out, const void* key) = nullptr;
-  const void* key = nullptr;
+  /// The step goes by its name if it has one, else by its key if that can be printed, else by
+  /// index.
+  const std::string_view* name = nullptr;
   std::size_t index = 0;
+  const void* key = nullptr;
+  bool (*append_key)(std::string& out, const void* key) = nullptr;
 };
 
 template <class Key>
@@ -28,19 +31,25 @@ bool append_key(std::string& out, const void* key) {
   return detail::append_value(out, *static_cast<const Key*>(key), "");
 }
 
+[[gnu::noinline]] inline void append_path(std::string& out, const Path& path) {
+  if (path.parent == nullptr) {
+    return;
+  }
+  append_path(out, *path.parent);
+  if (path.name != nullptr && path.name->empty()) {
+    return;
+  }
+  append_text(out, out.empty() ? "" : ".");
+  if (path.name != nullptr) {
+    append_text(out, *path.name);
+  } else if (path.key == nullptr || !path.append_key(out, path.key)) {
+    append_number(out, path.index);
+  }
+}
+
 [[gnu::noinline]] inline std::string to_string(const Path& path) {
   std::string text;
-  for (const Path* step = &path; step->parent != nullptr; step = step->parent) {
-    std::string part;
-    if (step->append_key == nullptr || !step->append_key(part, step->key)) {
-      append_number(part, step->index);
-    }
-    if (!part.empty() && !text.empty()) {
-      part += '.';
-    }
-    part += text;
-    text.swap(part);
-  }
+  append_path(text, path);
   return text;
 }
 
@@ -48,7 +57,7 @@ bool append_key(std::string& out, const void* key) {
     std::initializer_list<std::string_view> parts) {
   std::string text;
   for (const std::string_view part : parts) {
-    text += part;
+    append_text(text, part);
   }
   return text;
 }
@@ -60,8 +69,8 @@ bool append_key(std::string& out, const void* key) {
 
 inline std::string_view place(std::string_view path) { return path.empty() ? "the root" : path; }
 
-inline std::string_view article(std::string_view name) {
-  const bool vowel = !name.empty() && std::string_view("aeiouAEIOU").find(name[0]) != name.npos;
+[[gnu::cold, gnu::noinline]] inline std::string_view article(std::string_view name) {
+  const bool vowel = !name.empty() && std::strchr("aeiouAEIOU", name[0]) != nullptr;
   return vowel ? "an " : "a ";
 }
 

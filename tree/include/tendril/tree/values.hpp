@@ -2,9 +2,9 @@
 
 // Comparing, hashing and printing static data and keys.
 
-#include <array>
 #include <charconv>
 #include <cstddef>
+#include <cstdio>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -75,11 +75,25 @@ std::size_t hash_value(const T& value) {
   }
 }
 
+// Every program that walks a tree compiles the code that builds its messages, so that code is kept
+// small: it is not inlined, and leaves the digits of integers to the C library.
+
+[[gnu::cold, gnu::noinline]] inline void append_text(std::string& out, std::string_view text) {
+  out.append(text.data(), text.size());
+}
+
 template <class Number>
-void append_number(std::string& out, Number number) {
-  std::array<char, 48> digits{};
-  const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr;
-  out.append(digits.data(), static_cast<std::size_t>(end - digits.data()));
+[[gnu::cold, gnu::noinline]] void append_number(std::string& out, Number number) {
+  char digits[48];
+  std::ptrdiff_t length = 0;
+  if constexpr (std::is_floating_point_v<Number>) {
+    length = std::to_chars(digits, digits + sizeof(digits), number).ptr - digits;
+  } else if constexpr (std::is_signed_v<Number>) {
+    length = std::snprintf(digits, sizeof(digits), "%lld", static_cast<long long>(number));
+  } else {
+    length = std::snprintf(digits, sizeof(digits), "%llu", static_cast<unsigned long long>(number));
+  }
+  append_text(out, {digits, static_cast<std::size_t>(length)});
 }
 
 /// Appends a number, enum or string between `quote`s. Returns false for any other value.
@@ -90,7 +104,7 @@ bool append_value(std::string& out, const T& value, std::string_view quote) {
   } else if constexpr (std::is_enum_v<T>) {
     return detail::append_value(out, static_cast<std::underlying_type_t<T>>(value), quote);
   } else if constexpr (std::is_same_v<T, bool>) {
-    out += value ? "true" : "false";
+    append_text(out, value ? "true" : "false");
     return true;
   } else if constexpr (std::is_arithmetic_v<T>) {
     detail::append_number(out, +value);
@@ -101,7 +115,9 @@ bool append_value(std::string& out, const T& value, std::string_view quote) {
         return false;
       }
     }
-    out.append(quote).append(value).append(quote);
+    append_text(out, quote);
+    append_text(out, value);
+    append_text(out, quote);
     return true;
   } else {
     return false;

@@ -116,11 +116,8 @@ template <std::size_t I, class Children>
 
 template <class T, std::size_t I>
 [[gnu::always_inline]] inline Path field_path(const Path& parent) {
-  if constexpr (Named<T>) {
-    return {&parent, &append_key<std::string_view>, names_of<T>() + I, I};
-  } else {
-    return {&parent, nullptr, nullptr, I};
-  }
+  constexpr const std::string_view* names = names_of<T>();
+  return {&parent, Named<T> ? names + I : nullptr, I};
 }
 
 /// The child in an element of a range of `T`.
@@ -139,11 +136,10 @@ template <class T, class Element>
 [[gnu::always_inline]] inline Path element_path(const Path& parent, const Element& element,
                                                 std::size_t index) {
   if constexpr (Keyed<T>) {
-    return {&parent, &append_key<typename Node<T>::Key>, std::addressof(element.first), index};
-  } else if constexpr (OptionalLike<T>) {
-    return {&parent, &append_key<std::string_view>, &kNoName, index};
+    return {&parent, nullptr, index, std::addressof(element.first),
+            &append_key<typename Node<T>::Key>};
   } else {
-    return {&parent, nullptr, nullptr, index};
+    return {&parent, OptionalLike<T> ? &kNoName : nullptr, index};
   }
 }
 
@@ -195,9 +191,9 @@ bool same_extent(const A& a, const B& b) {
   return true;
 }
 
-template <class Range>
-std::vector<std::string> keys_as_text(const Range& range) {
-  std::vector<std::string> keys(range.size());
+template <class Range, class Keys = std::vector<std::string>>
+Keys keys_as_text(const Range& range) {
+  Keys keys(range.size());
   auto element = range.begin();
   for (std::string& key : keys) {
     if (!detail::append_value(key, (*element).first, "\"")) {
