@@ -14,7 +14,6 @@ import shlex
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,17 +65,11 @@ def read_units(build: Path) -> list[Unit]:
 def without_repeats(units: list[Unit]) -> list[Unit]:
     """Keeps the widest build of each source that is compiled once per instruction set.
 
-    The sets differ only in headers that all such sources include, so the shortest source alone is
-    also checked for the others.
+    A source that asks which set it is built for keeps every build, and so also takes the headers
+    that differ between sets through each of their branches.
     """
-    builds: dict[Path, list[Unit]] = defaultdict(list)
-    for unit in sorted(units, key=lambda unit: -len(unit.instruction_set)):
-        builds[unit.source].append(unit)
-    repeated = [source for source in builds if len(builds[source]) > 1]
-    shortest = min(repeated, key=lambda source: source.stat().st_size, default=None)
-    return [
-        unit for source in builds for unit in builds[source][: None if source == shortest else 1]
-    ]
+    widest = {unit.source: unit for unit in sorted(units, key=lambda u: len(u.instruction_set))}
+    return [u for u in units if u is widest[u.source] or "TENDRIL_ISA_" in u.source.read_text()]
 
 
 def select(units: list[Unit], files: set[Path], pool: ThreadPoolExecutor) -> list[Unit]:
