@@ -26,6 +26,8 @@ namespace {
 
 // The least work that pays for a thread, in the unit of `work_of`.
 constexpr std::int64_t kWorkPerThread = 200'000;
+// Matrices up to this size skip all planning, which could outlast their product.
+constexpr std::int64_t kSmallElements = 4096;
 // The libraries are ahead once `b` outgrows the second-level cache, unless the product is thin.
 constexpr std::int64_t kLibraryElements = std::int64_t{512} * 512;
 constexpr std::int64_t kLibrarySize = 48;
@@ -43,20 +45,25 @@ double work_of(const Product<T>& product) {
   return kCost * (m * n * k + kWorkPerElement * (m * k + k * n + m * n));
 }
 
+template <class T>
+[[gnu::noinline]] void multiply_with_scratch(MultiplyKernel<T> kernel, const Product<T>& product) {
+  const Scratch panel(kPanelDepth * kPanelRowBytes);
+  kernel(product, panel.as<T>());
+}
+
 template <std::floating_point T>
-void multiply_serially(const Product<T>& product) {
-  MultiplyKernel<T> multiply = nullptr;
+[[gnu::always_inline]] inline void multiply_serially(const Product<T>& product) {
+  MultiplyKernel<T> kernel = nullptr;
   if constexpr (std::same_as<T, float>) {
-    multiply = kernels().matmul->float32;
+    kernel = kernels().matmul->float32;
   } else {
-    multiply = kernels().matmul->float64;
+    kernel = kernels().matmul->float64;
   }
   if (product.k <= kStackDepth) {
     alignas(64) T panel[kStackDepth * kPanelRowBytes / sizeof(T)];
-    multiply(product, panel);
+    kernel(product, panel);
   } else {
-    const Scratch panel(kPanelDepth * kPanelRowBytes);
-    multiply(product, panel.as<T>());
+    multiply_with_scratch(kernel, product);
   }
 }
 
@@ -237,7 +244,8 @@ void multiply_views(const ArrayView& out, const ArrayView& a, const ArrayView& b
   const std::int64_t n = out.shape[out.rank - 1];
   const Product<T> product{reinterpret_cast<T*>(out.data), n, matrix_of<T>(a),    matrix_of<T>(b),
                            out.shape[out.rank - 2],        n, a.shape[a.rank - 1]};
-  if (out.rank == 2 && work_of(product) < 2 * kWorkPerThread) {
+  const bool small = std::max({out.size, a.size, b.size}) <= kSmallElements;
+  if (out.rank == 2 && small) {
     multiply_serially(product);
   } else {
     multiply_batches(product, out, a, b);

@@ -7,21 +7,17 @@
 
 #include "cpu/isa/dot_products.hpp"
 #include "cpu/isa/lanes.hpp"
+#include "cpu/isa/panel_packing.hpp"
 #include "cpu/matmul_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {
 
 // A tile of the result stays in registers, beside one row of the panel and one element of `a`.
-constexpr int kTileVectors = kRegisterCount >= 32 ? 4 : 2;
 constexpr int kMostTileRows = 8;
-constexpr int tile_rows(int vectors) { return vectors == kTileVectors ? 6 : kMostTileRows; }
+constexpr int tile_rows(int vectors) { return vectors == kPanelVectors ? 6 : kMostTileRows; }
 // A number of rows that tiles of either height fill.
 constexpr std::int64_t kWholeTiles = 24;
-
-template <class T>
-constexpr std::int64_t kPanelWidth = kTileVectors * kLanes<T>;
-static_assert(kPanelWidth<float> * sizeof(float) <= kPanelRowBytes);
 
 // A `b` that spans no more than this stays in the first-level cache as it lies.
 constexpr std::int64_t kCompactBytes = std::int64_t{32} << 10;
@@ -31,9 +27,8 @@ constexpr std::int64_t kBlockBytes = std::int64_t{512} << 10;
 // rows at a time than the processor can prefetch side by side.
 constexpr std::int64_t kMostStreamingRows = 32;
 constexpr std::int64_t kStreamedRows = 32;
-// Packing reads a short piece of each row, which the processor does not prefetch by itself.
-constexpr std::int64_t kPrefetchRows = 8;
-constexpr std::int64_t kCacheLineBytes = 64;
+// Up to this many are not even worth a tile, least of all one that is a single cache line wide.
+constexpr std::int64_t kMostSeparateRows = kVectorBytes == 64 ? 1 : 3;
 
 /// Some columns of `b`, in rows that may be read as whole vectors, and how they meet the result.
 template <class T>
@@ -138,92 +133,13 @@ template <class T, int Vectors>
   }
 }
 
-template <class T, int Vectors = kTileVectors>
+template <class T, int Vectors = kPanelVectors>
 [[gnu::always_inline]] inline void multiply_panel(const Panel<T>& panel, std::int64_t vectors,
                                                   const T* a, T* out, std::int64_t rows) {
   if (Vectors == 1 || vectors == Vectors) {
     multiply_rows<T, Vectors>(panel, a, out, rows);
   } else if constexpr (Vectors > 1) {
     multiply_panel<T, Vectors - 1>(panel, vectors, a, out, rows);
-  }
-}
-
-template <class T>
-void pack_rows(T* panel, std::int64_t stride, const T* b, std::int64_t row_stride,
-               std::int64_t depth, std::int64_t width) {
-  const std::int64_t prefetched = width * kSize<T> >= kCacheLineBytes ? depth - kPrefetchRows : 0;
-  const std::int64_t last = stride - kLanes<T>;
-  for (std::int64_t p = 0; p < depth; ++p, panel += stride, b += row_stride) {
-    if (p < prefetched) {
-      for (std::int64_t j = 0; j < kPanelWidth<T> && j < width; j += kCacheLineBytes / kSize<T>) {
-        __builtin_prefetch(b + kPrefetchRows * row_stride + j);
-      }
-    }
-#pragma GCC unroll 4
-    for (int v = 0; v < kTileVectors - 1; ++v) {
-      if (v * kLanes<T> < last) {
-        Vector<T>::load(b + v * kLanes<T>).store(panel + v * kLanes<T>);
-      }
-    }
-    load_up_to(b + last, width - last).store(panel + last);
-  }
-}
-
-/// Turns a square of kLanes runs into as many rows.
-template <class T>
-[[gnu::noinline]] void pack_square(T* panel, std::int64_t stride, const T* b,
-                                   std::int64_t column_stride) {
-  Vector<T> square[kLanes<T>];
-#pragma GCC unroll 16
-  for (int j = 0; j < kLanes<T>; ++j, b += column_stride) {
-    square[j] = Vector<T>::load(b);
-  }
-  transpose(square);
-#pragma GCC unroll 16
-  for (int p = 0; p < kLanes<T>; ++p, panel += stride) {
-    square[p].store(panel);
-  }
-}
-
-/// Writes whole squares, so up to kLanes - 1 rows beyond `depth`.
-template <class T>
-void pack_columns(T* panel, std::int64_t stride, const T* b, std::int64_t column_stride,
-                  std::int64_t depth, std::int64_t width) {
-  for (std::int64_t j = 0; j < width; j += kLanes<T>) {
-    for (std::int64_t p = 0; p < depth; p += kLanes<T>) {
-      T* to = panel + p * stride + j;
-      const T* corner = b + j * column_stride + p;
-      if (p + kLanes<T> <= depth && j + kLanes<T> <= width) {
-        pack_square(to, stride, corner, column_stride);
-        continue;
-      }
-      const std::int64_t lanes = std::min(depth - p, kLanes<T>);
-      T padded[kLanes<T> * kLanes<T>];
-#pragma GCC unroll 1
-      for (std::int64_t run = 0; run < kLanes<T>; ++run) {
-        (j + run < width ? load_partial(corner + run * column_stride, lanes) : Vector<T>(T{0}))
-            .store(padded + run * kLanes<T>);
-      }
-      pack_square(to, stride, padded, kLanes<T>);
-    }
-  }
-}
-
-/// Copies the corner of `b` into rows of `stride` elements, padded with zeros.
-template <class T>
-[[gnu::noinline]] void pack(T* panel, std::int64_t stride, const Matrix<T>& b, std::int64_t depth,
-                            std::int64_t width) {
-  if (b.column_stride == 1) {
-    pack_rows(panel, stride, b.data, b.row_stride, depth, width);
-  } else if (b.row_stride == 1) {
-    pack_columns(panel, stride, b.data, b.column_stride, depth, width);
-  } else {
-    for (std::int64_t p = 0; p < depth; ++p, panel += stride) {
-      Vector<T>(T{0}).store(panel + stride - kLanes<T>);
-      for (std::int64_t j = 0; j < width; ++j) {
-        panel[j] = b.data[p * b.row_stride + j * b.column_stride];
-      }
-    }
   }
 }
 
@@ -252,6 +168,48 @@ template <class T>
   }
 }
 
+/// Adds `Terms` contiguous rows of `b` to `out`, each times its element of the first row of `a`.
+template <class T, int Terms>
+void add_scaled_rows(T* out, const Matrix<T>& a, const Matrix<T>& b, std::int64_t n) {
+  Vector<T> factors[Terms];
+  for (int p = 0; p < Terms; ++p) {
+    factors[p] = a.data[p * a.column_stride];
+  }
+  const auto sum_at = [&factors, b](std::int64_t j, std::int64_t lanes) {
+    Vector<T> sum = T{0};
+#pragma GCC unroll 8
+    for (int p = 0; p < Terms; ++p) {
+      sum = fma(factors[p], load_up_to(b.data + p * b.row_stride + j, lanes), sum);
+    }
+    return sum;
+  };
+  std::int64_t j = 0;
+  for (; j + kLanes<T> <= n; j += kLanes<T>) {
+    (Vector<T>::load(out + j) + sum_at(j, kLanes<T>)).store(out + j);
+  }
+  if (j < n) {
+    store_partial(out + j, load_partial(out + j, n - j) + sum_at(j, n - j), n - j);
+  }
+}
+
+/// So few rows reuse little of `b`, and what counts is to read it in the order of memory.
+template <class T>
+void multiply_row_by_row(const Product<T>& product) {
+  constexpr int kTerms = 8;
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  for (std::int64_t i = 0; i < m; ++i) {
+    std::fill_n(out + i * out_stride, n, T{0});
+  }
+  for (std::int64_t p = 0; p < k;) {
+    const bool whole = p + kTerms <= k;
+    const auto add = whole ? &add_scaled_rows<T, kTerms> : &add_scaled_rows<T, 1>;
+    for (std::int64_t i = 0; i < m; ++i) {
+      add(out + i * out_stride, a.from(i, p), b.from(p, 0), n);
+    }
+    p += whole ? kTerms : 1;
+  }
+}
+
 /// Cuts `total` into the fewest equal parts of at most `limit`, and rounds their size up.
 std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t multiple) {
   if (total <= limit) {
@@ -266,6 +224,10 @@ template <class T>
   const auto& [out, out_stride, a, b, m, n, k] = product;
   const bool in_place = b.column_stride == 1 && m <= kMostStreamingRows;
   const bool streamed = in_place && n > kPanelWidth<T>;
+  if (streamed && m <= kMostSeparateRows) {
+    multiply_row_by_row(product);
+    return;
+  }
   const std::int64_t depth = even_part(k, streamed ? kStreamedRows : kPanelDepth, kLanes<T>);
   const std::int64_t rows = even_part(m, kBlockBytes / (depth * kSize<T>), kWholeTiles);
   for (std::int64_t i = 0; i < m; i += rows) {
@@ -278,10 +240,10 @@ template <class T>
 }
 
 template <class T>
-void multiply_by_panels(const Product<T>& product, T* workspace) {
-  const std::int64_t span = std::max(std::abs(product.b.row_stride), product.n) * product.k;
-  if (product.k <= kPanelDepth && span * kSize<T> <= kCompactBytes &&
-      product.m * product.k * kSize<T> <= kBlockBytes) {
+[[gnu::always_inline]] inline void multiply_by_panels(const Product<T>& product, T* workspace) {
+  const std::int64_t row_span = std::max(std::abs(product.b.row_stride), product.n);
+  if (product.k <= kPanelDepth && row_span * product.k <= kCompactBytes / kSize<T> &&
+      product.m * product.k <= kBlockBytes / kSize<T>) {
     multiply_block(product, product.b.column_stride == 1, false, workspace);
   } else {
     multiply_in_blocks(product, workspace);

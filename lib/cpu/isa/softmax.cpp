@@ -6,7 +6,7 @@
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/reducers.hpp"
 #include "cpu/softmax_kernels.hpp"
-#include "formulas/all.hpp"
+#include "formulas/exponential.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {
@@ -18,26 +18,18 @@ using enum SoftmaxOutput;
 constexpr std::int64_t kGroupRows = 32;
 constexpr std::int64_t kGroupBytes = 4096;
 
-/// The sum of exp(x - shift) over a row. With `Keep`, the terms go to `out`.
+/// Adds exp(x - shift) over `length` elements, a multiple of kLanes, to the lanes of `sums`. With
+/// `Keep`, the terms go to `out`. Memory would be idle meanwhile, so `next` is prefetched.
 template <bool Keep, class T>
-[[gnu::always_inline]] inline T sum_exponentials(T* out, const T* in, std::int64_t length,
-                                                 Vector<T> shift) {
+[[gnu::always_inline]] inline T sum_exponentials(Vector<T> sums, T* out, const T* in, const T* next,
+                                                 std::int64_t length, Vector<T> shift) {
   // Blocks bound the rounding error of a long row.
   constexpr std::int64_t kBlock = 64 * kLanes<T>;
-  const std::int64_t tail = length % kLanes<T>;
-  const std::int64_t body = length - tail;
-  Vector<T> sums = T{0};
-  if (tail > 0) {
-    const Vector<T> terms = formula::Exp{}(load_partial(in + body, tail, shift) - shift);
-    if constexpr (Keep) {
-      store_partial(out + body, terms, tail);
-    }
-    sums = select(first_lanes<T>(tail), terms, sums);
-  }
   double total = 0;
   for (std::int64_t begin = 0;; begin += kBlock) {
-    const std::int64_t end = std::min(begin + kBlock, body);
+    const std::int64_t end = std::min(begin + kBlock, length);
     for (std::int64_t i = begin; i < end; i += kLanes<T>) {
+      __builtin_prefetch(next + i);
       const Vector<T> terms = formula::Exp{}(Vector<T>::load(in + i) - shift);
       if constexpr (Keep) {
         terms.store(out + i);
@@ -45,7 +37,7 @@ template <bool Keep, class T>
       sums += terms;
     }
     total += sum_lanes(sums);
-    if (end == body) {
+    if (end == length) {
       return static_cast<T>(total);
     }
     sums = T{0};
@@ -65,8 +57,12 @@ template <class T, class Function>
 }
 
 template <SoftmaxOutput Output, class T>
-void softmax_group(T* out, const T* in, std::int64_t row_stride, std::int64_t rows,
+void softmax_group(T* out, const T* in, const T* next, std::int64_t row_stride, std::int64_t rows,
                    std::int64_t length) {
+  const std::int64_t tail = length % kLanes<T>;
+  const std::int64_t body = length - tail;
+  // Reading a partial store back would stall, so the terms of the tails wait here.
+  Vector<T> tails[kGroupRows];
   T shifts[kGroupRows];
   T sums[kGroupRows];
   // A NaN that the maximum drops still reaches the sum.
@@ -79,16 +75,28 @@ void softmax_group(T* out, const T* in, std::int64_t row_stride, std::int64_t ro
     });
   }
   for (std::int64_t r = 0; r < rows; ++r) {
-    sums[r] = sum_exponentials < Output == softmax,
-    T > (Output == softmax ? out + r * length : nullptr, in + r * row_stride, length, shifts[r]);
+    const T* row = in + r * row_stride;
+    const Vector<T> shift = shifts[r];
+    tails[r] = T{0};
+    if (tail > 0) {
+      tails[r] = select(first_lanes<T>(tail),
+                        formula::Exp{}(load_partial(row + body, tail, shift) - shift), tails[r]);
+    }
+    sums[r] = sum_exponentials < Output == softmax > (tails[r],
+                                                      Output == softmax ? out + r * length : out,
+                                                      row, next + r * row_stride, body, shift);
   }
   if constexpr (Output != softmax) {
     transform_row(sums, sums, rows, formula::Log{});
   }
   for (std::int64_t r = 0; r < rows; ++r) {
     if constexpr (Output == softmax) {
-      transform_row(out + r * length, out + r * length, length,
-                    [scale = Vector<T>(1 / sums[r])](Vector<T> term) { return term * scale; });
+      T* row = out + r * length;
+      const Vector<T> scale = 1 / sums[r];
+      transform_row(row, row, body, [scale](Vector<T> term) { return term * scale; });
+      if (tail > 0) {
+        store_partial(row + body, tails[r] * scale, tail);
+      }
     } else if constexpr (Output == log_softmax) {
       // Two subtractions, since a large shift would swallow the logarithm.
       transform_row(out + r * length, in + r * row_stride, length,
@@ -108,8 +116,9 @@ void softmax_rows(void* out, const void* in, std::int64_t row_stride, std::int64
       std::clamp<std::int64_t>(kGroupBytes / kSize<T> / length, 1, kGroupRows);
   const std::int64_t out_stride = Output == logsumexp ? 1 : length;
   for (std::int64_t r = 0; r < rows; r += group) {
-    softmax_group<Output>(static_cast<T*>(out) + r * out_stride,
-                          static_cast<const T*>(in) + r * row_stride, row_stride,
+    const T* first = static_cast<const T*>(in) + r * row_stride;
+    const T* next = r + 2 * group <= rows ? first + group * row_stride : first;
+    softmax_group<Output>(static_cast<T*>(out) + r * out_stride, first, next, row_stride,
                           std::min(group, rows - r), length);
   }
 }
