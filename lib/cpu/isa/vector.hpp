@@ -108,7 +108,8 @@ struct Vector {
   /// Integers truncate, and the caller rules out a zero divisor and overflow.
   friend Vector operator/(Vector a, Vector b) {
     if constexpr (std::floating_point<T>) {
-      return Vector(a.batch / b.batch);
+      // On NEON, xsimd 8.1 multiplies by an estimate of the reciprocal.
+      return from_register(a.native() / b.native());
     } else {
       return from_register(divide_integers<T>(a.native(), b.native()));
     }
@@ -293,6 +294,12 @@ Vector<T> copysign(Vector<T> magnitude, Vector<T> sign) {
 
 template <std::floating_point T>
 Vector<T> sqrt(Vector<T> a) {
+#if defined(__aarch64__)
+  // xsimd 8.1 refines an estimate, which gives NaN for infinity.
+  if constexpr (std::same_as<T, float>) {
+    return Vector<T>::from_register(vsqrtq_f32(a.batch));
+  }
+#endif
   return Vector<T>(xsimd::sqrt(a.batch));
 }
 
