@@ -204,14 +204,12 @@ class Encoder {
 
 class Model : public Encoder {
  public:
-  TENDRIL_FIELDS(tree::base<Encoder>(this), heads, depth, inner);
+  explicit Model(const int& depth) : Encoder(1, depth), depth(depth), inner(4, depth) {}
 
-  explicit Model(const int& depth)
-      : Encoder(1, depth), heads{{Toy(2)}, {Toy(3)}}, depth(depth), inner(4, depth) {}
-
-  Toy heads[2][1];
+  Toy heads[2][1] = {{Toy(2)}, {Toy(3)}};
   const int depth;
   Encoder inner;
+  TENDRIL_FIELDS(tree::base<Encoder>(this), heads, depth, inner);
 };
 
 TEST_CASE("TENDRIL_FIELDS reaches private members, bases, C arrays and references") {

@@ -56,7 +56,8 @@ TEST_CASE("map takes static data from its first tree, and does not compare it") 
   const Net first{{layer(1, 2)}, Toy(3), 1, {4, 5}};
   const Net second{{layer(10, 20)}, Toy(30), 2, {}};
   const Net sum =
-      tree::map([](auto a, auto b, auto c) { return add(add(a, b), c); }, first, second, second);
+      tree::map([](const auto& a, const auto& b, const auto& c) { return add(add(a, b), c); },
+                first, second, second);
   CHECK(values_of(sum) == Values{21, 42, 63});
   CHECK(sum.depth == 1);
   CHECK(sum.sizes == std::vector{4, 5});

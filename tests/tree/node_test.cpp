@@ -170,6 +170,8 @@ class Counted {
  public:
   explicit Counted(int calls) : calls(calls) {}
 
+  Counted doubled() const { return tree::map(twice, *this); }
+
   int calls;
   Toy weight{1};
   TENDRIL_FIELDS(weight)
@@ -197,7 +199,7 @@ struct Biased : Layer {
 };
 
 TEST_CASE("members that TENDRIL_FIELDS does not list are copied, and not compared") {
-  CHECK(tree::map(twice, Counted(5)).calls == 5);
+  CHECK(Counted(5).doubled().calls == 5);
   const auto [leaves, definition] = tree::flatten(Counted(5));
   CHECK(tree::unflatten(definition, leaves).calls == 5);
   CHECK(definition == structure_of(Counted(6)));

@@ -3,7 +3,6 @@
 // TENDRIL_FIELDS, and how a class that uses it is taken apart and rebuilt.
 
 #include <array>
-#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <string_view>
@@ -12,21 +11,21 @@
 
 #include <tendril/tree/traits.hpp>
 
-/// Makes a class a tree node whose children are the members listed. Put it anywhere in the class.
+/// Makes a class a tree node whose children are the members listed. Put it after those members.
 /// The class is rebuilt as a copy with those members replaced; the others are neither walked nor
 /// compared. A class that cannot be copied is default-constructed instead or, failing that,
 /// constructed from the members listed.
-#define TENDRIL_FIELDS(...)                                                                     \
-  friend struct ::tendril::tree::detail::Access;                                                \
-  [[maybe_unused]] auto tendril_fields() {                                                      \
-    return ::tendril::tree::detail::Fields<TENDRIL_FOR_EACH(decltype, __VA_ARGS__)>(            \
-        TENDRIL_FOR_EACH(::tendril::tree::detail::as_lvalue, __VA_ARGS__));                     \
-  }                                                                                             \
-  [[maybe_unused]] static constexpr auto tendril_field_names() {                                \
-    return ::tendril::tree::detail::listed_names(TENDRIL_FOR_EACH(TENDRIL_QUOTE, __VA_ARGS__)); \
+#define TENDRIL_FIELDS(...)                                                             \
+  friend struct ::tendril::tree::detail::Access;                                        \
+  using TendrilFieldNames [[maybe_unused]] =                                            \
+      ::tendril::tree::detail::Spellings<TENDRIL_FOR_EACH(TENDRIL_QUOTE, __VA_ARGS__)>; \
+  [[maybe_unused]] auto tendril_fields()                                                \
+      -> ::tendril::tree::detail::Fields<TENDRIL_FOR_EACH(decltype, __VA_ARGS__)> {     \
+    return decltype(tendril_fields())(                                                  \
+        TENDRIL_FOR_EACH(::tendril::tree::detail::as_lvalue, __VA_ARGS__));             \
   }
 
-// Each rescan expands one more argument; these give 85.
+// Each rescan expands one more argument; these give more than 64.
 #define TENDRIL_FOR_EACH(F, ...) __VA_OPT__(TENDRIL_RESCAN_3(TENDRIL_FOR_FIRST(F, __VA_ARGS__)))
 #define TENDRIL_FOR_FIRST(F, first, ...) \
   F(first) __VA_OPT__(, TENDRIL_FOR_REST TENDRIL_PARENTHESES(F, __VA_ARGS__))
@@ -45,8 +44,9 @@ namespace tendril::tree {
 
 /// Lists all the fields of a base, private ones too: `TENDRIL_FIELDS(tree::base<Layer>(this),
 /// gain)`. The base adds nothing to their paths.
-template <class Base, std::derived_from<Base> Derived>
+template <class Base, class Derived>
 Base&& base(Derived* derived) {
+  static_assert(std::is_base_of_v<Base, Derived>, "tree::base: this is not a base of the class");
   // An rvalue reference tells a part of the object from a reference member.
   return static_cast<Base&&>(*derived);
 }
@@ -55,13 +55,30 @@ namespace detail {
 
 template <class T>
 constexpr std::remove_reference_t<T>& as_lvalue(T&& field) {
-  return field;
+  return static_cast<std::remove_reference_t<T>&>(field);
 }
 
-template <std::size_t... N>
-constexpr std::array<std::string_view, sizeof...(N)> listed_names(const char (&... texts)[N]) {
-  return {(texts[N - 2] == ')' ? std::string_view() : last_identifier(texts, N - 1))...};
-}
+/// An argument of TENDRIL_FIELDS, as written.
+template <std::size_t N>
+struct Spelling {
+  constexpr Spelling(const char (&literal)[N]) {
+    for (std::size_t i = 0; i < N; ++i) {
+      text[i] = literal[i];
+    }
+  }
+
+  constexpr std::string_view name() const {
+    return text[N - 2] == ')' ? std::string_view() : last_identifier(text, N - 1);
+  }
+
+  char text[N] = {};
+};
+
+// Names and types are declared, not deduced, so that member functions above the macro can use them.
+template <Spelling... kSpelling>
+struct Spellings {
+  static constexpr std::array<std::string_view, sizeof...(kSpelling)> names{kSpelling.name()...};
+};
 
 /// A field that keeps the value it has in the copy, because it is const or belongs to another
 /// object.

@@ -76,7 +76,9 @@ struct Mapper {
           NodeOf<T>::children(std::forward<Source>(node)), NodeOf<Others>::children(others)...);
       // NOLINTEND(bugprone-use-after-move)
     } else if constexpr (kind == Kind::kRange) {
-      return map_range<Result, Others...>(path, node, Node<T>::children(std::forward<Source>(node)),
+      const T& whole = node;
+      return map_range<Result, Others...>(path, whole,
+                                          Node<T>::children(std::forward<Source>(node)),
                                           Node<Others>::children(others)...);
     } else {
       return map_choice<Result, T>(path, std::forward<Source>(node), others...);
@@ -101,6 +103,7 @@ struct Mapper {
                     std::index_sequence<I...> fields, [[maybe_unused]] Source&& node,
                     [[maybe_unused]] Children&&... children) {
     using T = std::remove_cvref_t<Source>;
+    // NOLINTBEGIN(bugprone-use-after-move): each field takes only its own child.
     if constexpr (RebuiltInBraces<Result>) {
       return Result{map_field<Child, T, I>(path, std::forward<Children>(children)...)...};
     } else {
@@ -112,6 +115,7 @@ struct Mapper {
         return made.template rebuild<Result>();
       }
     }
+    // NOLINTEND(bugprone-use-after-move)
   }
 
   template <class Child, class T, std::size_t I, class... Children>
@@ -144,7 +148,7 @@ struct Mapper {
       auto&& element = *position;
       const Path here = detail::element_path<T>(path, element, index++);
       walk.depth.enter(walk.op);
-      Child child = this->template map<Child>(
+      auto child = this->template map<Child>(
           here, detail::child_in<T>(std::forward<decltype(element)>(element)),
           detail::child_in<T>(*others)...);
       walk.depth.leave();
@@ -176,7 +180,7 @@ struct Mapper {
         index, [&]<std::size_t I>(Index<I>) -> Result {
           using Child = TypeAt<I, decltype(list_children<Result, Kind::kChoice>())>;
           walk.depth.enter(walk.op);
-          Child child = this->template map<Child>(
+          auto child = this->template map<Child>(
               path, detail::pass(Node<T>::template alternative<I>(std::forward<Source>(node))),
               Node<Others>::template alternative<I>(others)...);
           walk.depth.leave();

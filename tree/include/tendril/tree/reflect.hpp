@@ -77,7 +77,19 @@ template <class Bound>
 inline constexpr bool all_values = false;
 
 template <class... Declared>
-inline constexpr bool all_values<Fields<Declared...>> = !(std::is_reference_v<Declared> || ...);
+inline constexpr bool all_values<Fields<Declared...>> =
+    !std::disjunction_v<std::is_reference<Declared>...>;
+
+template <class T, std::size_t N>
+constexpr bool binds_as_values() {
+  if constexpr (N == kUncountable) {
+    return false;
+  } else if constexpr (takes_in_parentheses<T>(std::make_index_sequence<N>()) &&
+                       !starts_with_base<T>(std::make_index_sequence<N - 1>())) {
+    return all_values<decltype(detail::bind_fields(std::declval<T&>(), Index<N>()))>;
+  }
+  return false;
+}
 
 template <class T>
 constexpr std::size_t count_fields() {
@@ -87,15 +99,7 @@ constexpr std::size_t count_fields() {
     return 0;
   } else {
     constexpr std::size_t count = count_initialisers<T>();
-    if constexpr (count == kUncountable) {
-      return kUncountable;
-    } else if constexpr (!takes_in_parentheses<T>(std::make_index_sequence<count>()) ||
-                         starts_with_base<T>(std::make_index_sequence<count - 1>())) {
-      return kUncountable;
-    } else {
-      using Bound = decltype(detail::bind_fields(std::declval<T&>(), Index<count>()));
-      return all_values<Bound> ? count : kUncountable;
-    }
+    return binds_as_values<T, count>() ? count : kUncountable;
   }
 }
 

@@ -45,7 +45,7 @@ struct Elements {
 };
 
 template <class Reference, class Iterator>
-Elements<Reference, Iterator> elements(Iterator first, std::size_t count) {
+Elements<Reference, Iterator> elements(const Iterator& first, std::size_t count) {
   return {first, count};
 }
 

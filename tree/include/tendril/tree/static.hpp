@@ -25,8 +25,8 @@ inline constexpr bool elements_have_equality<Holder<Elements...>> =
 /// hold, so their elements are asked too.
 template <class T>
 constexpr bool has_equality() {
-  if constexpr (!requires(const T& value) {
-                  { value == value } -> std::same_as<bool>;
+  if constexpr (!requires(const T& a, const T& b) {
+                  { a == b } -> std::same_as<bool>;
                 }) {
     return false;
   } else if constexpr (requires { requires !std::same_as<typename T::value_type, T>; }) {

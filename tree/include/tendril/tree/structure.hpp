@@ -102,7 +102,7 @@ class Structure {
 
   /// Equal for equal structures.
   std::size_t hash() const {
-    std::uint64_t hash = reinterpret_cast<std::uintptr_t>(root_);
+    auto hash = static_cast<std::uint64_t>(reinterpret_cast<std::uintptr_t>(root_));
     const auto mix = [&hash](std::uint64_t word) {
       hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
       hash ^= hash >> 32U;

@@ -91,7 +91,7 @@ struct Access {
 
   template <class T>
   static constexpr auto names() {
-    return T::tendril_field_names();
+    return T::TendrilFieldNames::names;
   }
 
   template <class Result, class Class>

@@ -92,20 +92,18 @@ struct Visitor {
 
   template <class T, class... Others>
   bool visit_data([[maybe_unused]] const T& node, [[maybe_unused]] const Others&... others) {
-    if constexpr (kReading == Reading::kLeaves) {
-      return true;
-    } else if constexpr (!HasData<T>) {
-      return true;
-    } else if constexpr (kReading == Reading::kCompare && is_uncompared<DataOf<T>>) {
-      return true;
-    } else {
-      return action.template value<DataOf<T>>(NodeOf<T>::data(node), NodeOf<T>::data(others)...);
+    if constexpr (kReading != Reading::kLeaves && HasData<T>) {
+      if constexpr (kReading == Reading::kRecord || !is_uncompared<DataOf<T>>) {
+        return action.template value<DataOf<T>>(NodeOf<T>::data(node), NodeOf<T>::data(others)...);
+      }
     }
+    return true;
   }
 
   template <class T, std::size_t... I, class... Children>
   bool visit_fields([[maybe_unused]] const Path& path, std::index_sequence<I...> /*fields*/,
                     [[maybe_unused]] Children&&... children) {
+    // NOLINTNEXTLINE(bugprone-use-after-move): each field takes only its own child.
     return (visit_field<T, I>(path, std::forward<Children>(children)...) && ...);
   }
 
@@ -135,8 +133,8 @@ struct Visitor {
       if constexpr (kReading == Reading::kRecord && Keyed<T>) {
         action.template value<typename Node<T>::Key>(element.first);
       }
-      if (!visit(detail::element_path<T>(path, element, i),
-                 detail::child_in<T>(std::forward<decltype(element)>(element)),
+      const Path here = detail::element_path<T>(path, element, i);
+      if (!visit(here, detail::child_in<T>(std::forward<decltype(element)>(element)),
                  detail::child_in<T>(*others)...)) {
         return false;
       }

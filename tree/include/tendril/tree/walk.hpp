@@ -232,14 +232,13 @@ void require_same_index(std::string_view op, std::size_t position, const Path& p
 /// Whether nodes of these types can be walked side by side, their children aside.
 template <class Policy, class T, class U>
 constexpr bool nodes_correspond() {
-  if constexpr (std::is_same_v<T, U>) {
-    return true;
-  } else if constexpr (kind_of<T, Policy> != kind_of<U, Policy> || Keyed<T> != Keyed<U> ||
-                       ChildTypes<T, Policy>::size != ChildTypes<U, Policy>::size) {
+  if constexpr (kind_of<T, Policy> != kind_of<U, Policy> || Keyed<T> != Keyed<U> ||
+                ChildTypes<T, Policy>::size != ChildTypes<U, Policy>::size) {
     return false;
   } else if constexpr (Keyed<T>) {
     return std::is_same_v<typename Node<T>::Key, typename Node<U>::Key>;
-  } else if constexpr (kind_of<T, Policy> == Kind::kRecord && Named<T> && Named<U>) {
+  } else if constexpr (!std::is_same_v<T, U> && kind_of<T, Policy> == Kind::kRecord && Named<T> &&
+                       Named<U>) {
     return std::equal(names_of<T>(), names_of<T>() + ChildTypes<T, Policy>::size, names_of<U>());
   } else {
     return true;
