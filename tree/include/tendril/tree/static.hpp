@@ -19,7 +19,7 @@ template <template <class...> class Holder, class... Elements>
   requires requires { std::tuple_size<Holder<Elements...>>::value; } ||
                requires(Holder<Elements...>& holder) { holder.valueless_by_exception(); }
 inline constexpr bool elements_have_equality<Holder<Elements...>> =
-    (has_equality<std::remove_cvref_t<Elements>>() && ...);
+    std::conjunction_v<std::bool_constant<has_equality<std::remove_cvref_t<Elements>>()>...>;
 
 /// Whether `a == b` compiles and gives a `bool`. Standard containers declare `==` whatever they
 /// hold, so their elements are asked too.
