@@ -192,8 +192,27 @@ Vector<To> cast(Vector<From> a) {
 template <class Condition, class T>
   requires(sizeof(Condition) == sizeof(T))
 Vector<T> select(Mask<Condition> mask, Vector<T> if_true, Vector<T> if_false) {
+#if defined(TENDRIL_ISA_AVX512)
+  // xsimd 8.1's select of integers does not compile without optimisation.
+  const auto flags = mask.batch.data;
+  const __m512i yes = if_true.bits().batch;
+  const __m512i no = if_false.bits().batch;
+  if constexpr (sizeof(T) == 1) {
+    return Vector<T>::from_register(_mm512_mask_mov_epi8(no, flags, yes));
+  } else if constexpr (sizeof(T) == 2) {
+    return Vector<T>::from_register(_mm512_mask_mov_epi16(no, flags, yes));
+  } else if constexpr (std::floating_point<T>) {
+    const xsimd::batch_bool<T, Architecture> own(flags);
+    return Vector<T>(xsimd::select(own, if_true.batch, if_false.batch));
+  } else if constexpr (sizeof(T) == 4) {
+    return Vector<T>::from_register(_mm512_mask_mov_epi32(no, flags, yes));
+  } else {
+    return Vector<T>::from_register(_mm512_mask_mov_epi64(no, flags, yes));
+  }
+#else
   return reinterpret<T>(Vector<Condition>(xsimd::select(
       mask.batch, reinterpret<Condition>(if_true).batch, reinterpret<Condition>(if_false).batch)));
+#endif
 }
 
 /// a b + c, rounded once where `kHasFma` and twice elsewhere.
