@@ -32,6 +32,8 @@ constinit std::atomic<bool> is_forked_child{false};
   pthread_atfork(nullptr, nullptr, [] { is_forked_child.store(true, std::memory_order_relaxed); });
 }
 
+}  // namespace
+
 int default_thread_limit() {
   const char* variable = std::getenv("TENDRIL_NUM_THREADS");
   if (variable == nullptr || *variable == '\0') {
@@ -46,8 +48,6 @@ int default_thread_limit() {
   }
   return count;
 }
-
-}  // namespace
 
 bool can_start_threads() {
   return !is_forked_child.load(std::memory_order_relaxed) && omp_in_parallel() == 0;

@@ -8,6 +8,9 @@
 
 namespace tendril::detail::cpu {
 
+/// `TENDRIL_NUM_THREADS`, or else OpenMP's default. Throws ValueError if it is not a count.
+int default_thread_limit();
+
 /// False inside a parallel region, and in a forked child, where GNU OpenMP would hang.
 bool can_start_threads();
 

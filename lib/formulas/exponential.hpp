@@ -10,6 +10,7 @@ namespace tendril::detail::formula {
 
 // ln 2 in two parts. The first is short enough that its product with any exponent is exact.
 template <Floating V>
+// NOLINTNEXTLINE(modernize-use-std-numbers)
 inline constexpr auto kLn2High = by_precision<V>(0x1.62e4p-1F, 0x1.62e42fefa38p-1);
 template <Floating V>
 inline constexpr auto kLn2Low = by_precision<V>(0x1.7f7d1cp-20F, 0x1.ef35793c7673p-45);

@@ -195,7 +195,7 @@ TEST_CASE("copy transposes elements of each width") {
     for (const Sizes& shape : {Sizes{16, 16}, {5, 9}, {131, 70}, {10, 129}, {2, 40}}) {
       std::vector<ReferenceArray> source = {{dtype, shape, {1, shape[0]}}};
       for (std::int64_t offset = 0; offset < shape[0] * shape[1]; ++offset) {
-        source[0].set(offset, static_cast<Exact>(offset * 7 + offset / 256));
+        source[0].set(offset, static_cast<Exact>(offset % 251));
       }
       ReferenceArray expected(dtype, shape);
       fill_expected(expected, shape, source, [](const Exact* x) { return x[0]; });
@@ -295,6 +295,7 @@ void check_conversion(DType to, DType from, const std::vector<Exact>& values) {
   ReferenceArray source = ReferenceArray::of(from, values);
   const std::int64_t count = std::ssize(values);
   std::vector<Exact> expected;
+  expected.reserve(values.size());
   for (std::int64_t index = 0; index < count; ++index) {
     expected.push_back(expected_conversion(to, from, source.get(index)));
   }

@@ -28,38 +28,48 @@ struct ThreeThreads {
   ~ThreeThreads() { set_num_threads(previous); }
 };
 
-/// Makes the next kernel choose its instruction set anew, with TENDRIL_ISA set to `name`.
-class Requesting {
+/// Sets an environment variable while it is alive. The next kernel chooses its set anew.
+class Setting {
  public:
-  explicit Requesting(const char* name) {
-    const char* previous = std::getenv("TENDRIL_ISA");
+  Setting(const char* name, const char* value) : name_(name) {
+    const char* previous = std::getenv(name);
     previous_ = previous != nullptr ? previous : "";
-    request(name);
+    set(value);
   }
-  ~Requesting() { request(previous_.c_str()); }
+  ~Setting() { set(previous_.c_str()); }
 
  private:
-  static void request(const char* name) {
-    setenv("TENDRIL_ISA", name, 1);
+  void set(const char* value) {
+    setenv(name_, value, 1);
     cpu::active_kernels = nullptr;
   }
 
+  const char* name_;
   std::string previous_;
 };
 
 TEST_CASE("the widest instruction set is used unless TENDRIL_ISA names another") {
   REQUIRE(instruction_sets().front() == "baseline");
   for (const std::string_view name : instruction_sets()) {
-    const Requesting request(std::string(name).c_str());
+    const Setting setting("TENDRIL_ISA", std::string(name).c_str());
     CHECK(instruction_set() == name);
   }
-  const Requesting request("");
+  const Setting setting("TENDRIL_ISA", "");
   CHECK(instruction_set() == instruction_sets().back());
 }
 
 TEST_CASE("an unknown TENDRIL_ISA is an error that lists the choices") {
-  const Requesting request("sse9");
+  const Setting setting("TENDRIL_ISA", "sse9");
   check_throws<ValueError>(instruction_set, {"TENDRIL_ISA", "sse9", "baseline"});
+}
+
+TEST_CASE("TENDRIL_NUM_THREADS must be a positive integer") {
+  const Setting valid("TENDRIL_NUM_THREADS", "5");
+  CHECK(cpu::default_thread_limit() == 5);
+  for (const char* text : {"0", "-2", "two", "3x", "99999999999"}) {
+    const Setting invalid("TENDRIL_NUM_THREADS", text);
+    check_throws<ValueError>(cpu::default_thread_limit, {"TENDRIL_NUM_THREADS", text});
+  }
 }
 
 TEST_CASE("the number of threads must be positive") {

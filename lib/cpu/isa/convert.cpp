@@ -171,7 +171,8 @@ void through_float(void* to, const void* from, std::int64_t count) {
 
 template <class To, class From>
 constexpr Conversion conversion() {
-  if constexpr (std::same_as<To, From>) {
+  constexpr bool kWraps = std::integral<From> && std::integral<To> && !std::same_as<To, bool>;
+  if constexpr (std::same_as<To, From> || (kWraps && sizeof(To) == sizeof(From))) {
     return copy_bytes<sizeof(To)>;
   } else if constexpr (std::same_as<From, bool>) {
     return conversion<To, std::uint8_t>();
@@ -192,8 +193,6 @@ constexpr Conversion conversion() {
     return each<To, From, plain_cast<To, From>>;
   } else if constexpr (std::floating_point<From>) {
     return each<To, From, saturate<To, From>>;
-  } else if constexpr (sizeof(To) == sizeof(From)) {
-    return copy_bytes<sizeof(To)>;
   } else {
     // Only the sign of a source that is widened makes a difference.
     using Source = std::conditional_t<(sizeof(To) < sizeof(From)), BitsOf<From>, From>;
