@@ -66,7 +66,7 @@ concept Number =
 /// The dtype whose elements are the C++ type `T`.
 template <Number T>
 inline constexpr DType dtype_of = [] {
-  if constexpr (std::same_as<std::remove_cv_t<T>, bool>) {
+  if constexpr (std::same_as<std::remove_cv_t<T>, bool>) {  // NOLINT(bugprone-branch-clone)
     return bool_;
   } else if constexpr (std::floating_point<T>) {
     return sizeof(T) == 4 ? float32 : float64;
