@@ -38,7 +38,7 @@ constexpr std::int64_t kStackDepth = 128;
 template <class T>
 double work_of(const Product<T>& product) {
   constexpr double kWorkPerElement = 4;
-  constexpr double kCost = std::floating_point<T> ? sizeof(T) / sizeof(float) : 8;
+  constexpr double kCost = std::integral<T> ? 8 : std::same_as<T, double> ? 2 : 1;
   const auto m = static_cast<double>(product.m);
   const auto n = static_cast<double>(product.n);
   const auto k = static_cast<double>(product.k);
