@@ -18,7 +18,9 @@ if(PROJECT_IS_TOP_LEVEL AND compiler MATCHES "^(GNU-12|Clang-19)$")
   set(is_tested_build ON)
 endif()
 option(TENDRIL_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${is_tested_build})
-set(TENDRIL_WARNINGS -Wall -Wextra -Wconversion)
+# Sizes and axes are signed, and the standard containers they index are not. g++ leaves that
+# warning out of -Wconversion for C++; the last flag makes clang agree.
+set(TENDRIL_WARNINGS -Wall -Wextra -Wconversion -Wno-sign-conversion)
 if(TENDRIL_WARNINGS_AS_ERRORS)
   list(APPEND TENDRIL_WARNINGS -Werror)
 endif()

@@ -54,8 +54,8 @@ constexpr std::int64_t itemsize(DType dtype) {
 std::string_view to_string(DType dtype);
 std::ostream& operator<<(std::ostream& stream, DType dtype);
 
-/// The dtype of an op between tensors of dtypes `a` and `b`. Throws DTypeError for uint64 with a
-/// signed integer, which no integer dtype holds.
+/// The dtype of an op between tensors of dtypes `a` and `b`. No integer dtype holds both uint64 and
+/// a signed integer, so those give float64, as in NumPy.
 DType result_type(DType a, DType b);
 
 /// A C++ number type that has a dtype.

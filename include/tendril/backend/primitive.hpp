@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include <tendril/backend/attributes.hpp>
+#include <tendril/backend/layout.hpp>
+#include <tendril/tensor.hpp>
+
+namespace tendril::backend {
+
+struct Primitive;
+class Backward;
+class Batch;
+class Forward;
+
+/// A reference to one input of a primitive. An rvalue is donated: the result may be written over
+/// it, which leaves it moved-from.
+class Input {
+ public:
+  Input() = default;
+  Input(const Tensor& tensor) : tensor_(&tensor), donated_(false) {}
+  Input(Tensor&& tensor) : tensor_(&tensor), donated_(true) {}
+
+  const Tensor& operator*() const { return *tensor_; }
+  const Tensor* operator->() const { return tensor_; }
+  bool donated() const { return donated_; }
+
+ private:
+  const Tensor* tensor_;
+  bool donated_;
+};
+
+/// One application of a primitive. It owns nothing.
+struct Call {
+  const Primitive& primitive;
+  std::span<const Input> inputs;
+  Attributes attributes{};
+
+  const Tensor& operator[](std::size_t input) const { return *inputs[input]; }
+};
+
+/// Fills `outputs`, which arrive allocated and dense. Inputs may have any strides.
+using Kernel = void (*)(const Call& call, std::span<Tensor> outputs);
+
+/// The inputs and outputs whose values a reverse rule reads, one bit each. The last bit also stands
+/// for all later ones.
+struct Residuals {
+  std::uint32_t inputs = 0;
+  std::uint32_t outputs = 0;
+};
+
+/// Which donated input, if its shape and dtype are the result's, a kernel can work over in place.
+enum class Reuse : std::uint8_t { never, first_input, any_input };
+
+/// Everything about one op. It must outlive every call, so make it a constant. Rules call public
+/// ops, which is what lets transforms nest.
+struct Primitive {
+  std::string_view name;
+
+  /// Sets the shape and dtype of each output, and throws if the inputs do not fit. It reads no
+  /// elements. The device is already that of the inputs.
+  void (*infer)(const Call& call, std::span<Spec> outputs) = nullptr;
+
+  /// The CPU kernel, which also serves the devices that have none.
+  Kernel kernel = nullptr;
+
+  /// The same op in plain ops. It stands in for a missing kernel or rule.
+  void (*definition)(const Call& call, std::span<Tensor> outputs) = nullptr;
+
+  /// Gives the only output without inference or a kernel, as for a view; or an undefined tensor.
+  Tensor (*shortcut)(const Call& call) = nullptr;
+
+  void (*jvp)(Forward& rule) = nullptr;
+  void (*vjp)(Backward& rule) = nullptr;
+  void (*batch)(Batch& rule) = nullptr;
+
+  /// What `vjp` reads for the derivative by input 0, by input 1, and by any later one.
+  std::array<Residuals, 3> residuals{};
+
+  Reuse reuse = Reuse::never;
+
+  /// The derivative is zero wherever it exists, so `jvp` and `vjp` are not needed.
+  bool piecewise_constant = false;
+
+  /// Running it is observable, so it is never dropped, repeated or reordered.
+  bool has_effects = false;
+
+  /// The elements decide the result's shape. There is no `infer`; the kernel allocates.
+  bool data_dependent_shape = false;
+};
+
+/// Runs a call under this thread's transforms, and assigns each of `outputs`.
+void dispatch(const Call& call, std::span<Tensor> outputs);
+
+/// The same for a primitive with one output.
+inline Tensor dispatch(const Call& call) {
+  Tensor output;
+  dispatch(call, {&output, 1});
+  return output;
+}
+
+inline Tensor dispatch(const Primitive& primitive, std::initializer_list<Input> inputs,
+                       Attributes attributes = {}) {
+  return dispatch({primitive, {inputs.begin(), inputs.size()}, attributes});
+}
+
+/// Tendril's own primitives.
+std::span<const Primitive* const> primitives();
+
+}  // namespace tendril::backend

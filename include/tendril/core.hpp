@@ -1,0 +1,21 @@
+#pragma once
+
+// Tensors and their ops, without the transforms.
+
+#include <tendril/device.hpp>
+#include <tendril/dtype.hpp>
+#include <tendril/error.hpp>
+#include <tendril/metrics.hpp>
+#include <tendril/ops/creation.hpp>
+#include <tendril/ops/elementwise.hpp>
+#include <tendril/ops/indexing.hpp>
+#include <tendril/ops/manipulation.hpp>
+#include <tendril/ops/matmul.hpp>
+#include <tendril/ops/random.hpp>
+#include <tendril/ops/reduction.hpp>
+#include <tendril/ops/softmax.hpp>
+#include <tendril/ops/sorting.hpp>
+#include <tendril/ops/trees.hpp>
+#include <tendril/runtime.hpp>
+#include <tendril/shape.hpp>
+#include <tendril/tensor.hpp>

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include <tendril/tensor.hpp>
+
+// Operands broadcast against each other and are promoted to one dtype; any of them may be a C++
+// number. Shapes that do not broadcast are a ShapeError, and a dtype without the op a DTypeError.
+
+namespace tendril {
+
+Tensor add(Operand x, Operand y);
+Tensor subtract(Operand x, Operand y);
+Tensor multiply(Operand x, Operand y);
+/// True division: integers give the default floating dtype.
+Tensor divide(Operand x, Operand y);
+/// Rounds towards minus infinity. An integer divided by zero gives 0.
+Tensor floor_divide(Operand x, Operand y);
+/// Has the sign of `y`, as in Python. An integer divided by zero gives 0.
+Tensor remainder(Operand x, Operand y);
+Tensor pow(Operand x, Operand y);
+Tensor positive(Operand x);
+Tensor negative(Operand x);
+Tensor abs(Operand x);
+Tensor sign(Operand x);
+Tensor square(Operand x);
+Tensor reciprocal(Operand x);
+
+/// NaN propagates, and a tie shares the gradient evenly.
+Tensor maximum(Operand x, Operand y);
+Tensor minimum(Operand x, Operand y);
+
+/// A bound of `clip`: a tensor, a number or `none`.
+class Bound {
+ public:
+  Bound(None) {}
+
+  template <std::convertible_to<Operand> T>
+  Bound(const T& value) : value_(value) {}
+
+  const std::optional<Operand>& get() const { return value_; }
+
+ private:
+  std::optional<Operand> value_;
+};
+
+/// `minimum(maximum(x, low), high)`.
+Tensor clip(Operand x, Bound low = none, Bound high = none);
+
+Tensor floor(Operand x);
+Tensor ceil(Operand x);
+Tensor trunc(Operand x);
+/// Halves go to the even neighbour.
+Tensor round(Operand x);
+
+// Integers and bools are converted to the default floating dtype.
+Tensor exp(Operand x);
+Tensor expm1(Operand x);
+Tensor log(Operand x);
+Tensor log1p(Operand x);
+Tensor sqrt(Operand x);
+Tensor sin(Operand x);
+Tensor cos(Operand x);
+Tensor tanh(Operand x);
+Tensor erfinv(Operand x);
+Tensor sigmoid(Operand x);
+
+/// `maximum(x, 0)`, with gradient 0 at 0.
+Tensor relu(Operand x);
+
+// These give bools. A number outside an integer dtype's range compares by its true value.
+Tensor equal(Operand x, Operand y);
+Tensor not_equal(Operand x, Operand y);
+Tensor less(Operand x, Operand y);
+Tensor less_equal(Operand x, Operand y);
+Tensor greater(Operand x, Operand y);
+Tensor greater_equal(Operand x, Operand y);
+Tensor isnan(Operand x);
+Tensor isinf(Operand x);
+Tensor isfinite(Operand x);
+
+// These take anything but zero as true.
+Tensor logical_and(Operand x, Operand y);
+Tensor logical_or(Operand x, Operand y);
+Tensor logical_xor(Operand x, Operand y);
+Tensor logical_not(Operand x);
+
+/// `x` where `condition` is not zero, and `y` elsewhere.
+Tensor where(Operand condition, Operand x, Operand y);
+
+Tensor bitwise_and(Operand x, Operand y);
+Tensor bitwise_or(Operand x, Operand y);
+Tensor bitwise_xor(Operand x, Operand y);
+Tensor bitwise_invert(Operand x);
+/// A shift by the dtype's width or more gives 0.
+Tensor bitwise_left_shift(Operand x, Operand y);
+/// A shift by the dtype's width or more gives 0, or -1 for a negative `x`.
+Tensor bitwise_right_shift(Operand x, Operand y);
+
+struct Tolerance {
+  double rtol = 1e-5;
+  double atol = 1e-8;
+  bool equal_nan = false;
+};
+
+/// Where `|x - y| <= atol + rtol |y|`. An infinity is close to itself alone.
+Tensor isclose(Operand x, Operand y, const Tolerance& tolerance = {});
+
+/// Whether `isclose` holds everywhere.
+bool allclose(Operand x, Operand y, const Tolerance& tolerance = {});
+bool allclose(Operand x, Operand y, double rtol, double atol = Tolerance{}.atol);
+
+inline Tensor operator+(Operand x) { return positive(x); }
+inline Tensor operator-(Operand x) { return negative(x); }
+inline Tensor operator~(Operand x) { return bitwise_invert(x); }
+inline Tensor operator+(Operand x, Operand y) { return add(x, y); }
+inline Tensor operator-(Operand x, Operand y) { return subtract(x, y); }
+inline Tensor operator*(Operand x, Operand y) { return multiply(x, y); }
+inline Tensor operator/(Operand x, Operand y) { return divide(x, y); }
+inline Tensor operator%(Operand x, Operand y) { return remainder(x, y); }
+inline Tensor operator&(Operand x, Operand y) { return bitwise_and(x, y); }
+inline Tensor operator|(Operand x, Operand y) { return bitwise_or(x, y); }
+inline Tensor operator^(Operand x, Operand y) { return bitwise_xor(x, y); }
+inline Tensor operator<<(Operand x, Operand y) { return bitwise_left_shift(x, y); }
+inline Tensor operator>>(Operand x, Operand y) { return bitwise_right_shift(x, y); }
+inline Tensor operator==(Operand x, Operand y) { return equal(x, y); }
+inline Tensor operator!=(Operand x, Operand y) { return not_equal(x, y); }
+inline Tensor operator<(Operand x, Operand y) { return less(x, y); }
+inline Tensor operator<=(Operand x, Operand y) { return less_equal(x, y); }
+inline Tensor operator>(Operand x, Operand y) { return greater(x, y); }
+inline Tensor operator>=(Operand x, Operand y) { return greater_equal(x, y); }
+
+// `x += y` is `x = x + y`: other tensors that share the old value keep it, and so does `x` if the
+// op throws.
+inline Tensor& operator+=(Tensor& x, Operand y) { return x = add(std::move(x), y); }
+inline Tensor& operator-=(Tensor& x, Operand y) { return x = subtract(std::move(x), y); }
+inline Tensor& operator*=(Tensor& x, Operand y) { return x = multiply(std::move(x), y); }
+inline Tensor& operator/=(Tensor& x, Operand y) { return x = divide(std::move(x), y); }
+inline Tensor& operator%=(Tensor& x, Operand y) { return x = remainder(std::move(x), y); }
+inline Tensor& operator&=(Tensor& x, Operand y) { return x = bitwise_and(std::move(x), y); }
+inline Tensor& operator|=(Tensor& x, Operand y) { return x = bitwise_or(std::move(x), y); }
+inline Tensor& operator^=(Tensor& x, Operand y) { return x = bitwise_xor(std::move(x), y); }
+
+inline Tensor& operator<<=(Tensor& x, Operand y) { return x = bitwise_left_shift(std::move(x), y); }
+
+inline Tensor& operator>>=(Tensor& x, Operand y) {
+  return x = bitwise_right_shift(std::move(x), y);
+}
+
+}  // namespace tendril

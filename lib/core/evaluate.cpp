@@ -1,0 +1,144 @@
+#include "core/evaluate.hpp"
+
+#include <algorithm>
+#include <vector>
+
+#include <absl/container/inlined_vector.h>
+
+#include <tendril/backend/device_module.hpp>
+
+#include "core/array.hpp"
+#include "core/counters.hpp"
+#include "core/fail.hpp"
+#include "core/transfer.hpp"
+
+namespace tendril::detail {
+namespace {
+
+using backend::Call;
+using backend::Input;
+using backend::Reuse;
+using backend::Spec;
+
+Device common_device(const Call& call) {
+  const Device device = call.inputs.empty() ? Device{} : header_of(call[0]).device;
+  for (const Input& input : call.inputs) {
+    if (header_of(*input).device != device) {
+      fail<DeviceError>(call.primitive.name, ": the tensors are on different devices, ", device,
+                        " and ", input->device(), "; move one with .to(device)");
+    }
+  }
+  return device;
+}
+
+/// The donated input that the only output can overwrite, or null.
+const Input* find_donor(const Call& call, const Spec& output) {
+  const bool any = call.primitive.reuse == Reuse::any_input;
+  for (const Input& input : call.inputs.first(any ? call.inputs.size() : 1)) {
+    const ArrayHeader& array = array_of(*input);
+    if (!input.donated() || array.dtype != output.dtype || !is_reusable(array) ||
+        !same_sizes(sizes_of(array), output.shape)) {
+      continue;
+    }
+    // Only an elementwise kernel may read, through another input, the memory that it writes.
+    const auto is_same = [&](const Input& other) { return &array_of(*other) == &array; };
+    if (any || std::ranges::none_of(call.inputs.subspan(1), is_same)) {
+      return &input;
+    }
+  }
+  return nullptr;
+}
+
+void launch(backend::Kernel kernel, const Call& call, std::span<const Spec> specs,
+            std::span<Tensor> outputs) {
+  const backend::Primitive& primitive = call.primitive;
+  if (primitive.reuse != Reuse::never) {
+    if (const Input* reused = find_donor(call, specs[0])) {
+      outputs[0] = **reused;
+      kernel(call, outputs);
+      donor(*reused) = Tensor();
+      return;
+    }
+  }
+  for (std::size_t i = 0; i < outputs.size() && !primitive.data_dependent_shape; ++i) {
+    outputs[i] = allocate(primitive.name, specs[i].shape, specs[i].dtype, specs[i].device);
+  }
+  kernel(call, outputs);
+}
+
+void fall_back(const Call& call, Device device, std::span<Spec> specs, std::span<Tensor> outputs) {
+  count_op("fallback", call.primitive.name);
+  std::vector<Tensor> copies;
+  copies.reserve(call.inputs.size());
+  std::vector<Input> inputs;
+  for (const Input& input : call.inputs) {
+    inputs.emplace_back(std::move(copies.emplace_back(transfer(*input, tendril::cpu))));
+  }
+  for (Spec& spec : specs) {
+    spec.device = tendril::cpu;
+  }
+  launch(call.primitive.kernel, {call.primitive, inputs, call.attributes}, specs, outputs);
+  for (Tensor& output : outputs) {
+    output = transfer(output, device);
+  }
+}
+
+void evaluate_with_specs(const Call& call, std::span<Spec> specs, std::span<Tensor> outputs) {
+  const backend::Primitive& primitive = call.primitive;
+  if (primitive.infer == nullptr && primitive.definition != nullptr) {
+    primitive.definition(call, outputs);
+    return;
+  }
+  infer(call, specs);
+  const Device device = specs.empty() ? common_device(call) : specs[0].device;
+  if (device == tendril::cpu) {
+    if (primitive.kernel != nullptr) {
+      launch(primitive.kernel, call, specs, outputs);
+      return;
+    }
+  } else if (const backend::Kernel kernel = backend::module_of(device).find_kernel(call)) {
+    count_op(backend::module_of(device).name(), primitive.name);
+    launch(kernel, call, specs, outputs);
+    return;
+  }
+  if (primitive.definition != nullptr) {
+    primitive.definition(call, outputs);
+  } else if (primitive.kernel != nullptr) {
+    fall_back(call, device, specs, outputs);
+  } else {
+    fail<DeviceError>(primitive.name, ": there is no kernel for ", device,
+                      "; give the primitive a kernel or a definition");
+  }
+}
+
+}  // namespace
+
+void infer(const Call& call, std::span<Spec> outputs) {
+  const Device device = common_device(call);
+  for (Spec& output : outputs) {
+    output.device = device;
+  }
+  if (call.primitive.infer != nullptr) {
+    call.primitive.infer(call, outputs);
+  } else if (!call.primitive.data_dependent_shape) {
+    fail<ValueError>(call.primitive.name, ": the primitive needs an `infer` rule");
+  }
+}
+
+void evaluate_with_kernel(const Call& call, std::span<Tensor> outputs) {
+  if (outputs.size() == 1) [[likely]] {
+    Spec spec;
+    evaluate_with_specs(call, {&spec, 1}, outputs);
+  } else {
+    absl::InlinedVector<Spec, 3> specs(outputs.size());
+    evaluate_with_specs(call, specs, outputs);
+  }
+}
+
+void throw_data_dependent(const backend::Primitive& primitive, std::string_view transform) {
+  fail<TransformError>(primitive.name, ": the result's shape depends on the data, which ",
+                       transform,
+                       " cannot follow; keep the shape and select with where(mask, ...)");
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include <tendril/backend/primitive.hpp>
+
+namespace tendril::detail {
+
+/// Sets the spec of each output. Throws if the inputs do not fit the primitive or one another.
+void infer(const backend::Call& call, std::span<backend::Spec> outputs);
+
+void evaluate_with_kernel(const backend::Call& call, std::span<Tensor> outputs);
+
+/// The end of the chain: computes a call whose inputs are all arrays.
+inline void evaluate(const backend::Call& call, std::span<Tensor> outputs) {
+  if (call.primitive.shortcut != nullptr) {
+    outputs[0] = call.primitive.shortcut(call);
+    if (outputs[0].defined()) {
+      return;
+    }
+  }
+  evaluate_with_kernel(call, outputs);
+}
+
+/// The error for an op that a transform cannot follow because its shape depends on the data.
+[[noreturn]] void throw_data_dependent(const backend::Primitive& primitive,
+                                       std::string_view transform);
+
+}  // namespace tendril::detail

@@ -1,0 +1,129 @@
+// Elementwise arithmetic, extremes and rounding.
+
+#include "ops/elementwise_family.hpp"
+
+namespace tendril {
+namespace detail {
+namespace {
+
+constexpr Partial kOne{kNothing, [](Operand d, const Point&) { return take_tensor(d); }};
+constexpr Partial kMinusOne{kNothing, [](Operand d, const Point&) { return -d; }};
+
+constexpr Elementwise kAdd = elementwise<formula::Add>(kOne, kOne);
+constexpr Elementwise kSubtract = elementwise<formula::Subtract>(kOne, kMinusOne);
+constexpr Elementwise kNegative = elementwise<formula::Negative>(kMinusOne);
+
+constexpr Elementwise kMultiply =
+    elementwise<formula::Multiply>({kY, [](Operand d, const Point& at) { return d * at.y; }},
+                                   {kX, [](Operand d, const Point& at) { return d * at.x; }});
+
+constexpr Elementwise kDivide = elementwise<formula::Divide>(
+    {kY, [](Operand d, const Point& at) { return d / at.y; }},
+    {kY | kOut, [](Operand d, const Point& at) { return -(d * at.out) / at.y; }});
+
+constexpr Elementwise kRemainder = elementwise<formula::Remainder>(
+    kOne, {kX | kY, [](Operand d, const Point& at) { return -d * floor_divide(at.x, at.y); }});
+
+/// x⁰ is constant, so its derivative must not come out as 0 times infinity.
+Tensor pow_by_base(Operand d, const Point& at) {
+  const Tensor exponent = where((at.y == 0) & isinf(1 / at.x), 1, at.y - 1);
+  return d * (at.y * pow(at.x, exponent));
+}
+
+Tensor pow_by_exponent(Operand d, const Point& at) {
+  return d * (at.out * log(where(at.x == 0, 1, at.x)));
+}
+
+constexpr Elementwise kPow =
+    elementwise<formula::Pow>({kX | kY, pow_by_base}, {kX | kOut, pow_by_exponent});
+
+constexpr Elementwise kSquare =
+    elementwise<formula::Square>({kX, [](Operand d, const Point& at) { return d * (2 * at.x); }});
+
+constexpr Elementwise kAbs =
+    elementwise<formula::Abs>({kX, [](Operand d, const Point& at) { return d * sign(at.x); }});
+
+/// All of the derivative where `a` is above `b`, and half of it in a tie.
+Tensor share(const Tensor& a, const Tensor& b) {
+  return where(a == b, 0.5, (a > b).astype(a.dtype()));
+}
+
+constexpr Partial kWhereAbove{kX | kY,
+                              [](Operand d, const Point& at) { return d * share(at.x, at.y); }};
+constexpr Partial kWhereBelow{kX | kY,
+                              [](Operand d, const Point& at) { return d * share(at.y, at.x); }};
+
+constexpr Elementwise kMaximum = elementwise<formula::Maximum>(kWhereAbove, kWhereBelow);
+constexpr Elementwise kMinimum = elementwise<formula::Minimum>(kWhereBelow, kWhereAbove);
+
+constexpr Elementwise kFloorDivide = step_function<formula::FloorDivide>();
+constexpr Elementwise kSign = step_function<formula::Sign>();
+constexpr Elementwise kFloor = step_function<formula::Floor>();
+constexpr Elementwise kCeil = step_function<formula::Ceil>();
+constexpr Elementwise kTrunc = step_function<formula::Trunc>();
+constexpr Elementwise kRound = step_function<formula::Round>();
+
+/// Rounding leaves integers as they are.
+Tensor rounded(const Elementwise& op, Operand x) {
+  return is_floating(result_type(op.name, x, x)) ? compute(op, x) : positive(x);
+}
+
+/// Whether a bound is a number that lies on `side` of everything that an integer `x` can hold.
+bool is_beyond(Operand bound, const Tensor& x, std::partial_ordering side) {
+  return !bound.is_tensor() && is_integer(result_type(x.dtype(), bound.number())) &&
+         x.dtype() != bool_ && compare_with_range(bound.number(), x.dtype()) == side;
+}
+
+}  // namespace
+
+PrimitiveList arithmetic_primitives() {
+  return list_primitives<kAdd, kSubtract, kNegative, kMultiply, kDivide, kRemainder, kPow, kSquare,
+                         kAbs, kMaximum, kMinimum, kFloorDivide, kSign, kFloor, kCeil, kTrunc,
+                         kRound>();
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+Tensor add(Operand x, Operand y) { return compute(kAdd, x, y); }
+Tensor subtract(Operand x, Operand y) { return compute(kSubtract, x, y); }
+Tensor multiply(Operand x, Operand y) { return compute(kMultiply, x, y); }
+Tensor divide(Operand x, Operand y) { return compute(kDivide, x, y); }
+Tensor floor_divide(Operand x, Operand y) { return compute(kFloorDivide, x, y); }
+Tensor remainder(Operand x, Operand y) { return compute(kRemainder, x, y); }
+Tensor maximum(Operand x, Operand y) { return compute(kMaximum, x, y); }
+Tensor minimum(Operand x, Operand y) { return compute(kMinimum, x, y); }
+Tensor negative(Operand x) { return compute(kNegative, x); }
+Tensor abs(Operand x) { return compute(kAbs, x); }
+Tensor sign(Operand x) { return compute(kSign, x); }
+Tensor square(Operand x) { return compute(kSquare, x); }
+Tensor reciprocal(Operand x) { return 1 / x; }
+Tensor floor(Operand x) { return rounded(kFloor, x); }
+Tensor ceil(Operand x) { return rounded(kCeil, x); }
+Tensor trunc(Operand x) { return rounded(kTrunc, x); }
+Tensor round(Operand x) { return rounded(kRound, x); }
+
+Tensor positive(Operand x) { return as_tensor("positive", x, result_type("positive", x, x)); }
+
+Tensor pow(Operand x, Operand y) {
+  const bool squares = x.is_tensor() && !y.is_tensor() && y.number().as<double>() == 2 &&
+                       result_type("pow", x, y) == x.tensor().dtype();
+  return squares ? square(x) : compute(kPow, x, y);
+}
+
+Tensor clip(Operand x, Bound low, Bound high) {
+  Tensor result = as_tensor("clip", x, result_type("clip", x, x));
+  const std::optional<Operand> lowest = low.get();
+  const std::optional<Operand> highest = high.get();
+  broadcast_shape("clip", {result, lowest.value_or(0), highest.value_or(0)});
+  if (lowest && !is_beyond(*lowest, result, std::partial_ordering::less)) {
+    result = maximum(result, *lowest);
+  }
+  if (highest && !is_beyond(*highest, result, std::partial_ordering::greater)) {
+    result = minimum(std::move(result), *highest);
+  }
+  return result;
+}
+
+}  // namespace tendril

@@ -1,0 +1,247 @@
+#include "ops/elementwise_family.hpp"
+
+#include "cpu/elementwise.hpp"
+#include "cpu/kernel_table.hpp"
+
+namespace tendril::detail {
+namespace {
+
+using cpu::Form;
+
+const Elementwise& as_elementwise(const Primitive& primitive) {
+  return static_cast<const Elementwise&>(primitive);
+}
+
+DType output_dtype(const Elementwise& op, DType operands) {
+  return formula::kDescriptions[op.formula].result == formula::Result::boolean ? bool_ : operands;
+}
+
+Input input_of(Operand operand) {
+  return operand.is_rvalue() ? Input(std::move(const_cast<Tensor&>(operand.tensor())))
+                             : Input(operand.tensor());
+}
+
+// The direct path: small dense CPU arrays go straight to a formula's loop. Each of these functions
+// gives an undefined tensor, or null, for what it does not cover.
+
+const ArrayHeader* direct_array(const Tensor& tensor) {
+  const Header* header = TensorAccess::header(tensor);
+  const bool direct = header != nullptr && header->has(Header::kDense | Header::kHost) &&
+                      header->size < cpu::kSerialElements;
+  return direct ? static_cast<const ArrayHeader*>(header) : nullptr;
+}
+
+/// Runs a loop over `a` and `b`. `first` and `second` have the result's shape, and may be the same.
+[[gnu::always_inline]] inline Tensor run_direct(const Elementwise& op, Form form, const void* a,
+                                                const void* b, Input first, Input second) {
+  const ArrayHeader& like = array_of(*first);
+  const cpu::Loop loop = cpu::loop(op.formula, like.dtype, form);
+  if (loop == nullptr) {
+    return {};
+  }
+  const DType dtype = output_dtype(op, like.dtype);
+  const auto can_overwrite = [&](const Input& input) {
+    return input.donated() && dtype == like.dtype && is_reusable(array_of(*input));
+  };
+  Tensor out = can_overwrite(first)    ? std::move(donor(first))
+               : can_overwrite(second) ? std::move(donor(second))
+                                       : allocate_host(sizes_of(like), like.size, dtype);
+  loop(array_of(out).data(), a, b, like.size);
+  return out;
+}
+
+[[gnu::always_inline]] inline Tensor direct(const Elementwise& op, Input x) {
+  const ArrayHeader* a = direct_array(*x);
+  return a == nullptr ? Tensor() : run_direct(op, Form::arrays, a->data(), nullptr, x, x);
+}
+
+[[gnu::always_inline]] inline Tensor direct(const Elementwise& op, Input x, Input y) {
+  const ArrayHeader* a = direct_array(*x);
+  const ArrayHeader* b = direct_array(*y);
+  if (a == nullptr || b == nullptr || a->dtype != b->dtype) {
+    return {};
+  }
+  Form form = Form::arrays;
+  if (!same_sizes(sizes_of(*a), sizes_of(*b))) {
+    if (b->size == 1 && b->rank <= a->rank) {
+      form = Form::scalar_second;
+      y = x;
+    } else if (a->size == 1 && a->rank <= b->rank) {
+      form = Form::scalar_first;
+      x = y;
+    } else {
+      return {};
+    }
+  }
+  return run_direct(op, form, a->data(), b->data(), x, y);
+}
+
+Tensor direct_with_number(const Elementwise& op, Input tensor, Scalar number, Form form) {
+  const ArrayHeader* array = direct_array(*tensor);
+  if (array == nullptr || array->dtype < float32) {
+    return {};
+  }
+  const auto narrow = number.as<float>();
+  const auto wide = number.as<double>();
+  const void* a = array->data();
+  const void* b = array->dtype == float32 ? static_cast<const void*>(&narrow) : &wide;
+  if (form == Form::scalar_first) {
+    std::swap(a, b);
+  }
+  return run_direct(op, form, a, b, tensor, tensor);
+}
+
+DType computing_dtype(const Elementwise& op, DType promoted) {
+  const formula::Domain domain = formula::kDescriptions[op.formula].domain;
+  if (domain == formula::Domain::floating) {
+    return floating_dtype(promoted);
+  }
+  if (!formula::accepts(domain, promoted)) {
+    fail<DTypeError>(op.name, ": the op is not defined for ", promoted,
+                     "; convert the operands with astype");
+  }
+  return promoted;
+}
+
+[[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x) {
+  const DType dtype = computing_dtype(op, result_type(op.name, x, x));
+  Tensor holder;
+  return dispatch(op, {as_input(op.name, x, dtype, {}, holder)});
+}
+
+[[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x, Operand y) {
+  const DType dtype = computing_dtype(op, result_type(op.name, x, y));
+  const Device device = device_of({x, y});
+  Tensor first;
+  Tensor second;
+  return dispatch(op, {as_input(op.name, x, dtype, device, first),
+                       as_input(op.name, y, dtype, device, second)});
+}
+
+template <class Tensors>
+[[noreturn]] void throw_no_broadcast(std::string_view op, const Tensors& tensors) {
+  std::string shapes;
+  for (const Input& tensor : tensors) {
+    shapes += (shapes.empty() ? "" : " and ") + to_string(tensor->shape());
+  }
+  fail<ShapeError>(op, ": shapes ", shapes,
+                   " do not broadcast; counted from the back, sizes must match or be 1");
+}
+
+void broadcast_inputs(std::string_view op, std::span<const Input> inputs, Shape& shape) {
+  for (const Input& input : inputs) {
+    if (!broadcast_with(shape, checked_sizes(op, *input))) {
+      throw_no_broadcast(op, inputs);
+    }
+  }
+}
+
+}  // namespace
+
+Shape broadcast_shape(std::string_view op, std::initializer_list<Operand> operands) {
+  std::vector<Input> tensors;
+  for (const Operand operand : operands) {
+    if (operand.is_tensor()) {
+      tensors.emplace_back(operand.tensor());
+    }
+  }
+  Shape shape;
+  broadcast_inputs(op, tensors, shape);
+  return shape;
+}
+
+Device device_of(std::initializer_list<Operand> operands) {
+  for (const Operand operand : operands) {
+    if (operand.is_tensor()) {
+      return operand.tensor().device();
+    }
+  }
+  return {};
+}
+
+Input as_input(std::string_view op, Operand operand, DType dtype, Device device, Tensor& holder) {
+  if (operand.is_tensor() && checked(op, operand.tensor()).dtype == dtype) {
+    return input_of(operand);
+  }
+  holder = as_tensor(op, operand, dtype, device);
+  return {std::move(holder)};
+}
+
+Tensor compute(const Elementwise& op, Operand x) {
+  if (thread_state.chain == nullptr && x.is_tensor()) {
+    if (Tensor out = direct(op, input_of(x)); out.defined()) {
+      return out;
+    }
+  }
+  return promote_and_dispatch(op, x);
+}
+
+Tensor compute(const Elementwise& op, Operand x, Operand y) {
+  if (thread_state.chain == nullptr && (x.is_tensor() || y.is_tensor())) {
+    Tensor out =
+        !y.is_tensor()   ? direct_with_number(op, input_of(x), y.number(), Form::scalar_second)
+        : !x.is_tensor() ? direct_with_number(op, input_of(y), x.number(), Form::scalar_first)
+                         : direct(op, input_of(x), input_of(y));
+    if (out.defined()) {
+      return out;
+    }
+  }
+  return promote_and_dispatch(op, x, y);
+}
+
+Tensor elementwise_shortcut(const Call& call) {
+  const Elementwise& op = as_elementwise(call.primitive);
+  if (call.inputs.size() == 2) {
+    return direct(op, call.inputs[0], call.inputs[1]);
+  }
+  return call.inputs.size() == 1 ? direct(op, call.inputs[0]) : Tensor();
+}
+
+void infer_elementwise(const Call& call, std::span<Spec> outputs) {
+  broadcast_inputs(call.primitive.name, call.inputs, outputs[0].shape);
+  outputs[0].dtype = output_dtype(as_elementwise(call.primitive), call.inputs.back()->dtype());
+}
+
+void elementwise_kernel(const Call& call, std::span<Tensor> outputs) {
+  cpu::ArrayView inputs[3];
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    inputs[i] = view_of(call[i]);
+  }
+  cpu::map(as_elementwise(call.primitive).formula, view_of(outputs[0]),
+           {inputs, call.inputs.size()});
+}
+
+void elementwise_jvp(Forward& rule) {
+  const Elementwise& op = as_elementwise(rule.call().primitive);
+  const std::size_t count = rule.call().inputs.size();
+  const Point at{rule.input(0), rule.input(count > 1 ? 1 : 0), rule.output()};
+  Tensor total;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (rule.tangent(i).defined() && op.partials[i].times != nullptr) {
+      Tensor term = op.partials[i].times(rule.tangent(i), at);
+      total = total.defined() ? std::move(total) + std::move(term) : std::move(term);
+    }
+  }
+  if (total.defined()) {
+    rule.set_tangent(0, broadcast_to(total, backend::sizes(rule.output())));
+  }
+}
+
+void elementwise_vjp(Backward& rule) {
+  const Elementwise& op = as_elementwise(rule.primitive());
+  const Point at{rule.input(0), rule.input(rule.input_count() > 1 ? 1 : 0), rule.output()};
+  std::size_t last = rule.input_count() - 1;
+  while (!rule.needs(last)) {
+    --last;
+  }
+  for (std::size_t i = 0; i <= last; ++i) {
+    if (rule.needs(i) && op.partials[i].times != nullptr) {
+      Tensor& cotangent = rule.cotangent();
+      const Operand d = i == last ? Operand(std::move(cotangent)) : Operand(cotangent);
+      rule.add_cotangent(i,
+                         backend::sum_to_shape(op.partials[i].times(d, at), rule.input_sizes(i)));
+    }
+  }
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,231 @@
+// NumPy's indexing, as a slice, a reshape and at most one gather or scatter.
+
+#include <algorithm>
+
+#include "ops/family.hpp"
+#include "ops/gather.hpp"
+
+namespace tendril {
+namespace detail {
+namespace {
+
+using Kind = IndexEntry::Kind;
+
+bool is_mask(const Index& index) {
+  return index.kind == Kind::tensor && checked("index", index.tensor).dtype == bool_;
+}
+
+std::size_t axes_consumed(const Index& index) {
+  if (is_mask(index)) {
+    return static_cast<std::size_t>(index.tensor.ndim());
+  }
+  return index.kind == Kind::newaxis || index.kind == Kind::ellipsis ? 0 : 1;
+}
+
+/// What a list of indices means for one shape.
+class Plan {
+ public:
+  Plan(Sizes shape, std::span<const Index> indices) : whole_(shape), slice_(whole_slice(shape)) {
+    const std::size_t spare = spare_axes(indices);
+    // Integers count as index tensors in NumPy's rule for where the result's axes go.
+    int groups = 0;
+    bool in_group = false;
+    for (const Index& index : indices) {
+      const bool grouped = index.kind == Kind::integer || index.kind == Kind::tensor;
+      groups += grouped && !in_group ? 1 : 0;
+      in_group = grouped;
+      add(index, spare);
+    }
+    keep_axes(shape.size() - axis_);
+    if (groups == 1 && !indexed_.empty()) {
+      where_.axis = static_cast<int>(indexed_[0]);
+    }
+    for (std::size_t i = 0; i < indexed_.size(); ++i) {
+      gathered_.push_back(where_.axis + i);
+    }
+  }
+
+  Tensor read(const Tensor& x) const {
+    Tensor part = arranged(x);
+    return tensors_.empty() ? part : gather(part, tensors_, where_);
+  }
+
+  Tensor write(Update update, Input x, const Tensor& values) const {
+    if (tensors_.empty()) {
+      return update_slice(update, x, reshape(fitted(values, view_), slice_.counts), slice_);
+    }
+    const std::vector<Input> indices(tensors_.begin(), tensors_.end());
+    Shape others;
+    for (std::size_t axis = 0; axis < view_.size(); ++axis) {
+      if (std::ranges::count(indexed_, static_cast<std::int64_t>(axis)) == 0) {
+        others.push_back(view_[axis]);
+      }
+    }
+    const Tensor part_values =
+        fitted(values, joined({Sizes(others).first(where_.axis), index_shape("at", indices),
+                               Sizes(others).subspan(where_.axis)}));
+    const bool whole = slice_ == whole_slice(whole_);
+    if (whole && same_sizes(view_, whole_) && indexed_ == gathered_) {
+      return scatter(update, x, part_values, tensors_, where_);
+    }
+    const Tensor updated = scatter(update, arranged(*x), part_values, tensors_, where_);
+    const Tensor part = reshape(moveaxis(updated, gathered_, indexed_), slice_.counts);
+    return whole ? part : update_slice(Update::set, x, part, slice_);
+  }
+
+ private:
+  std::size_t spare_axes(std::span<const Index> indices) const {
+    std::size_t consumed = 0;
+    for (const Index& index : indices) {
+      consumed += axes_consumed(index);
+    }
+    if (consumed > whole_.size()) {
+      fail<IndexError>("index: too many indices for shape ", Shape(whole_), ": they take ",
+                       consumed, " axes");
+    }
+    if (std::ranges::count(indices, Kind::ellipsis, &Index::kind) > 1) {
+      fail<IndexError>("index: there may be only one ellipsis");
+    }
+    return whole_.size() - consumed;
+  }
+
+  void add(const Index& index, std::size_t spare) {
+    if (index.kind == Kind::integer) {
+      add_integer(index.integer);
+    } else if (index.kind == Kind::slice) {
+      add_slice(index.slice);
+    } else if (index.kind == Kind::newaxis) {
+      view_.push_back(1);
+    } else if (index.kind == Kind::ellipsis) {
+      keep_axes(spare);
+    } else if (is_mask(index)) {
+      add_mask(index.tensor);
+    } else {
+      add_tensor(index_tensor("index", index.tensor));
+      keep_axes(1);
+    }
+  }
+
+  void keep_axes(std::size_t count) {
+    view_.append(whole_.subspan(axis_, count));
+    axis_ += count;
+  }
+
+  void add_integer(std::int64_t index) {
+    const std::int64_t size = whole_[axis_];
+    if (index < -size || index >= size) {
+      fail<IndexError>("index: index ", index, " is out of range for axis ", axis_, " of shape ",
+                       Shape(whole_));
+    }
+    slice_.starts[axis_] = index < 0 ? index + size : index;
+    slice_.counts[axis_++] = 1;
+  }
+
+  void add_slice(const Slice& range) {
+    const std::int64_t size = whole_[axis_];
+    if (range.step.get() == 0) {
+      fail<ValueError>("index: the step of a slice must not be zero");
+    }
+    const std::int64_t step = std::clamp(range.step.get().value_or(1), -size - 1, size + 1);
+    const std::int64_t lowest = step > 0 ? 0 : -1;
+    const std::int64_t highest = lowest + size;
+    const auto resolve = [&](const std::optional<std::int64_t>& end, std::int64_t open) {
+      return end ? std::clamp(*end < 0 ? *end + size : *end, lowest, highest) : open;
+    };
+    const std::int64_t start = resolve(range.start.get(), step > 0 ? lowest : highest);
+    const std::int64_t stop = resolve(range.stop.get(), step > 0 ? highest : lowest);
+    const std::int64_t count =
+        std::max<std::int64_t>((stop - start + step - (step > 0 ? 1 : -1)) / step, 0);
+    slice_.starts[axis_] = count > 0 ? start : 0;
+    slice_.steps[axis_] = count > 1 ? step : 1;
+    slice_.counts[axis_++] = count;
+    view_.push_back(count);
+  }
+
+  /// Indexes the view's next axis.
+  void add_tensor(Tensor indices) {
+    indexed_.push_back(view_.size());
+    tensors_.push_back(std::move(indices));
+  }
+
+  void add_mask(const Tensor& mask) {
+    const Sizes covered = whole_.subspan(axis_, mask.ndim());
+    if (!same_sizes(backend::sizes(mask), covered)) {
+      fail<IndexError>("index: a mask of shape ", mask.shape(), " does not match the axes ",
+                       Shape(covered), " that it covers in shape ", Shape(whole_));
+    }
+    if (mask.ndim() == 0) {
+      add_tensor(nonzero(reshape(mask, {1}))[0]);
+      view_.push_back(1);
+      return;
+    }
+    for (Tensor& coordinates : nonzero(mask)) {
+      add_tensor(std::move(coordinates));
+      keep_axes(1);
+    }
+  }
+
+  /// The sliced tensor with its indexed axes side by side.
+  Tensor arranged(const Tensor& x) const {
+    Tensor view = reshape(slice_of(x, slice_), view_);
+    return indexed_ == gathered_ ? view : moveaxis(view, indexed_, gathered_);
+  }
+
+  static Tensor fitted(const Tensor& values, const Shape& part) {
+    Sizes shape = backend::sizes(values);
+    while (shape.size() > part.size() && shape[0] == 1) {
+      shape = shape.subspan(1);
+    }
+    if (!broadcasts_to(shape, part)) {
+      fail<ShapeError>("at: values of shape ", values.shape(),
+                       " do not broadcast to the indexed part, which has shape ", part);
+    }
+    return broadcast_to(reshape(values, shape), part);
+  }
+
+  Sizes whole_;
+  std::size_t axis_ = 0;
+  backend::SliceAttributes slice_;
+  Shape view_;      ///< The shape after integers, slices and new axes.
+  Shape indexed_;   ///< The axes of the view that tensors index.
+  Shape gathered_;  ///< Where those axes go for the gather.
+  std::vector<Tensor> tensors_;
+  backend::GatherAttributes where_{.op = "index"};
+};
+
+Tensor write(Update update, Input whole, std::span<const Index> indices, Operand values) {
+  const Header& header = checked("at", *whole);
+  const DType given =
+      values.is_tensor() ? checked("at", values.tensor()).dtype : weak_dtype(values.number());
+  if (is_floating(given) && !is_floating(header.dtype)) {
+    fail<DTypeError>("at: floating values would lose their fractions in a tensor of ", header.dtype,
+                     "; convert one of them with astype");
+  }
+  const Tensor converted = as_tensor("at", values, header.dtype, header.device);
+  return Plan(sizes_of(header), indices).write(update, whole, converted);
+}
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+Tensor index(const Tensor& x, std::span<const Index> indices) {
+  return Plan(checked_sizes("index", x), indices).read(x);
+}
+
+Tensor Tensor::operator[](const Index& index) const { return tendril::index(*this, {&index, 1}); }
+
+Tensor At::set(Operand values) const& { return write(Update::set, whole_, indices_, values); }
+
+Tensor At::set(Operand values) && {
+  return write(Update::set, std::move(whole_), indices_, values);
+}
+
+Tensor At::add(Operand values) const& { return write(Update::add, whole_, indices_, values); }
+
+Tensor At::add(Operand values) && {
+  return write(Update::add, std::move(whole_), indices_, values);
+}
+
+}  // namespace tendril

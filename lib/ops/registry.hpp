@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+
+#include <tendril/backend/primitive.hpp>
+
+// Each family lists its primitives explicitly, so that nothing depends on static initialisation or
+// is lost in static linking.
+
+namespace tendril::detail {
+
+using PrimitiveList = std::span<const backend::Primitive* const>;
+
+PrimitiveList arithmetic_primitives();
+PrimitiveList concat_primitives();
+PrimitiveList conversion_primitives();
+PrimitiveList creation_primitives();
+PrimitiveList gather_primitives();
+PrimitiveList logic_primitives();
+PrimitiveList math_primitives();
+PrimitiveList matmul_primitives();
+PrimitiveList random_primitives();
+PrimitiveList reduction_primitives();
+PrimitiveList slice_primitives();
+PrimitiveList softmax_primitives();
+PrimitiveList sorting_primitives();
+PrimitiveList view_primitives();
+
+/// The list of the descriptors named.
+template <const auto&... Primitives>
+PrimitiveList list_primitives() {
+  static constexpr std::array<const backend::Primitive*, sizeof...(Primitives)> kList{
+      &Primitives...};
+  return kList;
+}
+
+}  // namespace tendril::detail
