@@ -1,0 +1,161 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <tendril/detail/forest.hpp>
+
+namespace tendril::detail {
+
+/// A callable inside a transformed function, which is const even if the callable is not.
+template <class F>
+struct Held {
+  mutable std::decay_t<F> function;
+};
+
+/// The type that a function sees for a differentiated argument.
+template <class T>
+using Primal = std::conditional_t<Number<std::remove_cvref_t<T>>, Tensor, Rebuilt<T>>;
+
+template <class T>
+constexpr void require_differentiable() {
+  static_assert(!tree::detail::holds_bare_float<T>,
+                "a bare float or double in a differentiated tree would pass for its own "
+                "derivative. Declare it Tensor to differentiate it, or Static to hold it fixed");
+}
+
+/// The positions that a transform was given, or else the first.
+template <std::size_t... I>
+using Positions =
+    std::conditional_t<sizeof...(I) == 0, std::index_sequence<0>, std::index_sequence<I...>>;
+
+/// One value, or a tuple of several.
+template <class... T>
+using OneOrTuple = std::conditional_t<sizeof...(T) == 1, std::tuple_element_t<0, std::tuple<T...>>,
+                                      std::tuple<T...>>;
+
+template <class T, std::size_t Count>
+concept TupleOf = requires { requires std::tuple_size<T>::value == Count; };
+
+/// The trees of a forest, which have the types `T`, made with `leaves`.
+template <class... T>
+OneOrTuple<T...> rebuild_all(const Forest& forest, const Tensors& leaves) {
+  std::size_t next = 0;
+  return OneOrTuple<T...>{forest.rebuild<T>(next++, leaves)...};
+}
+
+enum class Tracing { differentiating, plain };
+
+template <Tracing Mode, class Chosen, class F, class... Arguments>
+class TracedCall;
+
+/// A call of `F`, seen as a function of the leaves of the arguments at positions `I`. The other
+/// arguments are passed on as they came.
+template <Tracing Mode, std::size_t... I, class F, class... Arguments>
+class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
+  static_assert(((I < sizeof...(Arguments)) && ...),
+                "the transform names an argument position that the call does not have");
+
+  template <std::size_t J>
+  using Argument = std::tuple_element_t<J, std::tuple<Arguments&&...>>;
+
+  template <std::size_t J>
+  using Traced = std::conditional_t<Mode == Tracing::differentiating, Primal<Argument<J>>,
+                                    Rebuilt<Argument<J>>>;
+
+  template <std::size_t J>
+  static constexpr std::size_t kTimesChosen = ((I == J ? 1 : 0) + ... + 0);
+
+  static_assert(((kTimesChosen<I> == 1) && ...), "the transform names an argument position twice");
+
+  using TracedTuple = std::tuple<Traced<I>...>;
+
+  template <std::size_t J>
+  decltype(auto) pick(TracedTuple& traced) const {
+    if constexpr (kTimesChosen<J> == 0) {
+      return static_cast<Argument<J>>(std::get<J>(arguments_));
+    } else {
+      constexpr std::size_t kSlot = [] {
+        std::size_t slot = 0;
+        static_cast<void>(((I == J || (++slot, false)) || ...));
+        return slot;
+      }();
+      return (std::get<kSlot>(traced));
+    }
+  }
+
+  template <std::size_t... J>
+  auto invoke([[maybe_unused]] TracedTuple& traced, std::index_sequence<J...> /*all*/) const {
+    if constexpr (std::is_member_pointer_v<F>) {
+      return std::apply(function_, std::forward_as_tuple(pick<J>(traced)...));
+    } else {
+      return function_(pick<J>(traced)...);
+    }
+  }
+
+  template <std::size_t J>
+  void add_input() {
+    if constexpr (Mode == Tracing::differentiating) {
+      require_differentiable<Traced<J>>();
+      inputs_.add_lifted(std::get<J>(arguments_), J);
+    } else {
+      inputs_.add(std::get<J>(arguments_), J);
+    }
+  }
+
+ public:
+  TracedCall(std::string_view op, F& function, Arguments&&... arguments)
+      : op_(op), function_(function), arguments_(std::forward<Arguments>(arguments)...) {
+    (add_input<I>(), ...);
+  }
+
+  const Forest& inputs() const { return inputs_; }
+
+  /// The function's result for these leaves in place of the chosen arguments' own.
+  auto operator()(const Tensors& leaves) const {
+    [[maybe_unused]] std::size_t next = 0;
+    TracedTuple traced{inputs_.rebuild<Traced<I>>(next++, leaves)...};
+    auto result = invoke(traced, std::index_sequence_for<Arguments...>());
+    const Forest after = std::apply([](const auto&... each) { return forest_of(each...); }, traced);
+    require_unchanged(op_, inputs_, leaves, after);
+    return result;
+  }
+
+  /// The chosen argument, or a tuple of them, with these leaves.
+  auto like_inputs(const Tensors& leaves) const {
+    return rebuild_all<Traced<I>...>(inputs_, leaves);
+  }
+
+ private:
+  std::string_view op_;
+  F& function_;
+  std::tuple<Arguments&&...> arguments_;
+  Forest inputs_;
+};
+
+template <Tracing Mode, class Chosen, class F, class... Arguments>
+TracedCall<Mode, Chosen, F, Arguments...> trace_call(std::string_view op, F& function,
+                                                     Arguments&&... arguments) {
+  return {op, function, std::forward<Arguments>(arguments)...};
+}
+
+/// A call that differentiates all of its arguments.
+template <class F, class... Primals>
+auto trace_primals(std::string_view op, F& function, const Primals&... primals) {
+  return trace_call<Tracing::differentiating, std::index_sequence_for<Primals...>>(op, function,
+                                                                                   primals...);
+}
+
+template <class Call>
+using ResultOf = Rebuilt<std::invoke_result_t<Call&, const Tensors&>>;
+
+/// A call whose result is one tree, as a FlatFunction.
+template <std::invocable<const Tensors&> Call>
+auto flattened(const Call& call) {
+  return [&call](const Tensors& leaves) { return forest_of(call(leaves)); };
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+// Each transform takes any callable. Its arguments and results are trees, and transforms nest in
+// any order. A function that reassigns part of a traced argument is a TransformError.
+
+#include <tendril/transforms/check_grads.hpp>
+#include <tendril/transforms/custom.hpp>
+#include <tendril/transforms/grad.hpp>
+#include <tendril/transforms/jacobian.hpp>
+#include <tendril/transforms/jvp.hpp>
+#include <tendril/transforms/vjp.hpp>
+#include <tendril/transforms/vmap.hpp>

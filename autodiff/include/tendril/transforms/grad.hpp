@@ -1,0 +1,95 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <tuple>
+#include <utility>
+
+#include <tendril/detail/traced_call.hpp>
+
+namespace tendril {
+
+namespace detail {
+
+struct Gradient {
+  /// The loss, then any auxiliary tree.
+  Forest results;
+  Tensors gradients;
+};
+
+Gradient gradient(std::string_view op, FlatFunction function, const Forest& primals);
+
+Tensor stop_leaf_gradient(const Tensor& leaf);
+
+template <class Chosen, class F, class... Arguments>
+auto loss_and_gradient(std::string_view op, F& function, Arguments&&... arguments) {
+  const auto call = trace_call<Tracing::differentiating, Chosen>(
+      op, function, std::forward<Arguments>(arguments)...);
+  static_assert(std::same_as<ResultOf<decltype(call)>, Tensor>,
+                "grad: the function must return one Tensor, the loss. For a pair of the loss and "
+                "more use value_aux_and_grad, and for any other tree vjp");
+  Gradient found = gradient(op, flattened(call), call.inputs());
+  return std::pair(std::move(found.results.leaves[0]), call.like_inputs(found.gradients));
+}
+
+}  // namespace detail
+
+/// The function that gives the gradient of `function` by the arguments at positions `I`, or by the
+/// first. A gradient has its argument's type, shapes and dtypes; several come in a tuple. Throws
+/// TransformError if the loss is not a floating 0-d tensor, or if no leaf is floating.
+template <std::size_t... I, class F>
+  requires std::constructible_from<std::decay_t<F>, F>
+[[nodiscard]] auto grad(F&& function) {
+  return [held = detail::Held<F>{std::forward<F>(function)}]<class... Arguments>(
+             Arguments&&... arguments) {
+    return detail::loss_and_gradient<detail::Positions<I...>>("grad", held.function,
+                                                              std::forward<Arguments>(arguments)...)
+        .second;
+  };
+}
+
+/// As `grad`, giving the pair of the loss and the gradient.
+template <std::size_t... I, class F>
+  requires std::constructible_from<std::decay_t<F>, F>
+[[nodiscard]] auto value_and_grad(F&& function) {
+  return [held = detail::Held<F>{std::forward<F>(function)}]<class... Arguments>(
+             Arguments&&... arguments) {
+    return detail::loss_and_gradient<detail::Positions<I...>>(
+        "value_and_grad", held.function, std::forward<Arguments>(arguments)...);
+  };
+}
+
+/// As `grad`, for a function that returns a pair of the loss and any tree. It gives the tuple of
+/// the loss, that tree and the gradient.
+template <std::size_t... I, class F>
+  requires std::constructible_from<std::decay_t<F>, F>
+[[nodiscard]] auto value_aux_and_grad(F&& function) {
+  return [held = detail::Held<F>{std::forward<F>(function)}]<class... Arguments>(
+             Arguments&&... arguments) {
+    using namespace detail;
+    constexpr std::string_view kOp = "value_aux_and_grad";
+    const auto call = trace_call<Tracing::differentiating, Positions<I...>>(
+        kOp, held.function, std::forward<Arguments>(arguments)...);
+    using Result = ResultOf<decltype(call)>;
+    static_assert(
+        TupleOf<Result, 2> &&
+            requires { requires std::same_as<std::tuple_element_t<0, Result>, Tensor>; },
+        "value_aux_and_grad: the function must return a pair of the loss, a Tensor, and any tree");
+    const auto flat = [&call](const Tensors& leaves) {
+      const auto [loss, aux] = call(leaves);
+      return forest_of(loss, aux);
+    };
+    const Gradient found = gradient(kOp, flat, call.inputs());
+    using Aux = std::tuple_element_t<1, Result>;
+    return std::tuple(found.results.leaves[0], found.results.template rebuild<Aux>(1),
+                      call.like_inputs(found.gradients));
+  };
+}
+
+/// The same tree, as a constant to every derivative.
+template <tree::Tree T>
+[[nodiscard]] auto stop_gradient(const T& tensors) {
+  return tree::map<Tensor>(detail::stop_leaf_gradient, tensors);
+}
+
+}  // namespace tendril

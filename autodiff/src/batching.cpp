@@ -1,0 +1,104 @@
+#include "batching.hpp"
+
+#include "core/axes.hpp"
+#include "core/evaluate.hpp"
+#include "unwrapped.hpp"
+
+namespace tendril::detail {
+namespace {
+
+using backend::Call;
+
+constexpr TracerKind kVmap{
+    .transform = "vmap",
+    .has_real_value = false,
+    .remedy = "choose between values with where, or return the tensor and read it outside",
+};
+
+/// The interpreter of vmap. A tracer's batch is always the first axis of its value: moving an axis
+/// is a free view, and it spares every rule the general case.
+class Batcher final : public Interpreter {
+ public:
+  explicit Batcher(std::int64_t size) : Interpreter(kVmap), size_(size) {}
+
+  void process(const Call& call, std::span<Tensor> outputs) override {
+    const backend::Primitive& primitive = call.primitive;
+    if (primitive.data_dependent_shape) {
+      throw_data_dependent(primitive, kVmap.transform);
+    }
+    if (primitive.batch == nullptr) {
+      expand_definition(*this, "batching", call, outputs);
+      return;
+    }
+    absl::InlinedVector<bool, 8> batched;
+    for (const backend::Input& input : call.inputs) {
+      batched.push_back(own_tracer(*this, *input) != nullptr);
+    }
+    // Any other rule may read an input more than once.
+    const Unwrapped unwrapped(*this, call, primitive.batch == backend::broadcasting_batch);
+    const Call inner = unwrapped.call();
+    backend::Batch rule(inner, batched, size_, outputs);
+    try {
+      primitive.batch(rule);
+    } catch (const ShapeError&) {
+      // Inference fails too if the examples are at fault, and it names the shapes that the user
+      // sees.
+      absl::InlinedVector<backend::Spec, 1> specs(outputs.size());
+      infer(call, specs);
+      throw;
+    }
+    for (Tensor& output : outputs) {
+      if (!output.defined() || output.ndim() == 0 || backend::sizes(output)[0] != size_) {
+        fail<TransformError>(primitive.name, ": the batching rule must give each output a first ",
+                             "axis of size ", size_);
+      }
+      output = make_example_tracer(*this, std::move(output));
+    }
+  }
+
+ private:
+  std::int64_t size_;
+};
+
+}  // namespace
+
+Batched all_batched(Tensors values) {
+  std::vector<bool> has_batch(values.size(), true);
+  return {std::move(values), std::move(has_batch)};
+}
+
+Batched run_batched(LeafFunction function, const Batched& arguments, std::int64_t size) {
+  Batcher batcher(size);
+  Tensors traced = arguments.values;
+  for (std::size_t i = 0; i < traced.size(); ++i) {
+    if (arguments.has_batch[i]) {
+      traced[i] = make_example_tracer(batcher, std::move(traced[i]));
+    }
+  }
+  const ChainScope scope(&batcher);
+  Batched results{.values = function(traced), .has_batch = {}};
+  for (Tensor& value : results.values) {
+    const TracerHeader* tracer = own_tracer(batcher, value);
+    results.has_batch.push_back(tracer != nullptr);
+    if (tracer != nullptr) {
+      value = tracer->value;
+    }
+  }
+  return results;
+}
+
+Tensor with_batch_axis(const Batched& results, std::size_t i, std::int64_t size) {
+  const Tensor& value = results.values[i];
+  return results.has_batch[i] ? value
+                              : broadcast_to(value, with_leading(size, backend::sizes(value)));
+}
+
+Tensors map_batch(LeafFunction function, const Batched& arguments, std::int64_t size) {
+  Batched results = run_batched(function, arguments, size);
+  for (std::size_t i = 0; i < results.values.size(); ++i) {
+    results.values[i] = with_batch_axis(results, i, size);
+  }
+  return std::move(results.values);
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,107 @@
+#include "differentiator.hpp"
+
+#include <algorithm>
+
+#include <tendril/transforms/grad.hpp>
+
+#include "ops/family.hpp"
+#include "unwrapped.hpp"
+
+namespace tendril::detail {
+namespace {
+
+constexpr std::uint64_t kEveryLevel = ~std::uint64_t{0};
+
+struct GateAttributes {
+  /// The level for which the result is a constant. For the others the gate is the identity.
+  std::uint64_t constant_for = 0;
+  std::string_view op{};
+  bool operator==(const GateAttributes&) const = default;
+};
+
+Tensor pass_through(const Call& call) { return call[0]; }
+
+constexpr Primitive kStopGradient{
+    .name = "stop_gradient",
+    .infer = infer_like_input,
+    .shortcut = pass_through,
+    .batch = backend::broadcasting_batch,
+    .piecewise_constant = true,
+};
+
+/// The way through a fence, in or out.
+constexpr Primitive kGate{
+    .name = "gate",
+    .infer = infer_like_input,
+    .shortcut = pass_through,
+    .jvp = [](Forward& rule) { rule.set_tangent(0, rule.tangent(0)); },
+    .vjp = [](Backward& rule) { rule.add_cotangent(0, std::move(rule.cotangent())); },
+    .batch = backend::broadcasting_batch,
+};
+
+bool is_traced_by(const Interpreter& level, const Tensor& tensor) {
+  return tensor.defined() && is_tracer(tensor) &&
+         (tracer_of(tensor).tag == level.tag() || is_traced_by(level, tracer_of(tensor).value));
+}
+
+}  // namespace
+
+Tensor stop_leaf_gradient(const Tensor& leaf) { return dispatch(kStopGradient, {leaf}); }
+
+bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs) const {
+  if (!call.primitive.piecewise_constant) {
+    const auto* gate = &call.primitive == &kGate ? &call.attributes.as<GateAttributes>() : nullptr;
+    for (const Input& input : call.inputs) {
+      const TracerHeader* tracer = own_tracer(*this, *input);
+      if (tracer != nullptr && tracer->index < marks_.lowest) {
+        throw_captured(gate != nullptr ? gate->op : call.primitive.name, kind());
+      }
+    }
+    if (gate == nullptr || (gate->constant_for != tag() && gate->constant_for != kEveryLevel)) {
+      return false;
+    }
+  }
+  dispatch(Unwrapped(*this, call, true).call(), outputs);
+  return true;
+}
+
+bool may_differentiate() {
+  for (Interpreter* level = thread_state.chain; level != nullptr; level = level->parent()) {
+    if (level->sees_every_call() || dynamic_cast<Differentiator*>(level) != nullptr) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Fence::Post::~Post() {
+  if (level_ != nullptr) {
+    level_->marks() = previous_;
+  }
+}
+
+Fence::Fence(std::string_view op, const std::vector<Tensor>& arguments, Inside inside) : op_(op) {
+  GateAttributes gate{inside == Inside::constant ? kEveryLevel : 0, op};
+  for (Interpreter* level = thread_state.chain; level != nullptr; level = level->parent()) {
+    if (auto* differentiator = dynamic_cast<Differentiator*>(level)) {
+      posts_.emplace_back(*differentiator);
+      differentiator->marks().next = differentiator->fresh_index();
+      const auto is_traced = [&](const Tensor& argument) { return is_traced_by(*level, argument); };
+      if (gate.constant_for == 0 && std::ranges::any_of(arguments, is_traced)) {
+        gate.constant_for = level->tag();
+      }
+    }
+  }
+  for (const Tensor& argument : arguments) {
+    arguments_.push_back(is_tracer(argument) ? dispatch(kGate, {argument}, gate) : argument);
+  }
+  for (const Post& post : posts_) {
+    post.level().marks().lowest = post.level().marks().next;
+  }
+}
+
+Tensor Fence::let_out(const Tensor& result) const {
+  return dispatch(kGate, {result}, GateAttributes{kEveryLevel, op_});
+}
+
+}  // namespace tendril::detail

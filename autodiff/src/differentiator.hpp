@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/tracer.hpp"
+
+namespace tendril::detail {
+
+/// What the interpreters of the two modes share: which calls have no derivative, and the fence
+/// around a function that has a custom rule.
+///
+/// Note [Fences]. A custom rule accounts for its arguments alone, so the derivative by a captured
+/// tracer would be lost in silence. While such a function runs, its arguments are given new
+/// tracers, and every tracer that is older than those is refused.
+class Differentiator : public Interpreter {
+ public:
+  /// Where a fence stands: tracers with an index below `lowest` are refused, and new ones get at
+  /// least `next`.
+  struct Marks {
+    std::int32_t lowest = 0;
+    std::int32_t next = 0;
+  };
+
+  Marks& marks() { return marks_; }
+  const Marks& marks() const { return marks_; }
+
+  /// An index that is above that of every tracer which a fence must refuse.
+  virtual std::int32_t fresh_index() const = 0;
+
+ protected:
+  using Interpreter::Interpreter;
+  ~Differentiator() = default;
+
+  /// Passes a call on to the parent if this level has no derivative to take. Otherwise it returns
+  /// false, or throws if an input lies outside the fence.
+  bool pass_constant(const backend::Call& call, std::span<Tensor> outputs) const {
+    return (call.primitive.piecewise_constant || marks_.next > 0) && check_and_pass(call, outputs);
+  }
+
+ private:
+  bool check_and_pass(const backend::Call& call, std::span<Tensor> outputs) const;
+
+  Marks marks_;
+};
+
+/// Whether a derivative may be taken, now or from a recording, of what this thread computes.
+bool may_differentiate();
+
+/// The fence around one call of a function with a custom rule. See Note [Fences].
+class Fence {
+ public:
+  enum class Inside {
+    /// No derivative is needed of what the function computes.
+    constant,
+    /// Outer levels differentiate what the function saves for the innermost one's rule.
+    saves_values,
+  };
+
+  Fence(std::string_view op, const std::vector<Tensor>& arguments, Inside inside);
+
+  /// The arguments as the function must see them.
+  const std::vector<Tensor>& arguments() const { return arguments_; }
+
+  /// A result of the function, as a constant to every level. Throws if it is a captured tracer.
+  Tensor let_out(const Tensor& result) const;
+
+ private:
+  /// Puts a level's marks back when the fence goes.
+  class Post {
+   public:
+    explicit Post(Differentiator& level) : level_(&level), previous_(level.marks()) {}
+    Post(Post&& other) noexcept
+        : level_(std::exchange(other.level_, nullptr)), previous_(other.previous_) {}
+    ~Post();
+
+    Differentiator& level() const { return *level_; }
+
+   private:
+    Differentiator* level_;
+    Differentiator::Marks previous_;
+  };
+
+  std::string_view op_;
+  std::vector<Post> posts_;
+  std::vector<Tensor> arguments_;
+};
+
+}  // namespace tendril::detail

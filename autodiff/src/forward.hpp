@@ -1,0 +1,16 @@
+#pragma once
+
+#include "leaves.hpp"
+
+namespace tendril::detail {
+
+/// Values with their tangents. An undefined tangent is zero.
+struct Duals {
+  Tensors values;
+  Tensors tangents;
+};
+
+/// The results of `function` and their derivatives along the tangents.
+Duals push_forward(LeafFunction function, const Duals& primals);
+
+}  // namespace tendril::detail

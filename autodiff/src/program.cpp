@@ -1,0 +1,140 @@
+#include "program.hpp"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include "core/evaluate.hpp"
+#include "unwrapped.hpp"
+
+namespace tendril::detail {
+
+using backend::Call;
+
+class Program::Recorder final : public Interpreter {
+ public:
+  Recorder(const TracerKind& kind, Recording& recording)
+      : Interpreter(kind, true), program_(recording.program), captures_(recording.captures) {}
+
+  /// A tracer for a new value, whose number is added to `list`.
+  Tensor define(const backend::Spec& spec, Values& list) {
+    return make_abstract_tracer(*this, spec, list.emplace_back(number_value(spec)));
+  }
+
+  std::int32_t value_of(const Tensor& tensor) {
+    if (const TracerHeader* tracer = own_tracer(*this, tensor)) {
+      return tracer->index;
+    }
+    const auto [entry, is_new] = outside_.try_emplace(&header_of(tensor));
+    if (is_new) {
+      entry->second = number_value(backend::spec_of(tensor));
+      if (is_tracer(tensor)) {
+        program_.inputs_.push_back(entry->second);
+        captures_.push_back(tensor);
+      } else {
+        program_.constants_.emplace_back(entry->second, tensor);
+      }
+    }
+    return entry->second;
+  }
+
+  void process(const Call& call, std::span<Tensor> outputs) override {
+    if (call.primitive.data_dependent_shape) {
+      throw_data_dependent(call.primitive, kind().transform);
+    }
+    if (call.primitive.infer == nullptr) {
+      expand_definition(*this, "shape", call, outputs);
+      return;
+    }
+    Specs specs(outputs.size());
+    infer(call, specs);
+    Step step{&call.primitive, OwnedAttributes(call.attributes), {}, {}};
+    for (const backend::Input& input : call.inputs) {
+      step.inputs.push_back(value_of(*input));
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = define(specs[i], step.outputs);
+    }
+    program_.steps_.push_back(std::move(step));
+  }
+
+ private:
+  std::int32_t number_value(const backend::Spec& spec) {
+    program_.specs_.push_back(spec);
+    return static_cast<std::int32_t>(program_.specs_.size() - 1);
+  }
+
+  Program& program_;
+  Tensors& captures_;
+  /// The recording keeps these tensors alive, so no address comes twice.
+  absl::flat_hash_map<const Header*, std::int32_t> outside_;
+};
+
+Program::Recording Program::record(const TracerKind& kind, LeafFunction function,
+                                   const Specs& specs) {
+  Recording recording;
+  Recorder recorder(kind, recording);
+  Tensors arguments;
+  for (const backend::Spec& spec : specs) {
+    arguments.push_back(recorder.define(spec, recording.program.inputs_));
+  }
+  const ChainScope scope(&recorder);
+  for (const Tensor& result : function(arguments)) {
+    recording.program.outputs_.push_back(recorder.value_of(settled(kind.transform, result)));
+  }
+  return recording;
+}
+
+Tensors Program::run(const Tensors& inputs) const {
+  if (inputs.size() != inputs_.size()) {
+    fail<ShapeError>("program: it takes ", inputs_.size(), " tensors, not ", inputs.size());
+  }
+  Tensors values(specs_.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const backend::Spec& spec = specs_[inputs_[i]];
+    if (backend::spec_of(inputs[i]) != spec) {
+      fail<ShapeError>("program: input ", i, " is ", inputs[i].dtype(), " ", inputs[i].shape(),
+                       " on ", inputs[i].device(), ", but was recorded as ", spec.dtype, " ",
+                       spec.shape, " on ", spec.device);
+    }
+    values[inputs_[i]] = inputs[i];
+  }
+  for (const auto& [value, constant] : constants_) {
+    values[value] = constant;
+  }
+  for (const Step& step : steps_) {
+    absl::InlinedVector<backend::Input, 4> operands;
+    for (const std::int32_t value : step.inputs) {
+      operands.emplace_back(values[value]);
+    }
+    // A step's outputs have consecutive numbers.
+    const std::span outputs(values.data() + (step.outputs.empty() ? 0 : step.outputs[0]),
+                            step.outputs.size());
+    backend::dispatch({*step.primitive, operands, step.attributes.get()}, outputs);
+  }
+  Tensors results;
+  for (const std::int32_t value : outputs_) {
+    results.push_back(values[value]);
+  }
+  return results;
+}
+
+std::string Program::to_string() const {
+  const auto list = [](const Values& values) {
+    return absl::StrJoin(values, ", ", [](std::string* text, std::int32_t value) {
+      absl::StrAppend(text, "%", value);
+    });
+  };
+  std::string text = absl::StrCat("inputs ", list(inputs_), "\n");
+  for (const auto& [value, constant] : constants_) {
+    text += concatenate("%", value, " = constant ", constant.dtype(), " ", constant.shape(), "\n");
+  }
+  for (const Step& step : steps_) {
+    const std::string attributes = step.attributes.get().to_string();
+    text += concatenate(list(step.outputs), " = ", step.primitive->name, "(", list(step.inputs),
+                        attributes.empty() || step.inputs.empty() ? "" : ", ", attributes, ")\n");
+  }
+  return absl::StrCat(text, "outputs ", list(outputs_), "\n");
+}
+
+}  // namespace tendril::detail

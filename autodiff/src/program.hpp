@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include <tendril/backend/interpreter.hpp>
+
+#include "core/owned_attributes.hpp"
+#include "leaves.hpp"
+
+namespace tendril::detail {
+
+/// The calls that a function made, in order. It holds no tracer, so it may outlive any transform,
+/// and it replays through the chain, so every transform applies to it.
+class Program {
+ public:
+  struct Recording;
+
+  /// Runs `function` once on tensors that have `specs` and no values.
+  static Recording record(const TracerKind& kind, LeafFunction function, const Specs& specs);
+
+  /// `inputs` are the arguments, then the recording's captures or others like them. Throws
+  /// ShapeError unless they have the recorded specs.
+  Tensors run(const Tensors& inputs) const;
+
+  /// One line for each step, such as "%2 = add(%0, %1)".
+  std::string to_string() const;
+
+ private:
+  class Recorder;
+
+  /// Values are numbered in order of appearance.
+  using Values = std::vector<std::int32_t>;
+
+  struct Step {
+    const backend::Primitive* primitive;
+    OwnedAttributes attributes;
+    Values inputs;
+    Values outputs;
+  };
+
+  Specs specs_;  ///< Of every value.
+  Values inputs_;
+  Values outputs_;
+  std::vector<std::pair<std::int32_t, Tensor>> constants_;
+  std::vector<Step> steps_;
+};
+
+struct Program::Recording {
+  Program program;
+  /// The tracers of outer transforms that the function used without being given them.
+  Tensors captures;
+};
+
+}  // namespace tendril::detail

@@ -1,0 +1,153 @@
+#include "tape.hpp"
+
+#include <algorithm>
+
+#include "differentiator.hpp"
+#include "unwrapped.hpp"
+
+namespace tendril::detail {
+namespace {
+
+using backend::Call;
+
+constexpr std::size_t kFirstCapacity = 128;
+
+constexpr bool has_bit(std::uint32_t bits, std::size_t position) {
+  return ((bits >> std::min<std::size_t>(position, 31)) & 1) != 0;
+}
+
+}  // namespace
+
+/// The interpreter of reverse mode.
+class Tape::Recorder final : public Differentiator {
+ public:
+  Recorder(const TracerKind& kind, Tape& tape) : Differentiator(kind), tape_(tape) {}
+
+  std::int32_t fresh_index() const override {
+    return static_cast<std::int32_t>(tape_.slots_.size());
+  }
+
+  /// Gives a value a slot, and a tracer if it is floating.
+  Tensor trace(Tensor value, bool keep) {
+    const std::int32_t slot = fresh_index();
+    add_slot(value, slot, keep);
+    return is_floating(value.dtype()) ? make_tracer(*this, std::move(value), slot) : value;
+  }
+
+  void process(const Call& call, std::span<Tensor> outputs) override {
+    if (pass_constant(call, outputs)) {
+      return;
+    }
+    if (call.primitive.vjp == nullptr) {
+      expand_definition(*this, "reverse", call, outputs);
+      return;
+    }
+    if (std::max(tape_.slots_.size(), tape_.sizes_.size()) > INT32_MAX / 2) {
+      fail<TransformError>(kind().transform, ": the function runs too many ops for one tape");
+    }
+    const std::int32_t first_slot = fresh_index();
+    const backend::Residuals residuals = needed_residuals(call);
+    // Residuals are taken first, which keeps the op from writing over them.
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      const TracerHeader* tracer = own_tracer(*this, call[i]);
+      add_slot(tracer != nullptr ? tracer->value : call[i],
+               tracer != nullptr ? tracer->index : TapeSlot::kConstant,
+               has_bit(residuals.inputs, i));
+    }
+    backend::dispatch(Unwrapped(*this, call, true).call(), outputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] = trace(std::move(outputs[i]), has_bit(residuals.outputs, i));
+    }
+    tape_.entries_.push_back({&call.primitive, OwnedAttributes(call.attributes), first_slot,
+                              static_cast<std::int32_t>(call.inputs.size()),
+                              static_cast<std::int32_t>(outputs.size())});
+  }
+
+ private:
+  backend::Residuals needed_residuals(const Call& call) const {
+    backend::Residuals all;
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      if (own_tracer(*this, call[i]) != nullptr) {
+        const backend::Residuals& one = call.primitive.residuals[std::min<std::size_t>(i, 2)];
+        all.inputs |= one.inputs;
+        all.outputs |= one.outputs;
+      }
+    }
+    return all;
+  }
+
+  void add_slot(const Tensor& value, std::int32_t source, bool keep) {
+    const Header& header = header_of(value);
+    const auto shape = static_cast<std::uint32_t>(tape_.sizes_.size());
+    for (const std::int64_t size : sizes_of(header)) {
+      tape_.sizes_.push_back(size);
+    }
+    tape_.slots_.push_back(
+        {keep ? value : Tensor(), source, shape, header.rank, header.dtype, header.device});
+  }
+
+  Tape& tape_;
+};
+
+Tensors Tape::record(const TracerKind& kind, LeafFunction function, const Tensors& primals) {
+  entries_.reserve(kFirstCapacity / 2);
+  slots_.reserve(kFirstCapacity);
+  sizes_.reserve(2 * kFirstCapacity);
+  Recorder recorder(kind, *this);
+  tag_ = recorder.tag();
+  primal_count_ = primals.size();
+  Tensors traced;
+  traced.reserve(primals.size());
+  for (const Tensor& primal : primals) {
+    traced.push_back(recorder.trace(primal, false));
+  }
+  const ChainScope scope(&recorder);
+  Tensors results = function(traced);
+  for (Tensor& result : results) {
+    const TracerHeader* tracer = own_tracer(recorder, result);
+    results_.push_back(tracer != nullptr ? tracer->index : TapeSlot::kConstant);
+    if (tracer != nullptr) {
+      result = tracer->value;
+    }
+  }
+  return results;
+}
+
+template <class Self>
+Tensors Tape::pull(Self& tape, Tensors cotangents) {
+  const ScopedValue pulling(thread_state.pulling_tag, tape.tag_);
+  List<Tensor> gathered(tape.slots_.size());
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    if (tape.results_[i] != TapeSlot::kConstant && cotangents[i].defined()) {
+      Tensor& total = gathered[tape.results_[i]];
+      total = total.defined() ? total + cotangents[i] : std::move(cotangents[i]);
+    }
+  }
+  for (std::size_t position = tape.entries_.size(); position-- > 0;) {
+    const Entry& entry = tape.entries_[position];
+    const std::span slots(&tape.slots_[entry.first_slot], entry.input_count + entry.output_count);
+    const std::span arrived(&gathered[entry.first_slot + entry.input_count], entry.output_count);
+    if (std::ranges::any_of(arrived, &Tensor::defined)) {
+      backend::Backward rule(*entry.primitive, entry.attributes.get(), slots, entry.input_count,
+                             tape.sizes_.data(), gathered.data());
+      entry.primitive->vjp(rule);
+      for (Tensor& cotangent : arrived) {
+        cotangent = Tensor();
+      }
+    }
+    if constexpr (!std::is_const_v<Self>) {
+      for (TapeSlot& slot : slots) {
+        slot.residual = Tensor();
+      }
+      tape.entries_.pop_back();
+    }
+  }
+  const auto first = std::make_move_iterator(gathered.begin());
+  return {first, first + static_cast<std::ptrdiff_t>(tape.primal_count_)};
+}
+
+Tensors Tape::pull(Tensors cotangents) const& { return pull(*this, std::move(cotangents)); }
+
+Tensors Tape::pull(Tensors cotangents) && { return pull(*this, std::move(cotangents)); }
+
+}  // namespace tendril::detail

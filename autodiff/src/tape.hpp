@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <tendril/backend/interpreter.hpp>
+#include <tendril/backend/rules.hpp>
+#include <tendril/detail/forest.hpp>
+
+#include "core/owned_attributes.hpp"
+#include "core/pool.hpp"
+#include "leaves.hpp"
+
+namespace tendril::detail {
+
+/// What reverse mode keeps of one call of a function: flat lists, so that neither the backward pass
+/// nor destruction recurses. A value is known by the slot where it was made.
+class Tape {
+ public:
+  /// Runs `function` on tracers of the floating `primals`, and returns its results as plain values.
+  Tensors record(const TracerKind& kind, LeafFunction function, const Tensors& primals);
+
+  /// The cotangent of each primal, given one for each result. Undefined ones are zero.
+  Tensors pull(Tensors cotangents) const&;
+
+  /// The same, freeing each residual once it has been used.
+  Tensors pull(Tensors cotangents) &&;
+
+ private:
+  class Recorder;
+
+  template <class T>
+  using List = std::vector<T, PoolAllocator<T>>;
+
+  struct Entry {
+    const backend::Primitive* primitive;
+    OwnedAttributes attributes;
+    std::int32_t first_slot;
+    std::int32_t input_count;
+    std::int32_t output_count;
+  };
+
+  template <class Self>
+  static Tensors pull(Self& tape, Tensors cotangents);
+
+  List<Entry> entries_;
+  /// The primals, and then the inputs and outputs of each entry.
+  List<TapeSlot> slots_;
+  List<std::int64_t> sizes_;
+  List<std::int32_t> results_;
+  std::size_t primal_count_ = 0;
+  std::uint64_t tag_ = 0;
+};
+
+}  // namespace tendril::detail
