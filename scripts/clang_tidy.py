@@ -65,8 +65,8 @@ def read_units(build: Path) -> list[Unit]:
 def without_repeats(units: list[Unit]) -> list[Unit]:
     """Keeps the widest build of each source that is compiled once per instruction set.
 
-    A source that asks which set it is built for keeps every build, and so also takes the headers
-    that differ between sets through each of their branches.
+    A source that asks which set it is built for keeps every build, and so also takes the vector
+    shim through each of its branches.
     """
     widest = {unit.source: unit for unit in sorted(units, key=lambda u: len(u.instruction_set))}
     return [u for u in units if u is widest[u.source] or "TENDRIL_ISA_" in u.source.read_text()]
