@@ -3,8 +3,10 @@
 
 find_package(ZLIB REQUIRED)
 add_compile_options(${TENDRIL_WARNINGS})
+set(libraries tendril::tendril absl::flags absl::flags_parse absl::flags_usage absl::str_format
+              absl::strings ZLIB::ZLIB)
 
-set(test_arguments_fashion_mnist --generated --epochs=1 --min_accuracy=0.9)
+set(test_arguments_fashion_mnist --generated --epochs=2)
 
 add_library(tendril_example_parts INTERFACE)
 target_include_directories(tendril_example_parts INTERFACE .)
@@ -13,20 +15,28 @@ file(GLOB mains CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */main.cp
 foreach(main IN LISTS mains)
   cmake_path(GET main PARENT_PATH name)
   add_executable(${name} ${main})
-  target_link_libraries(${name} PRIVATE tendril::tendril absl::flags absl::flags_parse
-                                        absl::flags_usage absl::str_format)
+  target_link_libraries(${name} PRIVATE ${libraries})
 
   file(GLOB parts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${name}/*.cpp)
   list(REMOVE_ITEM parts ${main})
   if(parts)
     add_library(${name}_parts STATIC ${parts})
-    target_link_libraries(${name}_parts PUBLIC tendril::tendril absl::str_format absl::strings
-                                               ZLIB::ZLIB)
+    target_link_libraries(${name}_parts PRIVATE ${libraries})
     target_link_libraries(${name} PRIVATE ${name}_parts)
     target_link_libraries(tendril_example_parts INTERFACE ${name}_parts)
   endif()
 
   if(TENDRIL_BUILD_TESTS)
-    add_test(NAME example/${name} COMMAND ${name} ${test_arguments_${name}})
+    add_test(NAME run/${name} COMMAND ${name} ${test_arguments_${name}})
   endif()
 endforeach()
+
+if(TENDRIL_BUILD_TESTS)
+  set_tests_properties(run/fashion_mnist PROPERTIES PASS_REGULAR_EXPRESSION
+                                                    "epoch 2/2 .* accuracy (9[0-9]|100)\\.")
+  add_test(NAME run/fashion_mnist_reaches_87_percent COMMAND fashion_mnist)
+  set_tests_properties(
+    run/fashion_mnist_reaches_87_percent
+    PROPERTIES PASS_REGULAR_EXPRESSION "epoch 8/8 .* accuracy (8[7-9]|9[0-9])\\."
+               SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
+endif()

@@ -1,0 +1,76 @@
+#include "options.hpp"
+
+#include <cstdint>
+#include <filesystem>
+#include <iostream>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <absl/flags/flag.h>
+#include <absl/flags/parse.h>
+#include <absl/flags/usage.h>
+#include <absl/flags/usage_config.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_cat.h>
+
+ABSL_FLAG(std::string, data, "",
+          "a folder of IDX files, gzipped or not, in place of Fashion-MNIST");
+ABSL_FLAG(bool, generated, false, "train on generated data");
+ABSL_FLAG(int, epochs, Options().epochs, "passes over the training set");
+ABSL_FLAG(int, batch_size, Options().batch_size, "examples per step");
+ABSL_FLAG(int, width, Options().width, "units in each of the two hidden layers");
+ABSL_FLAG(double, learning_rate, Options().learning_rate, "the first epoch's; it falls linearly");
+ABSL_FLAG(std::uint64_t, seed, Options().seed, "decides the first weights and the shuffling");
+
+namespace {
+
+constexpr const char* kInstalledData = "/usr/share/datasets/fashion-mnist";
+
+template <class T>
+T positive(const absl::Flag<T>& flag, const char* name) {
+  const T value = absl::GetFlag(flag);
+  if (!(value > 0)) {
+    throw std::invalid_argument(absl::StrCat("--", name, " must be positive, but is ", value));
+  }
+  return value;
+}
+
+std::filesystem::path data_folder() {
+  const std::string chosen = absl::GetFlag(FLAGS_data);
+  if (absl::GetFlag(FLAGS_generated)) {
+    if (!chosen.empty()) {
+      throw std::invalid_argument("give --data or --generated, not both");
+    }
+    return {};
+  }
+  if (!chosen.empty()) {
+    return chosen;
+  }
+  if (std::filesystem::exists(kInstalledData)) {
+    return kInstalledData;
+  }
+  std::cout << "There is no data set in " << kInstalledData << ", so this run trains on generated "
+            << "data.\nInstall the package dataset-fashion-mnist, or pass --data FOLDER.\n\n";
+  return {};
+}
+
+}  // namespace
+
+Options parse_options(int argc, char** argv) {
+  absl::SetProgramUsageMessage("trains a multilayer perceptron to classify images");
+  absl::FlagsUsageConfig usage;
+  usage.contains_help_flags = [](auto file) { return absl::EndsWith(file, "options.cpp"); };
+  absl::SetFlagsUsageConfig(usage);
+
+  const std::vector<char*> rest = absl::ParseCommandLine(argc, argv);
+  if (rest.size() > 1) {
+    throw std::invalid_argument(absl::StrCat("'", rest[1], "' is not an option; see --help"));
+  }
+  return {.data = data_folder(),
+          .epochs = positive(FLAGS_epochs, "epochs"),
+          .batch_size = positive(FLAGS_batch_size, "batch_size"),
+          .width = positive(FLAGS_width, "width"),
+          .learning_rate = positive(FLAGS_learning_rate, "learning_rate"),
+          .seed = absl::GetFlag(FLAGS_seed)};
+}
