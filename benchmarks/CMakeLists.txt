@@ -2,7 +2,8 @@ find_package(benchmark CONFIG REQUIRED)
 add_compile_options(${TENDRIL_WARNINGS})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-if(sources)
-  add_executable(tendril_benchmarks ${sources})
-  target_link_libraries(tendril_benchmarks PRIVATE tendril::tendril benchmark::benchmark)
-endif()
+add_executable(tendril_benchmarks ${sources})
+target_link_libraries(tendril_benchmarks PRIVATE tendril::tendril benchmark::benchmark)
+
+add_executable(short_gradient EXCLUDE_FROM_ALL costs/short_gradient.cpp)
+target_link_libraries(short_gradient PRIVATE tendril::tendril)

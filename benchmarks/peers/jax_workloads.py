@@ -1,7 +1,7 @@
 """Tendril's workloads on JAX, under jit wherever there is something to compile.
 
-Reads lines of `<workload> <seconds to run for>` and answers each with the seconds per call. One
-process serves every round, so that each workload is compiled once.
+Prints the workloads' names. Then reads lines of `<workload> <seconds to run for>`, and answers
+each with the seconds per call. One process serves every round, so a workload is compiled once.
 """
 
 import functools
@@ -124,6 +124,7 @@ def seconds_per_call(step: Step, duration: float) -> float:
 
 
 if __name__ == "__main__":
+    print(*WORKLOADS, flush=True)
     for request in sys.stdin:
         workload, seconds = request.split()
         print(seconds_per_call(warmed_up(workload), float(seconds)), flush=True)
