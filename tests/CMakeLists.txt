@@ -78,3 +78,13 @@ foreach(source IN LISTS sources)
       "-DINCLUDES=$<TARGET_PROPERTY:tendril,INTERFACE_INCLUDE_DIRECTORIES>" -P
       ${PROJECT_SOURCE_DIR}/cmake/ExpectCompileError.cmake)
 endforeach()
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(package)
+endif()
+
+find_package(Python3 3.10 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME scripts/check_includes
+           COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/scripts/check_includes_test.py)
+endif()

@@ -1,0 +1,37 @@
+# A script: configures, links and installs Tendril anew in WORK, then builds and runs the consumer.
+# The library's objects are copied from BUILD, since compiling them again would take minutes.
+
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+file(REMOVE_RECURSE ${WORK})
+set(ENV{CXX} ${COMPILER})
+set(ENV{CXXFLAGS} "${FLAGS}")
+set(ENV{CMAKE_GENERATOR} ${GENERATOR})
+set(ENV{TENDRIL_OBJECTS} ${BUILD})
+string(REPLACE ";" ":" prefixes "${PREFIXES}")
+set(ENV{CMAKE_PREFIX_PATH} "${WORK}/moved:${prefixes}:$ENV{CMAKE_PREFIX_PATH}")
+set(library_options -DTENDRIL_ONEDNN=${ONEDNN}
+                    -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CURRENT_LIST_DIR}/reuse_objects.sh)
+
+if(WAY STREQUAL "subdirectory")
+  set(consumer_options ${library_options} -DTENDRIL_SOURCE=${SOURCE})
+else()
+  string(COMPARE EQUAL ${WAY} "shared" is_shared)
+  run(${CMAKE_COMMAND} -S ${SOURCE} -B ${WORK}/library ${library_options}
+      -DBUILD_SHARED_LIBS=${is_shared} -DTENDRIL_BUILD_TESTS=OFF -DTENDRIL_BUILD_EXAMPLES=OFF)
+  run(${CMAKE_COMMAND} --build ${WORK}/library --config Release)
+  run(${CMAKE_COMMAND} --install ${WORK}/library --config Release --prefix ${WORK}/installed)
+
+  # The package must depend neither on its build folder nor on where it was installed.
+  file(REMOVE_RECURSE ${WORK}/library)
+  file(RENAME ${WORK}/installed ${WORK}/moved)
+endif()
+
+run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${WORK}/consumer ${consumer_options}
+    -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$<1:${WORK}/programs>)
+run(${CMAKE_COMMAND} --build ${WORK}/consumer)
+run(${WORK}/programs/gradient)
+run(${WORK}/programs/tree_alone)
+file(REMOVE_RECURSE ${WORK})
