@@ -67,7 +67,7 @@ double train_epoch(Mlp& mlp, const Examples& examples, const td::Tensor& key,
 
     const auto [value, grads] =
         td::value_and_grad(loss)(mlp, examples.images[batch], examples.labels[batch]);
-    mlp = td::tree::map([rate](auto p, auto g) { return p - rate * g; }, mlp, grads);
+    mlp = td::tree::map([rate](const auto& p, const auto& g) { return p - rate * g; }, mlp, grads);
 
     total += value.item<double>() * static_cast<double>(batch.size());
   }
