@@ -4,6 +4,7 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "core/external.hpp"
 #include "core/fail.hpp"
 #include "core/tracer.hpp"
 
@@ -48,6 +49,8 @@ ArrayHeader* new_view(const ArrayHeader& base, std::size_t rank, std::int64_t si
     static_cast<TracerHeader*>(header)->~TracerHeader();
   } else if (auto* array = static_cast<ArrayHeader*>(header); array->storage != array) {
     release(array->storage);
+  } else if (array->has(Header::kExternal | Header::kHost)) {
+    static_cast<ExternalHeader*>(array)->~ExternalHeader();
   } else if (array->has(Header::kExternal)) {
     backend::module_of(array->device)
         .deallocate(array->device.index(), array->memory, byte_count(*array));

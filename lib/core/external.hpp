@@ -1,0 +1,25 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "core/array.hpp"
+
+// CPU tensors over memory that Tendril did not allocate, and therefore never writes to.
+
+namespace tendril::detail {
+
+/// The storage behind views of foreign memory: one axis over the stretch that they can touch.
+struct ExternalHeader : ArrayHeader {
+  std::array<std::int64_t, 2> size_and_stride;
+  std::shared_ptr<const void> owner;
+};
+
+/// A tensor that reads `data` in place and keeps `owner` until its last view is gone. `data` points
+/// at the element whose indices are all zero, and strides count elements; no strides means
+/// row-major. Misaligned data is copied instead, and so are bools with a byte other than 0 or 1.
+/// Throws ShapeError for an impossible layout, and ValueError for elements at a null pointer.
+Tensor wrap_external(const void* data, DType dtype, Sizes shape, Sizes strides,
+                     std::shared_ptr<const void> owner);
+
+}  // namespace tendril::detail
