@@ -44,7 +44,7 @@ concept TupleOf = requires { requires std::tuple_size<T>::value == Count; };
 template <class... T>
 OneOrTuple<T...> rebuild_all(const Forest& forest, const Tensors& leaves) {
   std::size_t next = 0;
-  return OneOrTuple<T...>{forest.rebuild<T>(next++, leaves)...};
+  return OneOrTuple<T...>{forest.rebuild<T>(std::exchange(next, next + 1), leaves)...};
 }
 
 enum class Tracing { differentiating, plain };
@@ -117,7 +117,7 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   /// The function's result for these leaves in place of the chosen arguments' own.
   auto operator()(const Tensors& leaves) const {
     [[maybe_unused]] std::size_t next = 0;
-    TracedTuple traced{inputs_.rebuild<Traced<I>>(next++, leaves)...};
+    TracedTuple traced{inputs_.rebuild<Traced<I>>(std::exchange(next, next + 1), leaves)...};
     auto result = invoke(traced, std::index_sequence_for<Arguments...>());
     const Forest after = std::apply([](const auto&... each) { return forest_of(each...); }, traced);
     require_unchanged(op_, inputs_, leaves, after);
