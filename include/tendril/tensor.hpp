@@ -65,7 +65,11 @@ class [[nodiscard]] Tensor {
 
   bool defined() const noexcept { return header_ != nullptr; }
 
-  Shape shape() const { return std::span(header("shape").shape, header_->rank); }
+  Shape shape() const {
+    const detail::Header& own = header("shape");
+    return std::span(own.shape, own.rank);
+  }
+
   int ndim() const { return header("ndim").rank; }
   std::int64_t size() const { return header("size").size; }
   DType dtype() const { return header("dtype").dtype; }

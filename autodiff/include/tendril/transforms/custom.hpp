@@ -83,11 +83,10 @@ class TangentRule final : public FlatRule {
 
   Forest apply(const Forest& saved, const Tensors& saved_leaves, const Forest& given,
                const Tensors& given_leaves) const override {
-    std::size_t primal = 0;
-    std::size_t tangent = 0;
-    std::tuple<Arguments..., Arguments...> values{
-        saved.rebuild<Arguments>(primal++, saved_leaves)...,
-        given.rebuild<Arguments>(tangent++, given_leaves)...};
+    auto values = [&]<std::size_t... I>(std::index_sequence<I...> /*positions*/) {
+      return std::tuple<Arguments..., Arguments...>{saved.rebuild<Arguments>(I, saved_leaves)...,
+                                                    given.rebuild<Arguments>(I, given_leaves)...};
+    }(std::index_sequence_for<Arguments...>());
     const auto pair = std::apply(*rule_, values);
     static_assert(TupleOf<std::remove_const_t<decltype(pair)>, 2>,
                   "custom_jvp: the rule must return a pair of the result and its tangent");
