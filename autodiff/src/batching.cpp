@@ -1,5 +1,7 @@
 #include "batching.hpp"
 
+#include <absl/container/inlined_vector.h>
+
 #include "core/axes.hpp"
 #include "core/evaluate.hpp"
 #include "unwrapped.hpp"

@@ -1,5 +1,7 @@
 #include "forward.hpp"
 
+#include <absl/container/inlined_vector.h>
+
 #include <tendril/transforms/jvp.hpp>
 
 #include "differentiator.hpp"

@@ -58,9 +58,7 @@ class Tape::Recorder final : public Differentiator {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = trace(std::move(outputs[i]), has_bit(residuals.outputs, i));
     }
-    tape_.entries_.push_back({&call.primitive, OwnedAttributes(call.attributes), first_slot,
-                              static_cast<std::int32_t>(call.inputs.size()),
-                              static_cast<std::int32_t>(outputs.size())});
+    tape_.entries_.emplace_back(call, first_slot, outputs.size());
   }
 
  private:
@@ -76,14 +74,28 @@ class Tape::Recorder final : public Differentiator {
     return all;
   }
 
-  void add_slot(const Tensor& value, std::int32_t source, bool keep) {
+  [[gnu::always_inline]] void add_slot(const Tensor& value, std::int32_t source, bool keep) {
     const Header& header = header_of(value);
-    const auto shape = static_cast<std::uint32_t>(tape_.sizes_.size());
-    for (const std::int64_t size : sizes_of(header)) {
-      tape_.sizes_.push_back(size);
+    TapeSlot& slot = tape_.slots_.emplace_back();
+    slot.source = source;
+    slot.shape = place_sizes(sizes_of(header));
+    slot.rank = header.rank;
+    slot.dtype = header.dtype;
+    slot.device = header.device;
+    if (keep) {
+      slot.residual = value;
     }
-    tape_.slots_.push_back(
-        {keep ? value : Tensor(), source, shape, header.rank, header.dtype, header.device});
+  }
+
+  /// Where `shape` starts in the tape's sizes. Neighbouring slots mostly share theirs.
+  [[gnu::always_inline]] std::uint32_t place_sizes(Sizes shape) {
+    List<std::int64_t>& sizes = tape_.sizes_;
+    if (sizes.size() < shape.size() || !same_sizes(Sizes(sizes).last(shape.size()), shape)) {
+      for (const std::int64_t size : shape) {
+        sizes.push_back(size);
+      }
+    }
+    return static_cast<std::uint32_t>(sizes.size() - shape.size());
   }
 
   Tape& tape_;
@@ -127,7 +139,7 @@ Tensors Tape::pull(Self& tape, Tensors cotangents) {
     const Entry& entry = tape.entries_[position];
     const std::span slots(&tape.slots_[entry.first_slot], entry.input_count + entry.output_count);
     const std::span arrived(&gathered[entry.first_slot + entry.input_count], entry.output_count);
-    if (std::ranges::any_of(arrived, &Tensor::defined)) {
+    if (std::ranges::any_of(arrived, [](const Tensor& one) { return one.defined(); })) {
       backend::Backward rule(*entry.primitive, entry.attributes.get(), slots, entry.input_count,
                              tape.sizes_.data(), gathered.data());
       entry.primitive->vjp(rule);

@@ -34,6 +34,13 @@ class Tape {
   using List = std::vector<T, PoolAllocator<T>>;
 
   struct Entry {
+    Entry(const backend::Call& call, std::int32_t first, std::size_t outputs)
+        : primitive(&call.primitive),
+          attributes(call.attributes),
+          first_slot(first),
+          input_count(static_cast<std::int32_t>(call.inputs.size())),
+          output_count(static_cast<std::int32_t>(outputs)) {}
+
     const backend::Primitive* primitive;
     OwnedAttributes attributes;
     std::int32_t first_slot;

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include <absl/container/inlined_vector.h>
+#include <absl/container/fixed_array.h>
 
 #include "core/fail.hpp"
 #include "core/tracer.hpp"
@@ -14,16 +14,19 @@ namespace tendril::detail {
 class Unwrapped {
  public:
   /// With `donate`, the value inside a donated tracer is donated in turn.
-  Unwrapped(const Interpreter& owner, const backend::Call& outer, bool donate)
-      : owner_(owner), outer_(outer), inputs_(outer.inputs.begin(), outer.inputs.end()) {
-    for (backend::Input& input : inputs_) {
+  [[gnu::always_inline]] Unwrapped(const Interpreter& owner, const backend::Call& outer,
+                                   bool donate)
+      : owner_(owner), outer_(outer), inputs_(outer.inputs.size()) {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const backend::Input input = outer.inputs[i];
       const bool donated = donate && input.donated();
       if (TracerHeader* tracer = own_tracer(owner, *input)) {
         const bool sole = donated && is_sole_owner(*tracer);
-        input = sole ? backend::Input(std::move(tracer->value)) : backend::Input(tracer->value);
+        inputs_[i] =
+            sole ? backend::Input(std::move(tracer->value)) : backend::Input(tracer->value);
         lent_ = lent_ || sole;
-      } else if (!donated) {
-        input = *input;
+      } else {
+        inputs_[i] = donated ? input : backend::Input(*input);
       }
     }
   }
@@ -51,7 +54,7 @@ class Unwrapped {
  private:
   const Interpreter& owner_;
   const backend::Call& outer_;
-  absl::InlinedVector<backend::Input, 4> inputs_;
+  absl::FixedArray<backend::Input, 4> inputs_;
   bool lent_ = false;
 };
 

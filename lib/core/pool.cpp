@@ -27,7 +27,6 @@ constexpr bool kCaching = false;
 constexpr bool kCaching = true;
 #endif
 
-constexpr std::size_t kBytesPerThreadList = 1 << 20;
 constexpr std::size_t kLargestBlock = std::size_t{1} << 46;
 constexpr std::size_t kHugePage = 2 << 20;
 
@@ -44,6 +43,11 @@ constexpr std::size_t bytes_of(SizeClass size_class) {
 }
 
 static_assert(bytes_of(size_class_of(1025)) == 1280 && bytes_of(size_class_of(4096)) == 4096);
+
+/// A long tape of small tensors needs tens of thousands of the smallest blocks at once.
+constexpr std::size_t thread_list_length(SizeClass size_class) {
+  return (bytes_of(size_class) <= 256 ? 8 << 20 : 1 << 20) / bytes_of(size_class);
+}
 
 std::size_t shared_byte_limit() {
   static const std::size_t limit =
@@ -137,7 +141,7 @@ struct CacheRetirement {
 void start_thread_cache() {
   auto* cache = new BlockCache;
   for (SizeClass size_class = 0; size_class < BlockCache::kClasses; ++size_class) {
-    cache->lists[size_class].room = kBytesPerThreadList / bytes_of(size_class);
+    cache->lists[size_class].room = thread_list_length(size_class);
   }
   thread_state.blocks = cache;
   static thread_local const CacheRetirement retirement;

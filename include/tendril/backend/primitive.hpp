@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -23,16 +24,19 @@ class Forward;
 class Input {
  public:
   Input() = default;
-  Input(const Tensor& tensor) : tensor_(&tensor), donated_(false) {}
-  Input(Tensor&& tensor) : tensor_(&tensor), donated_(true) {}
+  Input(const Tensor& tensor) : word_(std::bit_cast<std::uintptr_t>(&tensor)) {}
+  Input(Tensor&& tensor) : word_(std::bit_cast<std::uintptr_t>(&tensor) | kDonated) {}
 
-  const Tensor& operator*() const { return *tensor_; }
-  const Tensor* operator->() const { return tensor_; }
-  bool donated() const { return donated_; }
+  const Tensor* operator->() const { return std::bit_cast<const Tensor*>(word_ & ~kDonated); }
+  const Tensor& operator*() const { return *operator->(); }
+  bool donated() const { return (word_ & kDonated) != 0; }
 
  private:
-  const Tensor* tensor_;
-  bool donated_;
+  // One word, because copying a pointer and a flag that were just stored apart stalls the
+  // processor.
+  static constexpr std::uintptr_t kDonated = 1;
+
+  std::uintptr_t word_;
 };
 
 /// One application of a primitive. It owns nothing.
