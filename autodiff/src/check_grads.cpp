@@ -62,13 +62,12 @@ class Checker {
     for (std::size_t leaf = 0; leaf < primals_.size(); ++leaf) {
       if (is_floating(primals_[leaf].dtype())) {
         const Difference difference = central_difference(function, leaf, precision);
-        const std::string subject = " by " + describe(names_, leaf);
+        const std::string subject = concatenate(modes, " derivative by ", describe(names_, leaf));
         if (options_.forward) {
-          check_forward(function, difference, "forward" + modes + " derivative" + subject);
+          check_forward(function, difference, "forward" + subject);
         }
         if (options_.reverse) {
-          check_reverse(function, difference, leaf, cotangents,
-                        "reverse" + modes + " derivative" + subject);
+          check_reverse(function, difference, leaf, cotangents, "reverse" + subject);
         }
       }
     }

@@ -175,7 +175,9 @@ class Axes {
   Axes(T axis) : list_{axis} {}
 
   template <detail::IntegerRange Range>
-  Axes(const Range& axes) : list_(axes) {}
+  Axes(const Range& axes) {
+    list_.append(axes);
+  }
 
   /// Lets `sum(t, keepdims)` stand for `sum(t, none, keepdims)`.
   Axes(KeepDims keep) : all_(true), keep_(keep) {}

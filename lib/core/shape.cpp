@@ -20,7 +20,7 @@ void Shape::grow() {
     detail::fail<ShapeError>("shape: too many axes");
   }
   auto* larger = new std::int64_t[std::size_t{capacity_} * 2];
-  std::copy(begin(), end(), larger);
+  std::ranges::copy(*this, larger);
   release();
   data_ = larger;
   capacity_ *= 2;
