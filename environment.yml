@@ -11,6 +11,8 @@ dependencies:
   - libabseil
   - openblas=*=openmp*
   - onednn=3.*=omp*
+  - libzip
+  - nlohmann_json
   - zlib
   # xtensor accepts only this xsimd, so the two move together.
   - xsimd=13.2

@@ -16,5 +16,5 @@ write_basic_package_version_file(package/tendril-config-version.cmake
                                  COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/tendril-config.cmake
               ${PROJECT_BINARY_DIR}/package/tendril-config-version.cmake cmake/FindCBLAS.cmake
-              cmake/FindOneDNN.cmake
+              cmake/FindLibzip.cmake cmake/FindOneDNN.cmake
         DESTINATION ${package_dir})

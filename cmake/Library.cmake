@@ -8,14 +8,18 @@ endif()
 find_package(absl CONFIG REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(CBLAS REQUIRED)
+find_package(Libzip REQUIRED)
+find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 set(TENDRIL_DEPENDENCIES
     $<BUILD_INTERFACE:xsimd>
+    $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
     absl::flat_hash_map
     absl::flat_hash_set
     absl::inlined_vector
     absl::strings
     absl::synchronization
     OpenMP::OpenMP_CXX
+    Libzip::Libzip
     CBLAS::CBLAS)
 
 set(TENDRIL_HAS_ONEDNN OFF)

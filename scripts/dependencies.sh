@@ -7,13 +7,14 @@ packages() {
   case $1 in
     library)
       echo 'g++ cmake ninja-build ccache? libxsimd-dev libabsl-dev'
-      echo 'libopenblas-openmp-dev libdnnl-dev?'
+      echo 'libopenblas-openmp-dev libdnnl-dev? libzip-dev nlohmann-json3-dev'
       ;;
     examples) echo 'zlib1g-dev' ;;
     fashion_mnist) echo 'dataset-fashion-mnist?' ;;
     tests) echo 'libcatch2-dev|catch2 libxtensor-dev python3' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;
+    fuzzer) echo 'libclang-rt-19-dev pkgconf' ;;
     clang_format) echo 'clang-format-19' ;;
     clang_tidy) echo 'clang-tidy-19 clang-tools-19' ;;
     python) echo 'python3' ;;
@@ -25,10 +26,10 @@ packages() {
 list_needs() {
   cat >&2 <<'END'
 
-Tendril needs g++ 12 or clang 19 (or later) with OpenMP, CMake 3.22, Ninja, xsimd 8, Abseil and
-OpenBLAS; oneDNN and ccache are optional. The examples need zlib, the tests Catch2, xtensor and
-Python, and the benchmarks Google Benchmark. On Debian 12 and Ubuntu 24.04 or later, ./dev installs
-them. Elsewhere, use the system's packages or conda:
+Tendril needs g++ 12 or clang 19 (or later) with OpenMP, CMake 3.22, Ninja, xsimd 8, Abseil, OpenBLAS,
+libzip and nlohmann-json; oneDNN and ccache are optional. The examples need zlib, the tests Catch2,
+xtensor and Python, and the benchmarks Google Benchmark. On Debian 12 and Ubuntu 24.04 or later,
+./dev installs them. Elsewhere, use the system's packages or conda:
 
   conda env create -f environment.yml && conda activate tendril
 END

@@ -1,7 +1,8 @@
 #pragma once
 
-// Tensors, trees and transforms.
+// Tensors, trees, transforms and files.
 
 #include <tendril/core.hpp>
+#include <tendril/io.hpp>
 #include <tendril/transforms.hpp>
 #include <tendril/tree.hpp>

@@ -1,0 +1,110 @@
+#pragma once
+
+// Every function throws FileError for a file that is missing, damaged or not supported.
+
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <tendril/io/file.hpp>
+#include <tendril/io/restore.hpp>
+#include <tendril/tensor.hpp>
+
+namespace tendril::io {
+
+struct LoadOptions {
+  /// Leaves the elements of a .safetensors or .npy file where they are, to be read on first use.
+  /// The file must then not be truncated or written in place while its tensors live.
+  bool memory_map = false;
+};
+
+/// Turns a name in a file into a path in a tree.
+class Rename {
+ public:
+  /// Replaces the leading steps `from` of a dotted name by `to`. Either may be empty.
+  struct Rule {
+    std::string from;
+    std::string to;
+  };
+
+  /// Keeps every name.
+  Rename() = default;
+
+  /// Applies the first rule that fits, if any.
+  Rename(std::initializer_list<Rule> rules);
+
+  /// Calls a copy of `function` with each name.
+  template <class Function>
+    requires std::is_invocable_r_v<std::string, const Function&, std::string>
+  Rename(Function function)
+      : function_(std::make_shared<Function>(std::move(function))),
+        call_([](const void* erased, std::string name) -> std::string {
+          return (*static_cast<const Function*>(erased))(std::move(name));
+        }) {}
+
+  std::string operator()(std::string name) const;
+
+ private:
+  std::shared_ptr<const void> function_;
+  std::string (*call_)(const void* function, std::string name) = nullptr;
+};
+
+struct LoadIntoOptions {
+  /// Tensors that the file lacks keep their values.
+  bool allow_missing = false;
+  /// Names that the tree lacks are skipped.
+  bool allow_extra = false;
+  /// Tensors are converted to the dtypes of those that they replace.
+  bool convert_dtypes = false;
+  Rename rename = {};
+  /// As in LoadOptions.
+  bool memory_map = false;
+};
+
+/// What a partial load left out, sorted.
+struct LoadReport {
+  /// The paths of the tensors that the file lacks.
+  std::vector<std::string> missing;
+  /// The names, as the file spells them, that the tree lacks.
+  std::vector<std::string> extra;
+};
+
+namespace detail {
+
+/// Replaces the values of `parts` by the file's, drops those that it lacks and sorts the rest.
+LoadReport load_parts(const FilePath& path, std::vector<Part>& parts,
+                      const LoadIntoOptions& options);
+
+}  // namespace detail
+
+/// The tensor of a .npy file, on the CPU.
+Tensor load_npy(const FilePath& path, const LoadOptions& options = {});
+
+/// The tensors of a .safetensors or .npz file by name, on the CPU.
+std::map<std::string, Tensor> load(const FilePath& path, const LoadOptions& options = {});
+
+/// The metadata of a .safetensors or .npz file. No tensor is read.
+Metadata load_metadata(const FilePath& path);
+
+/// Replaces the tensors of a tree, or of several in a `std::tie`, by those of the same names in a
+/// .safetensors or .npz file, each on the device of the one it replaces. Numbers and strings are
+/// restored where the file has them. Throws one TreeError that lists every name that is missing,
+/// extra or of another shape or dtype. After any exception the tree is unchanged.
+template <class T>
+LoadReport load_into(const FilePath& path, T&& tensors, const LoadIntoOptions& options = {}) {
+  static_assert(std::is_lvalue_reference_v<T> || detail::kIsTie<std::remove_cv_t<T>>,
+                "io::load_into: this would load into a temporary. Pass a variable, or std::tie");
+  auto parts = detail::parts_of("io::load_into", tensors);
+  LoadReport report = detail::load_parts(path, parts, options);
+  detail::Restorer<tree::detail::WalkOf<detail::Saved, T>> restorer(parts);
+  restorer.plan({}, tensors);
+  restorer.commit();
+  return report;
+}
+
+}  // namespace tendril::io

@@ -1,0 +1,193 @@
+#pragma once
+
+// Putting loaded parts into a tree. `tree = map(...)` would not do: it would move the elements of
+// containers, cut the tree off from those who share its pointers, and reset unlisted members.
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <tendril/io/parts.hpp>
+#include <tendril/tree/map.hpp>
+
+namespace tendril::io::detail {
+
+/// Requires `parts` to be sorted by name. Null if none has this one.
+const Part* find_part(const std::vector<Part>& parts, std::string_view name);
+
+/// Gives the loaded value of a leaf, or the present one if nothing was loaded for it.
+struct LoadedValue {
+  const std::vector<Part>& parts;
+
+  template <class T>
+  T operator()(const std::string& name, const T& present) const {
+    const Part* part = find_part(parts, name);
+    return part == nullptr ? present : convert(*part, present);
+  }
+
+  template <class T>
+  static T convert([[maybe_unused]] const Part& part, const T& present) {
+    if constexpr (std::is_same_v<T, Tensor>) {
+      return part.tensor;
+    } else if constexpr (tree::detail::is_static_wrapper<T>) {
+      return convert(part, present.value());
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return part.text;
+    } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
+      T number = present;
+      parse_number(part.field, part.text, &number);
+      return number;
+    } else {
+      return present;  // A view of a string has nowhere to keep another.
+    }
+  }
+};
+
+/// Whether a `T`'s children are objects that may be assigned to. Other nodes are rebuilt, as only
+/// their `Node` knows what depends on their children.
+template <class T>
+inline constexpr bool kOpensInPlace = std::is_array_v<T> || !tree::detail::Specialised<T>;
+
+template <class T, class Allocator>
+inline constexpr bool kOpensInPlace<std::vector<T, Allocator>> = !std::is_same_v<T, bool>;
+template <class... T>
+inline constexpr bool kOpensInPlace<std::deque<T...>> = true;
+template <class... T>
+inline constexpr bool kOpensInPlace<std::list<T...>> = true;
+template <class T, std::size_t N>
+inline constexpr bool kOpensInPlace<std::array<T, N>> = !std::is_const_v<T>;
+template <class Key, class T, class... Rest>
+inline constexpr bool kOpensInPlace<std::map<Key, T, Rest...>> = !std::is_const_v<T>;
+template <class Key, class T, class... Rest>
+inline constexpr bool kOpensInPlace<std::unordered_map<Key, T, Rest...>> = !std::is_const_v<T>;
+template <class T>
+inline constexpr bool kOpensInPlace<std::optional<T>> = !std::is_const_v<T>;
+template <class T>
+inline constexpr bool kOpensInPlace<std::unique_ptr<T>> = !std::is_const_v<T>;
+template <class T>
+inline constexpr bool kOpensInPlace<std::shared_ptr<T>> = !std::is_const_v<T>;
+template <class... T>
+inline constexpr bool kOpensInPlace<std::variant<T...>> = true;
+template <class... T>
+inline constexpr bool kOpensInPlace<std::pair<T...>> = true;
+template <class... T>
+inline constexpr bool kOpensInPlace<std::tuple<T...>> = true;
+
+/// A tuple of references, as from `std::tie`, which can be written through even if it is const.
+template <class T>
+inline constexpr bool kIsTie = false;
+
+template <class... T>
+inline constexpr bool kIsTie<std::tuple<T...>> =
+    ((std::is_lvalue_reference_v<T> || kIsTie<T>) && ...);
+
+/// Plans every assignment before it makes the first, so an exception leaves the tree as it was.
+template <class Walk>
+class Restorer {
+ public:
+  explicit Restorer(const std::vector<Part>& parts) : loaded_{parts} {}
+
+  template <class Node>
+  void plan(const tree::detail::Path& path, Node& node) {
+    using T = std::remove_const_t<Node>;
+    using tree::detail::Kind;
+    constexpr Kind kKind = tree::detail::kind_of<T, Saved>;
+    if constexpr (!tree::detail::Holds<T, Saved>::leaf) {
+      return;
+    } else if constexpr (std::is_const_v<Node> && !kIsTie<T>) {
+      static_assert(!tree::detail::Holds<T, tree::DeclaredLeaves>::leaf,
+                    "io::load_into: a const part of the tree holds a tensor, which therefore "
+                    "cannot be replaced. Remove the const, or use io::load");
+    } else if constexpr (kKind == Kind::kLeaf || !kOpensInPlace<T>) {
+      tree::detail::Mapper<Saved, Walk, LoadedValue, true> mapper{walk_, loaded_};
+      defer(node, mapper.template map<T>(path, std::as_const(node)));
+    } else if constexpr (tree::detail::HasIdentity<T>) {
+      plan_pointee(path, node);
+    } else if constexpr (kKind == Kind::kRecord) {
+      plan_fields(path, node, std::make_index_sequence<tree::detail::ChildTypes<T, Saved>::size>());
+    } else if constexpr (kKind == Kind::kRange) {
+      plan_elements(path, node);
+    } else {
+      tree::detail::with_index<void, std::variant_size_v<T>>(
+          node.index(),
+          [&]<std::size_t I>(tree::detail::Index<I>) { this->plan(path, std::get<I>(node)); });
+    }
+  }
+
+  void commit() {
+    for (const auto& assignment : assignments_) {
+      assignment->run();
+    }
+  }
+
+ private:
+  struct Assignment {
+    virtual ~Assignment() = default;
+    virtual void run() = 0;
+  };
+
+  template <class T>
+  struct AssignmentOf final : Assignment {
+    AssignmentOf(T& to, T&& from) : target(to), value(std::move(from)) {}
+    void run() override { target = std::move(value); }
+
+    T& target;
+    T value;
+  };
+
+  template <class T>
+  void defer(T& target, T value) {
+    static_assert(std::is_move_assignable_v<T>,
+                  "io::load_into: a type with its own tree::Node must be assignable");
+    assignments_.push_back(std::make_unique<AssignmentOf<T>>(target, std::move(value)));
+  }
+
+  template <class T, std::size_t... I>
+  void plan_fields(const tree::detail::Path& path, T& node, std::index_sequence<I...> /*fields*/) {
+    using Record = std::remove_const_t<T>;
+    using tree::detail::field_path;
+    if constexpr (tree::detail::Specialised<Record>) {
+      (plan(field_path<Record, I>(path), std::get<I>(node)), ...);
+    } else {
+      const auto fields = tree::detail::NodeOf<Record>::children(node);
+      (plan(field_path<Record, I>(path), tree::detail::get<I>(fields)), ...);
+    }
+  }
+
+  template <class T>
+  void plan_elements(const tree::detail::Path& path, T& node) {
+    const auto& range = tree::Node<T>::children(node);
+    auto position = range.begin();
+    for (std::size_t i = 0; i < range.size(); ++i, ++position) {
+      const auto& child = tree::detail::child_in<T>(*position);
+      plan(tree::detail::element_path<T>(path, *position, i),
+           const_cast<std::remove_cvref_t<decltype(child)>&>(child));
+    }
+  }
+
+  // It keeps the record that `Mapper` keeps, since a pointer may also be reached in a rebuilt node.
+  template <class T>
+  void plan_pointee(const tree::detail::Path& path, T& pointer) {
+    if (pointer == nullptr) {
+      return;
+    }
+    const auto arrival = walk_.sharing.arrive(
+        walk_.op, path, {{pointer.get(), &tree::detail::type_tag<tree::detail::List<T, T>>}});
+    if (arrival.repeats) {
+      defer(pointer, *static_cast<const T*>(walk_.sharing.result(arrival.number)));
+    } else {
+      plan_elements(path, pointer);
+      walk_.sharing.leave(arrival.number, std::make_shared<T>(pointer));
+    }
+  }
+
+  Walk walk_{"io::load_into"};
+  LoadedValue loaded_;
+  std::vector<std::unique_ptr<Assignment>> assignments_;
+};
+
+}  // namespace tendril::io::detail

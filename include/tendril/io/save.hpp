@@ -1,0 +1,37 @@
+#pragma once
+
+// Every save is atomic: the path has its old content until the new one is whole and on the disk.
+
+#include <vector>
+
+#include <tendril/io/file.hpp>
+#include <tendril/io/parts.hpp>
+#include <tendril/tensor.hpp>
+
+namespace tendril::io {
+
+struct SaveOptions {
+  /// Text to store beside the tensors. Keys that start with "tendril." describe a tree's fields.
+  Metadata metadata = {};
+  /// Deflates the members of a .npz file. It is an error for .safetensors.
+  bool compress = false;
+};
+
+namespace detail {
+
+void save_parts(const FilePath& path, std::vector<Part> parts, const SaveOptions& options);
+
+}  // namespace detail
+
+/// Writes one tensor as a .npy file. Throws FileError if it cannot.
+void save_npy(const FilePath& path, const Tensor& tensor);
+
+/// Writes a tree's tensors, numbers and strings under their dotted paths, in the format that the
+/// path ends in: .safetensors or .npz. Throws TreeError if two paths are the same, and FileError if
+/// the file cannot be written.
+template <class T>
+void save(const FilePath& path, const T& tensors, const SaveOptions& options = {}) {
+  detail::save_parts(path, detail::parts_of("io::save", tensors), options);
+}
+
+}  // namespace tendril::io

@@ -1,0 +1,63 @@
+#include <tendril/io/save.hpp>
+
+#include "core/tracer.hpp"
+#include "io/archive.hpp"
+#include "io/errors.hpp"
+#include "io/fields.hpp"
+#include "io/json_header.hpp"
+#include "io/parts.hpp"
+
+namespace tendril::io::detail {
+namespace {
+
+constexpr std::string_view kOp = "io::save";
+
+void require_utf8(const FilePath& path, const std::string& name, const std::string& text) {
+  if (!is_utf8(name) || !is_utf8(text)) {
+    fail<ValueError>(about(kOp, path), "the name or the text of ", quote(name),
+                     " is not UTF-8; keep binary data in a uint8 tensor");
+  }
+}
+
+}  // namespace
+
+void save_parts(const FilePath& path, std::vector<Part> parts, const SaveOptions& options) {
+  const bool is_npz = path.string().ends_with(".npz");
+  if (!is_npz && !path.string().ends_with(".safetensors")) {
+    fail<ValueError>(about(kOp, path),
+                     "the path must end in .safetensors or .npz; for one tensor in a .npy file, "
+                     "use io::save_npy");
+  }
+  if (!is_npz && options.compress) {
+    fail<ValueError>(about(kOp, path), "a .safetensors file cannot be compressed; save a .npz");
+  }
+  require_distinct_names(kOp, path, parts);
+
+  Metadata metadata = options.metadata;
+  for (const auto& [key, text] : metadata) {
+    require_utf8(path, key, text);
+  }
+  std::vector<NamedArray> arrays;
+  const std::string prefix = about(kOp, path);
+  for (Part& part : parts) {
+    require_utf8(path, part.name, part.text);
+    if (is_field(part)) {
+      store_field(metadata, part.name, std::move(part.text));
+    } else {
+      const Tensor& array = tendril::detail::concrete(prefix + quote(part.name), part.tensor);
+      arrays.push_back({std::move(part.name), array});
+    }
+  }
+
+  in_file(kOp, path, [&] {
+    Replacement file(path.string());
+    if (is_npz) {
+      write_npz(file, std::move(arrays), metadata, options.compress);
+    } else {
+      write_safetensors(file, std::move(arrays), metadata);
+    }
+    file.commit();
+  });
+}
+
+}  // namespace tendril::io::detail
