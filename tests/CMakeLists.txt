@@ -67,6 +67,18 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 
+set_source_files_properties(
+  io/files.cpp PROPERTIES COMPILE_DEFINITIONS
+                          TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
+add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
+target_include_directories(rewrite_file PRIVATE .)
+target_link_libraries(rewrite_file PRIVATE tendril::tendril)
+
+# fuzz/run.sh builds these. The target puts them into compile_commands.json for clang-tidy.
+file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(tendril_fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(tendril_fuzz_targets PRIVATE tendril_internals)
+
 file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
