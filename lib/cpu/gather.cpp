@@ -4,7 +4,6 @@
 #include <vector>
 
 #include <tendril/error.hpp>
-#include <tendril/shape.hpp>
 
 #include "core/fail.hpp"
 #include "core/pool.hpp"
@@ -44,7 +43,7 @@ Offsets selected_offsets(const ArrayView& array, const Selection& selection) {
       const std::int64_t index = indices[i];
       if (index < -size || index >= size) {
         fail<IndexError>(selection.op, ": index ", index, " is out of range for an axis of size ",
-                         size, " in shape ", Shape(std::span(array.shape, array.rank)));
+                         size);
       }
       offsets[i] += (index < 0 ? index + size : index) * step;
     }

@@ -262,11 +262,11 @@ using namespace detail;
 Tensor take(const Tensor& x, const Tensor& indices, OptionalInteger axis) {
   const Sizes shape = checked_sizes("take", x);
   const std::optional<std::int64_t> given = axis.get();
-  if (!given) {
-    return take(reshape(x, {x.size()}), indices, 0);
-  }
-  return gather(x, std::array{index_tensor("take", indices)},
-                {static_cast<int>(checked_axis("take", *given, shape)), "take"});
+  const GatherAttributes where{given ? static_cast<int>(checked_axis("take", *given, shape)) : 0,
+                               "take"};
+  const std::array positions{index_tensor("take", indices)};
+  return naming_shape(shape,
+                      [&] { return gather(given ? x : reshape(x, {x.size()}), positions, where); });
 }
 
 Tensor detail::gather_along(std::string_view op, const Tensor& x, const Tensor& indices,
@@ -274,19 +274,25 @@ Tensor detail::gather_along(std::string_view op, const Tensor& x, const Tensor& 
   const Sizes shape = checked_sizes(op, x);
   const Sizes index_sizes = checked_sizes(op, indices);
   const std::size_t along = checked_axis(op, axis, shape);
-  Shape others = shape;
-  others[along] = 1;
-  if (index_sizes.size() != shape.size() || !broadcast_with(others, index_sizes)) {
+  Shape result = shape;
+  result[along] = 1;
+  if (index_sizes.size() != shape.size() || !broadcast_with(result, index_sizes)) {
     fail<ShapeError>(op, ": indices of shape ", Shape(index_sizes), " do not fit shape ",
                      Shape(shape), "; they need its rank, and must broadcast with it outside axis ",
                      along);
   }
+  // The other axes of an empty result may be too long to count along.
+  const bool empty = checked_size(op, result) == 0;
   Indices all;
   for (std::size_t other = 0; other < shape.size(); ++other) {
-    all.push_back(other == along ? index_tensor(op, indices)
-                                 : leading_iota(shape[other], shape.size() - other, x.device()));
+    if (other == along) {
+      all.push_back(index_tensor(op, indices));
+    } else {
+      all.push_back(empty ? backend::zeros({result, int64, x.device()})
+                          : leading_iota(shape[other], shape.size() - other, x.device()));
+    }
   }
-  return gather(x, all, {0, op});
+  return naming_shape(shape, [&] { return gather(x, all, {0, op}); });
 }
 
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, Integer axis) {

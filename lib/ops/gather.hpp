@@ -1,7 +1,9 @@
 #pragma once
 
+#include <concepts>
 #include <span>
 
+#include "core/fail.hpp"
 #include "ops/slice.hpp"
 
 namespace tendril::detail {
@@ -22,5 +24,16 @@ Tensor gather_along(std::string_view op, const Tensor& x, const Tensor& indices,
 /// `x` with `values`, which have its dtype and the shape that `gather` gives, written there.
 Tensor scatter(Update update, backend::Input x, const Tensor& values,
                std::span<const Tensor> indices, const backend::GatherAttributes& where);
+
+/// Runs a gather or a scatter, and adds the `shape` that the user indexed to its IndexError. The
+/// kernel cannot name it, since it sees the tensor sliced, rearranged or batched.
+template <std::invocable Access>
+Tensor naming_shape(backend::Sizes shape, const Access& access) {
+  try {
+    return access();
+  } catch (const IndexError& error) {
+    fail<IndexError>(error.what(), " in shape ", Shape(shape));
+  }
+}
 
 }  // namespace tendril::detail

@@ -12,7 +12,7 @@ namespace {
 using Kind = IndexEntry::Kind;
 
 bool is_mask(const Index& index) {
-  return index.kind == Kind::tensor && checked("index", index.tensor).dtype == bool_;
+  return index.kind == Kind::tensor && index.tensor.dtype() == bool_;
 }
 
 std::size_t axes_consumed(const Index& index) {
@@ -25,7 +25,8 @@ std::size_t axes_consumed(const Index& index) {
 /// What a list of indices means for one shape.
 class Plan {
  public:
-  Plan(Sizes shape, std::span<const Index> indices) : whole_(shape), slice_(whole_slice(shape)) {
+  Plan(std::string_view op, Sizes shape, std::span<const Index> indices)
+      : whole_(shape), slice_(whole_slice(shape)), where_{.op = op} {
     const std::size_t spare = spare_axes(indices);
     // Integers count as index tensors in NumPy's rule for where the result's axes go.
     int groups = 0;
@@ -47,7 +48,8 @@ class Plan {
 
   Tensor read(const Tensor& x) const {
     Tensor part = arranged(x);
-    return tensors_.empty() ? part : gather(part, tensors_, where_);
+    return tensors_.empty() ? part
+                            : naming_shape(whole_, [&] { return gather(part, tensors_, where_); });
   }
 
   Tensor write(Update update, Input x, const Tensor& values) const {
@@ -62,13 +64,17 @@ class Plan {
       }
     }
     const Tensor part_values =
-        fitted(values, joined({Sizes(others).first(where_.axis), index_shape("at", indices),
+        fitted(values, joined({Sizes(others).first(where_.axis), index_shape(where_.op, indices),
                                Sizes(others).subspan(where_.axis)}));
+    const auto scatter_into = [&](Input target) {
+      return naming_shape(whole_,
+                          [&] { return scatter(update, target, part_values, tensors_, where_); });
+    };
     const bool whole = slice_ == whole_slice(whole_);
     if (whole && same_sizes(view_, whole_) && indexed_ == gathered_) {
-      return scatter(update, x, part_values, tensors_, where_);
+      return scatter_into(x);
     }
-    const Tensor updated = scatter(update, arranged(*x), part_values, tensors_, where_);
+    const Tensor updated = scatter_into(arranged(*x));
     const Tensor part = reshape(moveaxis(updated, gathered_, indexed_), slice_.counts);
     return whole ? part : update_slice(Update::set, x, part, slice_);
   }
@@ -77,14 +83,17 @@ class Plan {
   std::size_t spare_axes(std::span<const Index> indices) const {
     std::size_t consumed = 0;
     for (const Index& index : indices) {
+      if (index.kind == Kind::tensor) {
+        checked(where_.op, index.tensor);
+      }
       consumed += axes_consumed(index);
     }
     if (consumed > whole_.size()) {
-      fail<IndexError>("index: too many indices for shape ", Shape(whole_), ": they take ",
+      fail<IndexError>(where_.op, ": too many indices for shape ", Shape(whole_), ": they take ",
                        consumed, " axes");
     }
     if (std::ranges::count(indices, Kind::ellipsis, &Index::kind) > 1) {
-      fail<IndexError>("index: there may be only one ellipsis");
+      fail<IndexError>(where_.op, ": there may be only one ellipsis");
     }
     return whole_.size() - consumed;
   }
@@ -101,7 +110,7 @@ class Plan {
     } else if (is_mask(index)) {
       add_mask(index.tensor);
     } else {
-      add_tensor(index_tensor("index", index.tensor));
+      add_tensor(index_tensor(where_.op, index.tensor));
       keep_axes(1);
     }
   }
@@ -114,8 +123,8 @@ class Plan {
   void add_integer(std::int64_t index) {
     const std::int64_t size = whole_[axis_];
     if (index < -size || index >= size) {
-      fail<IndexError>("index: index ", index, " is out of range for axis ", axis_, " of shape ",
-                       Shape(whole_));
+      fail<IndexError>(where_.op, ": index ", index, " is out of range for axis ", axis_,
+                       " of shape ", Shape(whole_));
     }
     slice_.starts[axis_] = index < 0 ? index + size : index;
     slice_.counts[axis_++] = 1;
@@ -124,7 +133,7 @@ class Plan {
   void add_slice(const Slice& range) {
     const std::int64_t size = whole_[axis_];
     if (range.step.get() == 0) {
-      fail<ValueError>("index: the step of a slice must not be zero");
+      fail<ValueError>(where_.op, ": the step of a slice must not be zero");
     }
     const std::int64_t step = std::clamp(range.step.get().value_or(1), -size - 1, size + 1);
     const std::int64_t lowest = step > 0 ? 0 : -1;
@@ -151,7 +160,7 @@ class Plan {
   void add_mask(const Tensor& mask) {
     const Sizes covered = whole_.subspan(axis_, mask.ndim());
     if (!same_sizes(backend::sizes(mask), covered)) {
-      fail<IndexError>("index: a mask of shape ", mask.shape(), " does not match the axes ",
+      fail<IndexError>(where_.op, ": a mask of shape ", mask.shape(), " does not match the axes ",
                        Shape(covered), " that it covers in shape ", Shape(whole_));
     }
     if (mask.ndim() == 0) {
@@ -190,7 +199,7 @@ class Plan {
   Shape indexed_;   ///< The axes of the view that tensors index.
   Shape gathered_;  ///< Where those axes go for the gather.
   std::vector<Tensor> tensors_;
-  backend::GatherAttributes where_{.op = "index"};
+  backend::GatherAttributes where_;
 };
 
 Tensor write(Update update, Input whole, std::span<const Index> indices, Operand values) {
@@ -202,7 +211,9 @@ Tensor write(Update update, Input whole, std::span<const Index> indices, Operand
                      "; convert one of them with astype");
   }
   const Tensor converted = as_tensor("at", values, header.dtype, header.device);
-  return Plan(sizes_of(header), indices).write(update, whole, converted);
+  // A copy, because a donated tensor may be gone by the time that an error names its shape.
+  const Shape shape = sizes_of(header);
+  return Plan("at", shape, indices).write(update, whole, converted);
 }
 
 }  // namespace
@@ -211,7 +222,7 @@ Tensor write(Update update, Input whole, std::span<const Index> indices, Operand
 using namespace detail;
 
 Tensor index(const Tensor& x, std::span<const Index> indices) {
-  return Plan(checked_sizes("index", x), indices).read(x);
+  return Plan("index", checked_sizes("index", x), indices).read(x);
 }
 
 Tensor Tensor::operator[](const Index& index) const { return tendril::index(*this, {&index, 1}); }
