@@ -68,10 +68,29 @@ Tensor rounded(const Elementwise& op, Operand x) {
   return is_floating(result_type(op.name, x, x)) ? compute(op, x) : positive(x);
 }
 
-/// Whether a bound is a number that lies on `side` of everything that an integer `x` can hold.
-bool is_beyond(Operand bound, const Tensor& x, std::partial_ordering side) {
-  return !bound.is_tensor() && is_integer(result_type(x.dtype(), bound.number())) &&
-         x.dtype() != bool_ && compare_with_range(bound.number(), x.dtype()) == side;
+/// The dtype that several operands promote to. Numbers have their say last, since they are weak.
+DType common_dtype(std::initializer_list<Operand> operands) {
+  DType dtype = bool_;
+  for (const Operand operand : operands) {
+    dtype = operand.is_tensor() ? tendril::result_type(dtype, operand.tensor().dtype()) : dtype;
+  }
+  for (const Operand operand : operands) {
+    dtype = operand.is_tensor() ? dtype : result_type(dtype, operand.number());
+  }
+  return dtype;
+}
+
+/// Whether a bound of `clip` can have an effect. A number has none if it lies on `side` of all that
+/// an integer `dtype` holds.
+bool can_bind(Operand bound, DType dtype, std::partial_ordering side) {
+  if (bound.is_tensor() || !is_integer(dtype)) {
+    return true;
+  }
+  if (compare_with_range(bound.number(), dtype) == side) {
+    return false;
+  }
+  check_fits("clip", bound.number(), dtype);
+  return true;
 }
 
 }  // namespace
@@ -98,13 +117,19 @@ Tensor negative(Operand x) { return compute(kNegative, x); }
 Tensor abs(Operand x) { return compute(kAbs, x); }
 Tensor sign(Operand x) { return compute(kSign, x); }
 Tensor square(Operand x) { return compute(kSquare, x); }
-Tensor reciprocal(Operand x) { return 1 / x; }
 Tensor floor(Operand x) { return rounded(kFloor, x); }
 Tensor ceil(Operand x) { return rounded(kCeil, x); }
 Tensor trunc(Operand x) { return rounded(kTrunc, x); }
 Tensor round(Operand x) { return rounded(kRound, x); }
 
 Tensor positive(Operand x) { return as_tensor("positive", x, result_type("positive", x, x)); }
+
+Tensor reciprocal(Operand x) {
+  if (x.is_tensor()) {
+    checked("reciprocal", x.tensor());
+  }
+  return 1 / x;
+}
 
 Tensor pow(Operand x, Operand y) {
   const bool squares = x.is_tensor() && !y.is_tensor() && y.number().as<double>() == 2 &&
@@ -113,15 +138,16 @@ Tensor pow(Operand x, Operand y) {
 }
 
 Tensor clip(Operand x, Bound low, Bound high) {
-  Tensor result = as_tensor("clip", x, result_type("clip", x, x));
-  const std::optional<Operand> lowest = low.get();
-  const std::optional<Operand> highest = high.get();
-  broadcast_shape("clip", {result, lowest.value_or(0), highest.value_or(0)});
-  if (lowest && !is_beyond(*lowest, result, std::partial_ordering::less)) {
-    result = maximum(result, *lowest);
+  const Operand lowest = low.get().value_or(false);
+  const Operand highest = high.get().value_or(false);
+  broadcast_shape("clip", {x, lowest, highest});
+  const DType dtype = common_dtype({x, lowest, highest});
+  Tensor result = as_tensor("clip", x, dtype, device_of({lowest, highest}));
+  if (low.get() && can_bind(lowest, dtype, std::partial_ordering::less)) {
+    result = maximum(std::move(result), lowest);
   }
-  if (highest && !is_beyond(*highest, result, std::partial_ordering::greater)) {
-    result = minimum(std::move(result), *highest);
+  if (high.get() && can_bind(highest, dtype, std::partial_ordering::greater)) {
+    result = minimum(std::move(result), highest);
   }
   return result;
 }

@@ -79,8 +79,12 @@ Tensor compare(const Elementwise& op, Operand x, Operand y) {
 /// `greater` and its sibling run with their operands swapped, but report errors as they were
 /// called.
 Tensor compare_swapped(std::string_view name, const Elementwise& op, Operand x, Operand y) {
-  if (x.is_tensor() && y.is_tensor() &&
-      !same_sizes(checked_sizes(name, x.tensor()), checked_sizes(name, y.tensor()))) {
+  const auto sizes = [&](Operand operand) {
+    return operand.is_tensor() ? checked_sizes(name, operand.tensor()) : Sizes();
+  };
+  const Sizes first = sizes(x);
+  const Sizes second = sizes(y);
+  if (!first.empty() && !second.empty() && !same_sizes(first, second)) {
     broadcast_shape(name, {x, y});
   }
   return compare(op, y, x);
@@ -139,8 +143,13 @@ Tensor where(Operand condition, Operand x, Operand y) {
 Tensor isclose(Operand x, Operand y, const Tolerance& tolerance) {
   constexpr std::string_view kOp = "isclose";
   broadcast_shape(kOp, {x, y});
-  const DType promoted = result_type(kOp, x, y);
-  const DType dtype = is_floating(promoted) ? working_dtype(promoted) : float64;
+  const auto is_floating_tensor = [](Operand operand) {
+    return operand.is_tensor() && is_floating(operand.tensor().dtype());
+  };
+  // The default dtype would round the numbers and integers by more than a tight tolerance.
+  const DType dtype = is_floating_tensor(x) || is_floating_tensor(y)
+                          ? working_dtype(result_type(kOp, x, y))
+                          : float64;
   const Tensor a = as_tensor(kOp, x, dtype, device_of({x, y}));
   const Tensor b = as_tensor(kOp, y, dtype, device_of({x, y}));
   const Tensor near = abs(a - b) <= tolerance.atol + tolerance.rtol * abs(b);
