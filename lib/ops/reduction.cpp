@@ -137,13 +137,18 @@ Tensor accumulate(const Primitive& op, const Tensor& x, const Axes& axes, KeepDi
   return reduce(op, x.astype(is_unsigned_integer(x.dtype()) ? uint64 : int64), attributes);
 }
 
-Tensor find_extreme(const Primitive& op, const Tensor& x, const Axes& axes, KeepDims keep) {
+ReduceAttributes extreme_attributes(const Primitive& op, const Tensor& x, const Axes& axes,
+                                    KeepDims keep) {
   const ReduceAttributes attributes = reduce_attributes(op.name, x, axes, keep);
   if (reduced_count(backend::sizes(x), attributes.axes) == 0) {
     fail<ShapeError>(op.name, ": the axes ", attributes.axes, " of shape ", x.shape(),
                      " are empty, so there is no extreme");
   }
-  return reduce(op, x, attributes);
+  return attributes;
+}
+
+Tensor find_extreme(const Primitive& op, const Tensor& x, const Axes& axes, KeepDims keep) {
+  return reduce(op, x, extreme_attributes(op, x, axes, keep));
 }
 
 Tensor locate(const Primitive& op, const Tensor& x, std::optional<std::int64_t> axis,
@@ -151,8 +156,9 @@ Tensor locate(const Primitive& op, const Tensor& x, std::optional<std::int64_t> 
   if (axis) {
     return find_extreme(op, x, *axis, keep);
   }
-  const Shape kept = repeated(keep.value ? checked_sizes(op.name, x).size() : 0, 1);
-  return reshape(find_extreme(op, reshape(x, {checked(op.name, x).size}), 0, {}), kept);
+  const AxisSet all = extreme_attributes(op, x, none, keep).axes;
+  return reshape(find_extreme(op, reshape(x, {x.size()}), 0, {}),
+                 reduced_shape(backend::sizes(x), all, keep.value));
 }
 
 Tensor reduce_truth(std::string_view name, const Primitive& op, bool if_empty, const Tensor& x,
@@ -164,9 +170,12 @@ Tensor reduce_truth(std::string_view name, const Primitive& op, bool if_empty, c
   return reduce(op, x.astype(bool_), attributes);
 }
 
-/// The sum over `divisor`, in the working dtype, where a half type's sum could overflow.
+/// The sum over `divisor`, in a dtype where a half type's sum cannot overflow and large integers
+/// keep the digits in which they differ.
 Tensor average(const Tensor& x, const ReduceAttributes& attributes, double divisor) {
-  return reduce(kSum, x.astype(working_dtype(floating_dtype(x.dtype()))), attributes) / divisor;
+  const bool large_integers = is_integer(x.dtype()) && itemsize(x.dtype()) >= 4;
+  const DType dtype = large_integers ? float64 : working_dtype(floating_dtype(x.dtype()));
+  return reduce(kSum, x.astype(dtype), attributes) / divisor;
 }
 
 Tensor variance(std::string_view op, const Tensor& x, const Axes& axes,
