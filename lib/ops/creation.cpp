@@ -150,17 +150,22 @@ Tensor arange(Scalar stop, std::optional<DType> dtype) { return arange(0, stop, 
 
 Tensor linspace(double start, double stop, Integer count, DType dtype) {
   checked_size("linspace", Shape{count});
-  if (count < 2) {
-    return full({count}, start, dtype);
-  }
-  const double step = (stop - start) / static_cast<double>(count - 1);
-  return (iota(count).astype(float64) * step + start).at(-1).set(stop).astype(dtype);
+  check_fits("linspace", std::floor(start), dtype);
+  check_fits("linspace", std::floor(stop), dtype);
+  const auto spaced = [&] {
+    const double step = (stop - start) / static_cast<double>(count - 1);
+    return (iota(count).astype(float64) * step + start).at(-1).set(stop);
+  };
+  const Tensor values = count < 2 ? full({count}, start, float64) : spaced();
+  return (is_integer(dtype) ? floor(values) : values).astype(dtype);
 }
 
 Tensor eye(Integer rows, DType dtype) { return eye(rows, rows, dtype); }
 
 Tensor eye(Integer rows, Integer columns, DType dtype) {
-  checked_size("eye", Shape{rows, columns});
+  if (checked_size("eye", Shape{rows, columns}) == 0) {
+    return zeros({rows, columns}, dtype);
+  }
   return (leading_iota(rows, 2, {}) == iota(columns)).astype(dtype);
 }
 

@@ -111,7 +111,8 @@ Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> d
 Tensor arange(Scalar start, Scalar stop, DType dtype);
 Tensor arange(Scalar stop, std::optional<DType> dtype = {});
 
-/// `count` evenly spaced values from `start` to `stop`, both included.
+/// `count` evenly spaced values from `start` to `stop`, both included. An integer dtype rounds
+/// down.
 Tensor linspace(double start, double stop, Integer count, DType dtype = default_dtype());
 
 /// A matrix with ones on its diagonal.
