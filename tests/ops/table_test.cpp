@@ -177,11 +177,11 @@ TEST_CASE("every primitive is reached by a row and has its rules") {
   for_each_sample(kOneOfEachKind, [&](const Sample& sample) {
     const Tensors x = sample.arguments();
     const bool differentiable = is_differentiable(sample, x);
-    const Tensors cotangent{direction_like(sample.row.op(x))};
+    const Tensor cotangent = direction_like(sample.row.op(x));
     const detail::ChainScope scope(&observer);
     static_cast<void>(sample.row.op(x));
     if (differentiable) {
-      static_cast<void>(vjp(sample.row.op, x).second(cotangent[0]));
+      static_cast<void>(vjp(sample.row.op, x).second(cotangent));
     }
   });
   for (const backend::Primitive* primitive : backend::primitives()) {
@@ -279,14 +279,14 @@ TEST_CASE("vmap matches a loop on every axis and for every subset of the argumen
 TEST_CASE("a recorded program infers each result's spec and replays to the same values") {
   for_each_sample(std::array{bool_, int32, float16, float64}, [](const Sample& sample) {
     const Tensors x = sample.arguments();
-    backend::Spec inferred;
     if (sample.row.traits.data_dependent_shape) {
-      CHECK_THROWS_AS(recorded(sample.row.op, x, inferred), TransformError);
+      CHECK_THROWS_AS(recorded(sample.row.op, x), TransformError);
       return;
     }
     with_derivatives(sample, [&](const Op& op) {
       const Tensor eager = op(x);
-      report(mismatch(recorded(op, x, inferred), exact(eager), eager.dtype()));
+      const auto [value, inferred] = recorded(op, x);
+      report(mismatch(value, exact(eager), eager.dtype()));
       CHECK(inferred == backend::spec_of(eager));
     });
   });

@@ -8,11 +8,17 @@
 
 namespace tendril::testing {
 
-/// `function(arguments)`, by recording it and replaying the program. `inferred` gets the spec that
-/// the result had while it was recorded.
-inline Tensor recorded(detail::FunctionRef<Tensor(const std::vector<Tensor>&)> function,
-                       std::vector<Tensor> arguments, backend::Spec& inferred) {
+struct Recorded {
+  Tensor value;
+  /// What the result looked like while it was recorded.
+  backend::Spec inferred;
+};
+
+/// `function(arguments)`, by recording it and replaying the program.
+inline Recorded recorded(detail::FunctionRef<Tensor(const std::vector<Tensor>&)> function,
+                         std::vector<Tensor> arguments) {
   static constexpr detail::TracerKind kRecording{.transform = "record", .has_real_value = false};
+  backend::Spec inferred;
   const auto traced = [&](const std::vector<Tensor>& x) {
     const Tensor result = function(x);
     inferred = backend::spec_of(result);
@@ -21,7 +27,7 @@ inline Tensor recorded(detail::FunctionRef<Tensor(const std::vector<Tensor>&)> f
   const auto [program, captures] =
       detail::Program::record(kRecording, traced, detail::specs_of(arguments));
   arguments.insert(arguments.end(), captures.begin(), captures.end());
-  return program.run(arguments)[0];
+  return {program.run(arguments)[0], inferred};
 }
 
 }  // namespace tendril::testing

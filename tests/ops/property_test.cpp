@@ -1,0 +1,233 @@
+// Random programs under random nestings of transforms. Each level of a nesting can be computed in
+// several ways, and the result must not depend on which are chosen.
+
+#include <functional>
+#include <random>
+#include <string>
+
+#include <tendril/tendril.hpp>
+
+#include "support/catch.hpp"
+#include "support/expect.hpp"
+#include "support/recorded.hpp"
+
+namespace tendril::testing {
+namespace {
+
+using T = const Tensor&;
+using Function = std::function<Tensor(T)>;
+using F = const Function&;
+using Generator = std::mt19937_64;
+
+template <class Range>
+const auto& pick(const Range& choices, Generator& generator) {
+  return choices[generator() % std::size(choices)];
+}
+
+/// Every value of a program broadcasts to this shape, so any step can take any two.
+Tensor whole(T x) { return broadcast_to(x, {2, 3}); }
+
+struct Step {
+  const char* text;
+  Tensor (*apply)(T a, T b);
+};
+
+// Each is defined everywhere, and grows slowly enough for ten of them to stay in range.
+constexpr Step kSteps[]{
+    {"a + b", [](T a, T b) { return a + b; }},
+    {"0.5 - a - b", [](T a, T b) { return 0.5 - a - b; }},
+    {"a * tanh(b)", [](T a, T b) { return a * tanh(b); }},
+    {"a / (1 + b * b)", [](T a, T b) { return a / (1 + b * b); }},
+    {"sin(a) * cos(b)", [](T a, T b) { return sin(a) * cos(b); }},
+    {"pow(1 + sigmoid(a), sin(b))", [](T a, T b) { return pow(1 + sigmoid(a), sin(b)); }},
+    {"log1p(square(a)) + exp(-b * b)", [](T a, T b) { return log1p(square(a)) + exp(-b * b); }},
+    {"maximum(a, b + 0.1)", [](T a, T b) { return maximum(a, b + 0.1); }},
+    {"where(a > 0.3, b, relu(a + 0.1))", [](T a, T b) { return where(a > 0.3, b, relu(a + 0.1)); }},
+    {"mean(a) + b", [](T a, T b) { return mean(a) + b; }},
+    {"sum(whole(a), 0)", [](T a, T) { return sum(whole(a), 0); }},
+    {"max(whole(a), 1, keepdims)", [](T a, T) { return max(whole(a), 1, keepdims); }},
+    {"prod(whole(cos(a)), 1, keepdims)", [](T a, T) { return prod(whole(cos(a)), 1, keepdims); }},
+    {"softmax(whole(a), 0)", [](T a, T) { return softmax(whole(a), 0); }},
+    {"log_softmax(whole(a))", [](T a, T) { return log_softmax(whole(a)); }},
+    {"logsumexp(a)", [](T a, T) { return logsumexp(a); }},
+    {"sort(whole(a))", [](T a, T) { return sort(whole(a)); }},
+    {"flip(a)", [](T a, T) { return flip(a); }},
+    {"reshape(transpose(whole(a)), {2, 3})",
+     [](T a, T) { return reshape(transpose(whole(a)), {2, 3}); }},
+    {"matmul(whole(a)[0], reshape(whole(sin(b)), {3, 2}))[1]",
+     [](T a, T b) { return matmul(whole(a)[0], reshape(whole(sin(b)), {3, 2}))[1]; }},
+    {"matmul(whole(a)(:, 1:), whole(cos(b)))",
+     [](T a, T b) { return matmul(whole(a)(slice(), slice(1, none)), whole(cos(b))); }},
+    {"stack({whole(a)[1], whole(b)[0]})",
+     [](T a, T b) { return stack({whole(a)[1], whole(b)[0]}); }},
+    {"take(whole(a), whole(b)[0] > 0.3, 1)",
+     [](T a, T b) { return take(whole(a), (whole(b)[0] > 0.3).astype(int32), 1); }},
+    {"whole(a).at(:, -1).set(sum(b))",
+     [](T a, T b) { return whole(a).at(slice(), -1).set(sum(b)); }},
+    {"whole(a).at(:, {2, 0, 2}).set(b)",
+     [](T a, T b) { return whole(a).at(slice(), tensor({2, 0, 2})).set(b); }},
+    {"whole(a).at(:, whole(a)[1] > 0.3).add(b)",
+     [](T a, T b) { return whole(a).at(slice(), (whole(a)[1] > 0.3).astype(int8)).add(b); }},
+};
+
+/// A function from [2, 3] to [2]. Value 0 is a constant and value 1 the argument. A step's `a` is
+/// the latest value, so none is dead, and its `b` is any.
+Function random_program(Generator& generator, std::string& text) {
+  struct Line {
+    const Step* step;
+    std::size_t b;
+  };
+  std::vector<Line> lines(3 + generator() % 8);
+  std::size_t count = 2;
+  for (Line& line : lines) {
+    line = {&pick(kSteps, generator), generator() % count};
+    text += "\n%" + std::to_string(count++) + " = " + line.step->text + " with b = %" +
+            std::to_string(line.b);
+  }
+  return [lines](T x) {
+    std::vector<Tensor> values{tensor({0.7, -0.4, 1.1}), x};
+    for (const Line& line : lines) {
+      values.push_back(line.step->apply(values.back(), values[line.b]));
+    }
+    return sum(sin(whole(values.back())), 1);
+  };
+}
+
+/// The tensors like `x` that are 1 in one element, stacked.
+Tensor basis(T x) {
+  Shape shape{x.size()};
+  shape.append(x.shape());
+  return reshape(eye(x.size(), float64), shape);
+}
+
+Tensor looped(F f, T batch) {
+  std::vector<Tensor> results;
+  for (const Tensor& example : unstack(batch)) {
+    results.push_back(f(example));
+  }
+  return stack(results);
+}
+
+Tensor batched(F f, T batch) { return vmap(f)(batch); }
+Tensor gradient(F f, T x) { return grad(f)(x); }
+Tensor pushed(F f, T x, T tangent) { return jvp(f, x, tangent).second; }
+
+std::pair<Tensor, Function> with_pullback(F f, T x) { return vjp(f, x); }
+
+// A Jacobian here is a matrix, with a row for each element of the result.
+
+template <Tensor (*Map)(F, T)>
+Tensor by_columns(F f, T x) {
+  return transpose(reshape(Map([&](T v) { return pushed(f, x, v); }, basis(x)), {x.size(), -1}));
+}
+
+template <Tensor (*Map)(F, T)>
+Tensor by_rows(F f, T x) {
+  const auto [y, pullback] = with_pullback(f, x);
+  return reshape(Map(pullback, basis(y)), {-1, x.size()});
+}
+
+Tensor forward_jacobian(F f, T x) { return reshape(jacfwd(f)(x), {-1, x.size()}); }
+Tensor reverse_jacobian(F f, T x) { return reshape(jacrev(f)(x), {-1, x.size()}); }
+
+Tensor pair_of(T x) { return stack({x, cos(x)}); }
+
+struct Way {
+  const char* name;
+  Tensor (*apply)(F f, T x);
+};
+
+/// Each level makes a new function of the same argument from `f`, in any one of its ways.
+const std::vector<std::vector<Way>>& levels() {
+  static const std::vector<std::vector<Way>> all{
+      {{"jacfwd", forward_jacobian},
+       {"jacrev", reverse_jacobian},
+       {"a Jacobian by vmap of jvp", by_columns<batched>},
+       {"a Jacobian by a loop of jvp", by_columns<looped>},
+       {"a Jacobian by vmap of a pullback", by_rows<batched>},
+       {"a Jacobian by a loop of pullbacks", by_rows<looped>}},
+      {{"grad", [](F f, T x) { return gradient([&](T at) { return sum(sin(f(at))); }, x); }},
+       {"a gradient by vjp",
+        [](F f, T x) {
+          const auto [y, pullback] = with_pullback(f, x);
+          return pullback(cos(y));
+        }},
+       {"a gradient by jacfwd",
+        [](F f, T x) {
+          return reshape(forward_jacobian([&](T at) { return sum(sin(f(at))); }, x), x.shape());
+        }}},
+      {{"jvp", [](F f, T x) { return reshape(pushed(f, x, cos(x)), {-1}); }},
+       {"a tangent by jacrev",
+        [](F f, T x) { return matmul(reverse_jacobian(f, x), reshape(cos(x), {-1})); }},
+       {"a tangent by vjp of a pullback",
+        [](F f, T x) {
+          const auto [y, pullback] = with_pullback(f, x);
+          return reshape(with_pullback(pullback, y).second(cos(x)), {-1});
+        }}},
+      {{"a loop", [](F f, T x) { return looped(f, pair_of(x)); }},
+       {"vmap", [](F f, T x) { return batched(f, pair_of(x)); }},
+       {"vmap on the last axis",
+        [](F f, T x) {
+          return moveaxis(vmap(f, in_axes(-1), out_axes(-1))(stack({x, cos(x)}, -1)), -1, 0);
+        }},
+       {"vmap that captures",
+        [](F f, T x) {
+          return batched([&](T first) { return f(where(first, x, cos(x))); },
+                         tensor({true, false}));
+        }}},
+      {{"a call", [](F f, T x) { return f(x); }},
+       {"a program",
+        [](F f, T x) {
+          return recorded([&](const std::vector<Tensor>& at) { return f(at[0]); }, {x}).value;
+        }},
+       {"a program that captures",
+        [](F f, T x) {
+          return recorded([&](const std::vector<Tensor>&) { return f(x); }, {}).value;
+        }}},
+  };
+  return all;
+}
+
+struct Nesting {
+  Function function;
+  std::string text = "the program";
+
+  void wrap(const Way& way) {
+    function = [way, inner = function](T x) { return way.apply(inner, x); };
+    text = way.name + (" of " + text);
+  }
+};
+
+void check_seed(std::uint64_t seed) {
+  Generator generator(seed);
+  std::string text;
+  const Function program = random_program(generator, text);
+  const Tensor x = random::normal(random::key(seed), {2, 3}, float64);
+  Nesting first{program};
+  Nesting second{program};
+  for (std::uint64_t depth = 1 + generator() % 4; depth > 0; --depth) {
+    const std::vector<Way>& ways = pick(levels(), generator);
+    const std::size_t chosen = generator() % ways.size();
+    first.wrap(ways[chosen]);
+    second.wrap(ways[(chosen + 1 + generator() % (ways.size() - 1)) % ways.size()]);
+  }
+  INFO("seed " << seed << ":" << text << "\n" << first.text << "\nagainst " << second.text);
+  CHECK_NOTHROW(check_grads(program, x));
+  CHECK_NOTHROW(expect_close(first.function(x), second.function(x), 1e-9));
+}
+
+}  // namespace
+
+TEST_CASE("nestings of transforms agree on random programs") {
+  for (std::uint64_t seed = 0; seed < 500; ++seed) {
+    check_seed(seed);
+  }
+}
+
+TEST_CASE("nestings of transforms agree on many more random programs", "[.][long]") {
+  for (std::uint64_t seed = 500; seed < 5000; ++seed) {
+    check_seed(seed);
+  }
+}
+
+}  // namespace tendril::testing
