@@ -35,6 +35,7 @@ TARGETS = {
     ("sum_axis0", "libtorch"): 1,
     ("sum_axis1", "libtorch"): 1,
     ("softmax", "libtorch"): 1.2,
+    ("layer_norm", "libtorch"): 1,
     ("transpose_copy", "libtorch"): 3,
     ("matmul_32", "libtorch"): 2,
     ("matmul_1024", "libtorch"): 0.9,

@@ -28,6 +28,19 @@ void matmul(benchmark::State& state, const td::Shape& left, const td::Shape& rig
   measure(state, [&] { return td::matmul(a, b); });
 }
 
+void layer_norm(benchmark::State& state, const td::Shape& shape, td::DType dtype = td::float32) {
+  const td::Tensor x = random_input(0, shape, dtype);
+  const td::Tensor scale = random_input(1, {shape[-1]}, dtype);
+  const td::Tensor bias = random_input(2, {shape[-1]}, dtype);
+  measure(state, [&] { return td::layer_norm(x, scale, bias, 1e-5); });
+}
+
+void conv2d(benchmark::State& state, const td::Shape& images, const td::Shape& filter) {
+  const td::Tensor x = random_input(0, images);
+  const td::Tensor weights = random_input(1, filter);
+  measure(state, [&] { return td::conv2d(x, weights, {.padding = 1}); });
+}
+
 constexpr auto kSumAxis0 = [](const td::Tensor& x) { return td::sum(x, 0); };
 constexpr auto kSumAxis1 = [](const td::Tensor& x) { return td::sum(x, 1); };
 constexpr auto kSoftmax = [](const td::Tensor& x) { return td::softmax(x, -1); };
@@ -51,6 +64,10 @@ WORKLOAD(sum_axis1_f64, unary, kSumAxis1, {1024, 1024}, td::float64);
 WORKLOAD(softmax, unary, kSoftmax, {1024, 1024});
 WORKLOAD(softmax_odd, unary, kSoftmax, {10'007, 37});
 WORKLOAD(softmax_f64, unary, kSoftmax, {1024, 1024}, td::float64);
+WORKLOAD(layer_norm, layer_norm, {1024, 1024});
+WORKLOAD(layer_norm_odd, layer_norm, {10'007, 37});
+WORKLOAD(layer_norm_f64, layer_norm, {1024, 1024}, td::float64);
+WORKLOAD(conv_3x3, conv2d, {32, 28, 28, 32}, {3, 3, 32, 64});
 WORKLOAD(transpose_copy, unary, kTransposeCopy, {1024, 1024});
 WORKLOAD(transpose_copy_odd, unary, kTransposeCopy, {1001, 777});
 WORKLOAD(matmul_32, matmul, {32, 32}, {32, 32});

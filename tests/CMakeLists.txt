@@ -47,6 +47,10 @@ if(NOT TENDRIL_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders examples)
 endif()
 
+set_source_files_properties(
+  networks/peers_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                                     TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})

@@ -6,11 +6,13 @@
 #include <tendril/dtype.hpp>
 #include <tendril/error.hpp>
 #include <tendril/metrics.hpp>
+#include <tendril/ops/convolution.hpp>
 #include <tendril/ops/creation.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/indexing.hpp>
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/matmul.hpp>
+#include <tendril/ops/normalization.hpp>
 #include <tendril/ops/random.hpp>
 #include <tendril/ops/reduction.hpp>
 #include <tendril/ops/softmax.hpp>

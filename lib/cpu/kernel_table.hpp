@@ -23,6 +23,7 @@ enum class Form { arrays, scalar_first, scalar_second };
 using LoopTable = std::array<std::array<Loop, 3>, formula::kCount>;
 
 struct MatmulKernels;
+struct NormalizationKernels;
 struct ReduceKernels;
 struct SoftmaxKernels;
 struct ThreefryKernels;
@@ -38,6 +39,7 @@ struct KernelTable {
   std::array<const LoopTable*, kDTypeCount> loops;
   const struct CopyKernels* copy;
   const struct ConversionKernels* conversion;
+  const NormalizationKernels* normalization;
 };
 
 /// Null until the first use, so that kernels work during static initialisation.

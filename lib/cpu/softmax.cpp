@@ -141,4 +141,20 @@ void logsumexp(const ArrayView& out, const ArrayView& in) {
   apply(SoftmaxOutput::logsumexp, out, in);
 }
 
+void softmax_backward(SoftmaxOutput output, const ArrayView& d_in, const ArrayView& d_out,
+                      const ArrayView& out) {
+  if (out.size == 0) {
+    return;
+  }
+  const SoftmaxKernels& table = *kernels().softmax;
+  const auto& loops = out.dtype == float64 ? table.float64_backward : table.float32_backward;
+  const std::int64_t length = out.shape[out.rank - 1];
+  parallel_for(out.size / length, kElementsPerThread / (length + kElementsPerRowStart),
+               [&](std::int64_t begin, std::int64_t end) {
+                 const std::int64_t offset = begin * length * itemsize(out.dtype);
+                 loops[static_cast<std::size_t>(output)](d_in.data + offset, d_out.data + offset,
+                                                         out.data + offset, end - begin, length);
+               });
+}
+
 }  // namespace tendril::detail::cpu

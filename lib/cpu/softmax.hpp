@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cpu/array_view.hpp"
+#include "cpu/softmax_kernels.hpp"
 
 namespace tendril::detail::cpu {
 
@@ -12,5 +13,10 @@ void log_softmax(const ArrayView& out, const ArrayView& in);
 
 /// `out` has one element per row. An empty row, or one that is all -inf, gives -inf.
 void logsumexp(const ArrayView& out, const ArrayView& in);
+
+/// The cotangent of the input of softmax or log_softmax. All three arrays are dense, and all
+/// float32 or all float64.
+void softmax_backward(SoftmaxOutput output, const ArrayView& d_in, const ArrayView& d_out,
+                      const ArrayView& out);
 
 }  // namespace tendril::detail::cpu

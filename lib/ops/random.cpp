@@ -75,27 +75,62 @@ Tensor random_bits(std::string_view op, const Tensor& key, const Shape& shape, D
 struct Sampling {
   DType word;
   int fraction_bits;
+  double smallest_normal;
 };
 
 Sampling sampling_of(std::string_view op, DType dtype) {
   switch (dtype) {
     case bfloat16:
-      return {uint8, 7};
+      return {uint8, 7, 0x1p-126};
     case float16:
-      return {uint16, 10};
+      return {uint16, 10, 0x1p-14};
     case float32:
-      return {uint32, 23};
+      return {uint32, 23, 0x1p-126};
     case float64:
-      return {uint64, 52};
+      return {uint64, 52, 0x1p-1022};
     default:
       fail<DTypeError>(op, ": the dtype must be floating, not ", dtype);
   }
 }
 
 Tensor unit_interval(std::string_view op, const Tensor& key, const Shape& shape, DType dtype) {
-  const auto [word, fraction_bits] = sampling_of(op, dtype);
+  const auto [word, fraction_bits, smallest_normal] = sampling_of(op, dtype);
   const Tensor steps = random_bits(op, key, shape, word) >> (8 * itemsize(word) - fraction_bits);
   return steps.astype(dtype) * std::ldexp(1.0, -fraction_bits);
+}
+
+Shape shape_of(std::string_view op, Operand parameter) {
+  return parameter.is_tensor() ? Shape(checked_sizes(op, parameter.tensor())) : Shape{};
+}
+
+/// A parameter of a distribution as a tensor of `dtype`, on the key's device if it is a number.
+Tensor parameter(std::string_view op, const Tensor& key, Operand given, const Shape& shape,
+                 DType dtype) {
+  if (const Shape own = shape_of(op, given); !broadcasts_to(own, shape)) {
+    fail<ShapeError>(op, ": a parameter of shape ", own, " does not broadcast to the shape ", shape,
+                     " of the samples; give a shape that ends with the parameter's");
+  }
+  return as_tensor(op, given, dtype, checked(op, key).device);
+}
+
+Tensor stretched(Tensor unit, const Tensor& low, const Tensor& high) {
+  return maximum(low, std::move(unit) * (high - low) + low);
+}
+
+/// A bound of `randint` in a dtype that holds it exactly.
+Tensor integer_bound(std::string_view op, const Tensor& key, Operand given, const Shape& shape) {
+  const bool is_unsigned =
+      !given.is_tensor() && given.number().kind() == Scalar::Kind::unsigned_integer;
+  const DType dtype = is_unsigned ? uint64 : result_type(op, given, given);
+  if (!is_integer(dtype)) {
+    fail<DTypeError>(op, ": the bounds must be integers, not ", dtype);
+  }
+  return parameter(op, key, given, shape, dtype);
+}
+
+/// Compares by true value, whatever the dtypes.
+Tensor cut_to_range(const Tensor& bound, std::int64_t lowest, std::uint64_t highest, DType dtype) {
+  return where(bound > highest, highest, where(bound < lowest, lowest, bound.astype(dtype)));
 }
 
 }  // namespace
@@ -140,11 +175,114 @@ Tensor random::uniform(const Tensor& key, const Shape& shape, DType dtype) {
   return unit_interval("random::uniform", key, shape, dtype);
 }
 
+Tensor random::uniform(const Tensor& key, const Shape& shape, Operand low, Operand high,
+                       DType dtype) {
+  constexpr std::string_view kOp = "random::uniform";
+  Tensor unit = unit_interval(kOp, key, shape, dtype);
+  const Tensor start = parameter(kOp, key, low, shape, dtype);
+  return stretched(std::move(unit), start, parameter(kOp, key, high, shape, dtype));
+}
+
+Tensor random::randint(const Tensor& key, const Shape& shape, Operand low, Operand high,
+                       DType dtype) {
+  constexpr std::string_view kOp = "random::randint";
+  if (!is_integer(dtype)) {
+    fail<DTypeError>(kOp, ": the dtype must be an integer one, not ", dtype);
+  }
+  const std::int64_t unused_bits = 64 - 8 * itemsize(dtype);
+  const std::int64_t lowest = is_signed_integer(dtype) ? INT64_MIN >> unused_bits : 0;
+  const std::uint64_t highest = UINT64_MAX >> (unused_bits + (is_signed_integer(dtype) ? 1 : 0));
+  const bool narrow = itemsize(dtype) < 4;
+  const DType working = narrow ? int32 : dtype;
+  const DType word = itemsize(dtype) == 8 ? uint64 : uint32;
+
+  const Tensor first = cut_to_range(integer_bound(kOp, key, low, shape), lowest, highest, working);
+  const Tensor given_end = integer_bound(kOp, key, high, shape);
+  const Tensor end = cut_to_range(given_end, lowest, highest, working);
+  // The whole range of a word wraps to a span of 0.
+  const Tensor span =
+      where(end > first, (end - first).astype(word) + (given_end > highest).astype(word), 1);
+
+  // Two words stand for one number of twice the width, whose remainder has less bias.
+  const Tensor keys = hash_counters(kOp, key, 0, {.count = 2, .both_words = true});
+  const Tensor upper = random_bits(kOp, keys[0], shape, word);
+  const Tensor lower = random_bits(kOp, keys[1], shape, word);
+  const Tensor weight = square((std::uint64_t{1} << (4 * itemsize(word))) % span) % span;
+  const Tensor offset = where(span == 0, lower, (upper % span * weight + lower % span) % span);
+  return (first + offset.astype(working)).astype(dtype);
+}
+
 Tensor random::normal(const Tensor& key, const Shape& shape, DType dtype) {
   constexpr std::string_view kOp = "random::normal";
   // The number just above -1 keeps both ends of the interval away from erfinv's poles.
   const double lowest = std::ldexp(1.0, -sampling_of(kOp, dtype).fraction_bits - 1) - 1;
   return erfinv(unit_interval(kOp, key, shape, dtype) * 2 + lowest) * std::numbers::sqrt2;
+}
+
+Tensor random::truncated_normal(const Tensor& key, Operand lower, Operand upper) {
+  constexpr std::string_view kOp = "random::truncated_normal";
+  Shape shape = shape_of(kOp, lower);
+  if (!broadcast_with(shape, shape_of(kOp, upper))) {
+    fail<ShapeError>(kOp, ": bounds of shapes ", shape_of(kOp, lower), " and ",
+                     shape_of(kOp, upper), " do not broadcast together");
+  }
+  return truncated_normal(key, lower, upper, shape);
+}
+
+Tensor random::truncated_normal(const Tensor& key, Operand lower, Operand upper, const Shape& shape,
+                                DType dtype) {
+  constexpr std::string_view kOp = "random::truncated_normal";
+  if (!lower.is_tensor() && !upper.is_tensor() &&
+      !(lower.number().as<double>() < upper.number().as<double>())) {
+    fail<ValueError>(kOp, ": the lower bound ", lower.number(), " must be less than the upper, ",
+                     upper.number());
+  }
+  Tensor unit = unit_interval(kOp, key, shape, dtype);
+  const Tensor low = parameter(kOp, key, lower, shape, dtype);
+  const Tensor high = parameter(kOp, key, upper, shape, dtype);
+  const Tensor root = parameter(kOp, key, std::numbers::sqrt2, shape, dtype);
+  const Tensor samples =
+      erfinv(stretched(std::move(unit), erf(low / root), erf(high / root))) * root;
+  return clip(samples, nextafter(low, INFINITY), nextafter(high, -INFINITY));
+}
+
+Tensor random::bernoulli(const Tensor& key, Operand p) {
+  return bernoulli(key, p, shape_of("random::bernoulli", p));
+}
+
+Tensor random::bernoulli(const Tensor& key, Operand p, const Shape& shape) {
+  constexpr std::string_view kOp = "random::bernoulli";
+  const DType dtype = p.is_tensor() ? floating_dtype(checked(kOp, p.tensor()).dtype)
+                                    : working_dtype(default_dtype());
+  const Tensor unit = unit_interval(kOp, key, shape, dtype);
+  return unit < parameter(kOp, key, p, shape, dtype);
+}
+
+Tensor random::categorical(const Tensor& key, const Tensor& logits, Integer axis) {
+  const Sizes shape = checked_sizes("random::categorical", logits);
+  return categorical(key, logits, axis,
+                     reduced_shape(shape, checked_axes("random::categorical", axis, shape), false));
+}
+
+Tensor random::categorical(const Tensor& key, const Tensor& logits, Integer axis,
+                           const Shape& shape) {
+  constexpr std::string_view kOp = "random::categorical";
+  const Sizes given = checked_sizes(kOp, logits);
+  const std::size_t along = checked_axis(kOp, axis, given);
+  if (given[along] == 0 ||
+      !broadcasts_to(joined({given.first(along), given.subspan(along + 1)}), shape)) {
+    fail<ShapeError>(kOp, ": logits of shape ", Shape(given), " cannot give samples of shape ",
+                     shape, "; axis ", along,
+                     " needs a class, and the others must broadcast to that shape");
+  }
+  const std::size_t place = shape.size() + 1 - given.size() + along;
+  const Shape all =
+      joined({Sizes(shape).first(place), given.subspan(along, 1), Sizes(shape).subspan(place)});
+  const DType dtype = floating_dtype(logits.dtype());
+  const Tensor unit =
+      maximum(unit_interval(kOp, key, all, dtype), sampling_of(kOp, dtype).smallest_normal);
+  // With Gumbel noise added, each logit is the largest as often as its softmax says.
+  return argmax(logits.astype(dtype) - log(-log(unit)), place);
 }
 
 Tensor random::permutation(const Tensor& key, Integer count) {

@@ -11,17 +11,21 @@ std::span<const Primitive* const> primitives() {
              detail::arithmetic_primitives(),
              detail::concat_primitives(),
              detail::conversion_primitives(),
+             detail::convolution_primitives(),
              detail::creation_primitives(),
              detail::gather_primitives(),
              detail::logic_primitives(),
              detail::math_primitives(),
              detail::matmul_primitives(),
+             detail::normalization_primitives(),
+             detail::pooling_primitives(),
              detail::random_primitives(),
              detail::reduction_primitives(),
              detail::slice_primitives(),
              detail::softmax_primitives(),
              detail::sorting_primitives(),
              detail::view_primitives(),
+             detail::window_primitives(),
          }) {
       list.insert(list.end(), family.begin(), family.end());
     }

@@ -14,17 +14,21 @@ using PrimitiveList = std::span<const backend::Primitive* const>;
 PrimitiveList arithmetic_primitives();
 PrimitiveList concat_primitives();
 PrimitiveList conversion_primitives();
+PrimitiveList convolution_primitives();
 PrimitiveList creation_primitives();
 PrimitiveList gather_primitives();
 PrimitiveList logic_primitives();
 PrimitiveList math_primitives();
 PrimitiveList matmul_primitives();
+PrimitiveList normalization_primitives();
+PrimitiveList pooling_primitives();
 PrimitiveList random_primitives();
 PrimitiveList reduction_primitives();
 PrimitiveList slice_primitives();
 PrimitiveList softmax_primitives();
 PrimitiveList sorting_primitives();
 PrimitiveList view_primitives();
+PrimitiveList window_primitives();
 
 /// The list of the descriptors named.
 template <const auto&... Primitives>

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "core/transfer.hpp"
+#include "ops/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/gather.hpp"
 #include "ops/reduction.hpp"
@@ -11,6 +13,8 @@
 namespace tendril {
 namespace detail {
 namespace {
+
+using cpu::SoftmaxOutput;
 
 Tensor row_sum(const Tensor& x) { return sum(x, -1, keepdims); }
 
@@ -49,9 +53,34 @@ void row_kernel(const Call& call, std::span<Tensor> outputs) {
   Rows(view_of(outputs[0]), view_of(call[0]));
 }
 
-/// The Jacobian is symmetric, so this serves both modes.
-Tensor softmax_derivative(const Tensor& d, const Tensor& out) {
-  return out * (d - row_sum(d * out));
+/// From (cotangent, output), in float32 or float64, to the cotangent of the input.
+template <SoftmaxOutput Output>
+constexpr Primitive kBackward{
+    .name = Output == SoftmaxOutput::softmax ? "softmax_backward" : "log_softmax_backward",
+    .infer = infer_like_input,
+    .kernel =
+        [](const Call& call, std::span<Tensor> outputs) {
+          cpu::softmax_backward(Output, view_of(outputs[0]), view_of(dense_host_array(call[0])),
+                                view_of(dense_host_array(call[1])));
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensor& d = call[0];
+          const Tensor& out = call[1];
+          outputs[0] = Output == SoftmaxOutput::softmax ? out * (d - row_sum(d * out))
+                                                        : d - exp(out) * row_sum(d);
+        },
+    .batch =
+        [](Batch& rule) {
+          rule.set_output(
+              0, dispatch(rule.call().primitive, {rule.batched_input(0), rule.batched_input(1)}));
+        },
+};
+
+template <SoftmaxOutput Output>
+Tensor pull_back(const Tensor& d, const Tensor& out) {
+  const DType working = working_dtype(out.dtype());
+  return dispatch(kBackward<Output>, {d.astype(working), out.astype(working)}).astype(out.dtype());
 }
 
 constexpr Primitive kSoftmax{
@@ -61,11 +90,12 @@ constexpr Primitive kSoftmax{
     .definition = shifted_definition<plain_softmax>,
     .jvp =
         [](Forward& rule) {
-          rule.set_tangent(0, softmax_derivative(rule.tangent(0), rule.output()));
+          // The Jacobian is symmetric.
+          rule.set_tangent(0, pull_back<SoftmaxOutput::softmax>(rule.tangent(0), rule.output()));
         },
     .vjp =
         [](Backward& rule) {
-          rule.add_cotangent(0, softmax_derivative(rule.cotangent(), rule.output()));
+          rule.add_cotangent(0, pull_back<SoftmaxOutput::softmax>(rule.cotangent(), rule.output()));
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 1}),
@@ -83,8 +113,8 @@ constexpr Primitive kLogSoftmax{
         },
     .vjp =
         [](Backward& rule) {
-          const Tensor& d = rule.cotangent();
-          rule.add_cotangent(0, d - exp(rule.output()) * row_sum(d));
+          rule.add_cotangent(
+              0, pull_back<SoftmaxOutput::log_softmax>(rule.cotangent(), rule.output()));
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 1}),
@@ -128,7 +158,10 @@ Tensor along_axis(const Primitive& op, const Tensor& x, std::int64_t axis) {
 
 }  // namespace
 
-PrimitiveList softmax_primitives() { return list_primitives<kSoftmax, kLogSoftmax, kLogSumExp>(); }
+PrimitiveList softmax_primitives() {
+  return list_primitives<kSoftmax, kLogSoftmax, kLogSumExp, kBackward<SoftmaxOutput::softmax>,
+                         kBackward<SoftmaxOutput::log_softmax>>();
+}
 
 }  // namespace detail
 
@@ -155,6 +188,35 @@ Tensor crossentropy(const Tensor& logits, const Tensor& labels) {
         " do not fit; logits are [..., classes], and labels [...] with one class each");
   }
   return -reshape(gather_along(kOp, log_softmax(logits), expand_dims(labels, -1), -1), examples);
+}
+
+Tensor kl_div_with_logits(const Tensor& logits_p, const Tensor& logits_q, Integer axis,
+                          KeepDims keep) {
+  constexpr std::string_view kOp = "kl_div_with_logits";
+  Shape shape = checked_sizes(kOp, logits_p);
+  if (!broadcast_with(shape, checked_sizes(kOp, logits_q))) {
+    fail<ShapeError>(kOp, ": logits of shapes ", logits_p.shape(), " and ", logits_q.shape(),
+                     " do not broadcast; counted from the back, sizes must match or be 1");
+  }
+  checked_axis(kOp, axis, shape);
+  const DType dtype = floating_dtype(tendril::result_type(logits_p.dtype(), logits_q.dtype()));
+  const Tensor log_p =
+      log_softmax(broadcast_to(logits_p.astype(working_dtype(dtype)), shape), axis);
+  const Tensor log_q =
+      log_softmax(broadcast_to(logits_q.astype(working_dtype(dtype)), shape), axis);
+  // Infinities are kept out of the product, where they would meet a weight of 0 and give NaN.
+  const Tensor outside_p = log_p == -INFINITY;
+  const Tensor outside_q = log_q == -INFINITY;
+  const Tensor terms = exp(log_p) * where(outside_p | outside_q, 0, log_p - log_q);
+  return sum(where(outside_q & ~outside_p, INFINITY, terms), axis, keep).astype(dtype);
+}
+
+Tensor one_hot(const Tensor& indices, Integer classes, DType dtype) {
+  constexpr std::string_view kOp = "one_hot";
+  checked_size(kOp, joined({checked_sizes(kOp, indices), Shape{classes}}));
+  const Tensor all = iota(classes, indices.device());
+  const Tensor chosen = gather(all, std::array{index_tensor(kOp, indices)}, {0, kOp});
+  return (expand_dims(chosen, -1) == all).astype(dtype);
 }
 
 }  // namespace tendril

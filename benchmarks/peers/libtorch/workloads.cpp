@@ -41,6 +41,24 @@ void matmul(benchmark::State& state, const Shape& left, const Shape& right,
   measure(state, [&] { return torch::matmul(a, b); });
 }
 
+void layer_norm(benchmark::State& state, const Shape& shape, torch::Dtype dtype = kFloat32) {
+  const c10::InferenceMode inference;
+  const Tensor x = torch::randn(shape, dtype);
+  const Tensor scale = torch::randn({shape.back()}, dtype);
+  const Tensor bias = torch::randn({shape.back()}, dtype);
+  measure(state, [&] { return torch::layer_norm(x, {shape.back()}, scale, bias, 1e-5); });
+}
+
+/// The shapes are Tendril's, so the images are in libtorch's channels-last memory format.
+void conv2d(benchmark::State& state, const Shape& images, const Shape& filter) {
+  const c10::InferenceMode inference;
+  const Tensor x = torch::randn(images).permute({0, 3, 1, 2});
+  const Tensor weights =
+      torch::randn(filter).permute({3, 2, 0, 1}).contiguous(torch::MemoryFormat::ChannelsLast);
+  const Shape one{1, 1};
+  measure(state, [&] { return torch::conv2d(x, weights, {}, one, one, one); });
+}
+
 constexpr auto kExp = [](const Tensor& x) { return x.exp(); };
 constexpr auto kTanh = [](const Tensor& x) { return x.tanh(); };
 constexpr auto kSumAxis0 = [](const Tensor& x) { return x.sum(0); };
@@ -64,6 +82,10 @@ WORKLOAD(sum_axis1_f64, unary, kSumAxis1, {1024, 1024}, kFloat64);
 WORKLOAD(softmax, unary, kSoftmax, {1024, 1024});
 WORKLOAD(softmax_odd, unary, kSoftmax, {10'007, 37});
 WORKLOAD(softmax_f64, unary, kSoftmax, {1024, 1024}, kFloat64);
+WORKLOAD(layer_norm, layer_norm, {1024, 1024});
+WORKLOAD(layer_norm_odd, layer_norm, {10'007, 37});
+WORKLOAD(layer_norm_f64, layer_norm, {1024, 1024}, kFloat64);
+WORKLOAD(conv_3x3, conv2d, {32, 28, 28, 32}, {3, 3, 32, 64});
 WORKLOAD(transpose_copy, unary, kTransposeCopy, {1024, 1024});
 WORKLOAD(transpose_copy_odd, unary, kTransposeCopy, {1001, 777});
 WORKLOAD(matmul_32, matmul, {32, 32}, {32, 32});

@@ -63,6 +63,27 @@ struct MatmulAttributes {
   bool operator==(const MatmulAttributes&) const = default;
 };
 
+/// For "conv" (x, w), "conv_input" (w, y) and "conv_weights" (x, y), each of which gives the third
+/// of x [batch, height, width, groups, in], w [height, width, in, groups, out] and
+/// y [batch, rows, columns, groups, out]. Each field has an entry for the height and the width.
+struct WindowAttributes {
+  Shape image{};
+  Shape window{};
+  Shape stride{};
+  Shape dilation{};
+  /// The padding.
+  Shape before{};
+  Shape after{};
+  bool operator==(const WindowAttributes&) const = default;
+};
+
+/// For "layer_norm" (x, scale, bias) and "rms_norm" (x, scale), and for "layer_norm_backward" and
+/// "rms_norm_backward" (cotangent, x, scale), which give the cotangent of each of those inputs.
+struct NormAttributes {
+  double eps = 0;
+  bool operator==(const NormAttributes&) const = default;
+};
+
 /// For "concat".
 struct ConcatAttributes {
   int axis = 0;

@@ -7,7 +7,8 @@
 #include <tendril/tensor.hpp>
 
 // A key is a uint32 tensor of shape [2], and one key always gives the same numbers: JAX's. Anything
-// else in its place is a ShapeError or a DTypeError. Use `vmap` for many keys at once.
+// else in its place is a ShapeError or a DTypeError. Use `vmap` for many keys at once. A
+// parameter of a distribution is a number, or a tensor that broadcasts to `shape`.
 
 namespace tendril::random {
 
@@ -39,8 +40,32 @@ Tensor bits(const Tensor& key, const Shape& shape = {}, DType dtype = uint32);
 /// Uniform on [0, 1).
 Tensor uniform(const Tensor& key, const Shape& shape = {}, DType dtype = default_dtype());
 
+/// Uniform from `low` up to `high`, which rounding can reach. Where `high <= low` it is `low`.
+Tensor uniform(const Tensor& key, const Shape& shape, Operand low, Operand high,
+               DType dtype = default_dtype());
+
+/// Integers from `low` up to, and without, `high`, both cut to the range of `dtype`. Where
+/// `high <= low` it is `low`.
+Tensor randint(const Tensor& key, const Shape& shape, Operand low, Operand high,
+               DType dtype = int64);
+
 /// Standard normal.
 Tensor normal(const Tensor& key, const Shape& shape = {}, DType dtype = default_dtype());
+
+/// Standard normal, restricted to the open interval. The shape defaults to that of the bounds.
+/// Throws ValueError for numbers that enclose nothing.
+Tensor truncated_normal(const Tensor& key, Operand lower, Operand upper);
+Tensor truncated_normal(const Tensor& key, Operand lower, Operand upper, const Shape& shape,
+                        DType dtype = default_dtype());
+
+/// Bools that are true with probability `p`, whose shape is the default.
+Tensor bernoulli(const Tensor& key, Operand p = 0.5);
+Tensor bernoulli(const Tensor& key, Operand p, const Shape& shape);
+
+/// int64 positions along `axis`, drawn with the probabilities `softmax(logits, axis)`. The other
+/// axes broadcast to `shape`, and are its default.
+Tensor categorical(const Tensor& key, const Tensor& logits, Integer axis = -1);
+Tensor categorical(const Tensor& key, const Tensor& logits, Integer axis, const Shape& shape);
 
 /// The int64 numbers below `count` in random order.
 Tensor permutation(const Tensor& key, Integer count);

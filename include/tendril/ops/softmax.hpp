@@ -17,4 +17,13 @@ Tensor logsumexp(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 /// IndexError for a label out of range.
 Tensor crossentropy(const Tensor& logits, const Tensor& labels);
 
+/// The sum along `axis` of `softmax(p) * (log_softmax(p) - log_softmax(q))`; `p` and `q` broadcast.
+/// A logit of -inf adds nothing in `p`, and in `q` alone it makes the result infinite.
+Tensor kl_div_with_logits(const Tensor& logits_p, const Tensor& logits_q, Integer axis = -1,
+                          KeepDims keep = {});
+
+/// From integers [...] to [..., classes], with 1 at each index and 0 elsewhere. A negative index
+/// counts from the end, and one out of range is an IndexError.
+Tensor one_hot(const Tensor& indices, Integer classes, DType dtype = default_dtype());
+
 }  // namespace tendril

@@ -5,6 +5,7 @@
 
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/reducers.hpp"
+#include "cpu/isa/rows.hpp"
 #include "cpu/softmax_kernels.hpp"
 #include "formulas/exponential.hpp"
 
@@ -12,11 +13,6 @@ namespace tendril::detail::cpu::isa {
 namespace {
 
 using enum SoftmaxOutput;
-
-// Rows go through each step in groups that fit the first-level cache. The steps of one short row
-// would wait for each other, and a group shares its divisions and logarithms.
-constexpr std::int64_t kGroupRows = 32;
-constexpr std::int64_t kGroupBytes = 4096;
 
 /// Adds exp(x - shift) over `length` elements, a multiple of kLanes, to the lanes of `sums`. With
 /// `Keep`, the terms go to `out`. Memory would be idle meanwhile, so `next` is prefetched.
@@ -112,8 +108,7 @@ void softmax_group(T* out, const T* in, const T* next, std::int64_t row_stride, 
 template <SoftmaxOutput Output, class T>
 void softmax_rows(void* out, const void* in, std::int64_t row_stride, std::int64_t rows,
                   std::int64_t length) {
-  const std::int64_t group =
-      std::clamp<std::int64_t>(kGroupBytes / kSize<T> / length, 1, kGroupRows);
+  const std::int64_t group = group_rows<T>(length);
   const std::int64_t out_stride = Output == logsumexp ? 1 : length;
   for (std::int64_t r = 0; r < rows; r += group) {
     const T* first = static_cast<const T*>(in) + r * row_stride;
@@ -123,12 +118,47 @@ void softmax_rows(void* out, const void* in, std::int64_t row_stride, std::int64
   }
 }
 
+template <SoftmaxOutput Output, class T>
+[[gnu::flatten]] void backward_rows(void* d_in, const void* d_out, const void* out,
+                                    std::int64_t rows, std::int64_t length) {
+  const std::int64_t group = group_rows<T>(length);
+  T sums[kGroupRows];
+  for (std::int64_t first = 0; first < rows; first += group) {
+    const std::int64_t count = std::min(group, rows - first);
+    for (std::int64_t r = 0; r < count; ++r) {
+      const T* d = static_cast<const T*>(d_out) + (first + r) * length;
+      const T* y = static_cast<const T*>(out) + (first + r) * length;
+      sums[r] = sum_places<T, 1>(length, [&](auto place) {
+        return std::array{Output == softmax ? place.load(d) * place.load(y) : place.load(d)};
+      })[0];
+    }
+    for (std::int64_t r = 0; r < count; ++r) {
+      const T* d = static_cast<const T*>(d_out) + (first + r) * length;
+      const T* y = static_cast<const T*>(out) + (first + r) * length;
+      T* to = static_cast<T*>(d_in) + (first + r) * length;
+      const Vector<T> sum = sums[r];
+      for_each_place<T>(length, [&](auto place) {
+        if constexpr (Output == softmax) {
+          place.store(to, place.load(y) * (place.load(d) - sum));
+        } else {
+          place.store(to, place.load(d) - formula::Exp{}(place.load(y)) * sum);
+        }
+      });
+    }
+  }
+}
+
+template <class T>
+constexpr std::array<SoftmaxBackwardLoop, 2> kBackwardLoops{&backward_rows<softmax, T>,
+                                                            &backward_rows<log_softmax, T>};
+
 template <class T>
 constexpr std::array<SoftmaxLoop, 3> kLoops{
     &softmax_rows<softmax, T>, &softmax_rows<log_softmax, T>, &softmax_rows<logsumexp, T>};
 
 }  // namespace
 
-extern constinit const SoftmaxKernels kSoftmaxKernels{kLoops<float>, kLoops<double>};
+extern constinit const SoftmaxKernels kSoftmaxKernels{
+    kLoops<float>, kLoops<double>, kBackwardLoops<float>, kBackwardLoops<double>};
 
 }  // namespace tendril::detail::cpu::isa

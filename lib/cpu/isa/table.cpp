@@ -10,6 +10,7 @@ extern const CopyKernels kCopyKernels;
 extern const ConversionKernels kConversionKernels;
 
 extern const MatmulKernels kMatmulKernels;
+extern const NormalizationKernels kNormalizationKernels;
 extern const ReduceKernels kReduceKernels;
 extern const SoftmaxKernels kSoftmaxKernels;
 extern const ThreefryKernels kThreefryKernels;
@@ -26,6 +27,7 @@ extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
               &kIntegerLoops[8], &kNoLoops, &kNoLoops, &kFloat32Loops, &kFloat64Loops},
     .copy = &kCopyKernels,
     .conversion = &kConversionKernels,
+    .normalization = &kNormalizationKernels,
 };
 
 }  // namespace tendril::detail::cpu::isa

@@ -1,0 +1,198 @@
+// Layer norm (x, scale, bias) and RMS norm (x, scale). Their primitives take float32 or float64,
+// and parameters with one entry for each column.
+
+#include "cpu/normalization.hpp"
+
+#include <absl/container/inlined_vector.h>
+
+#include "core/transfer.hpp"
+#include "ops/creation.hpp"
+#include "ops/family.hpp"
+
+namespace tendril {
+namespace detail {
+namespace {
+
+using backend::NormAttributes;
+using cpu::Normalization;
+using Tensors = absl::InlinedVector<Tensor, 3>;
+using Views = absl::InlinedVector<cpu::ArrayView, 3>;
+
+double eps_of(const Call& call) { return call.attributes.as<NormAttributes>().eps; }
+
+Tensors dense_inputs(const Call& call) {
+  Tensors dense;
+  for (const Input& input : call.inputs) {
+    dense.push_back(dense_host_array(*input));
+  }
+  return dense;
+}
+
+Views views_of(std::span<const Tensor> tensors) {
+  Views views;
+  for (const Tensor& tensor : tensors) {
+    views.push_back(view_of(tensor));
+  }
+  return views;
+}
+
+Tensor row_mean(const Tensor& x) { return mean(x, -1, keepdims); }
+
+struct Standardized {
+  Tensor unit;
+  Tensor deviation;
+};
+
+Standardized standardize(Normalization kind, Tensor x, double eps) {
+  if (kind == Normalization::layer) {
+    // The second time removes the rounding error of a large mean.
+    x = x - row_mean(x);
+    x = x - row_mean(x);
+  }
+  // An empty row has the mean NaN, which must not reach a derivative.
+  const Tensor deviation = x.size() == 0 ? ones_like(x) : sqrt(row_mean(square(x)) + eps);
+  return {x / deviation, deviation};
+}
+
+/// From (cotangent, x, scale) to the cotangents of the inputs. It measures the rows again, which
+/// costs little while they are in cache, and spares the forward pass any extra outputs.
+template <Normalization Kind>
+constexpr Primitive kNormBackward{
+    .name = Kind == Normalization::layer ? "layer_norm_backward" : "rms_norm_backward",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          for (std::size_t i = 0; i < outputs.size(); ++i) {
+            outputs[i] = backend::spec_of(call[i == 0 ? 1 : 2]);
+          }
+        },
+    .kernel =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensors in = dense_inputs(call);
+          cpu::normalize_backward(Kind, views_of(outputs), view_of(in[0]), view_of(in[1]),
+                                  view_of(in[2]), eps_of(call));
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensor& d = call[0];
+          const auto [unit, deviation] = standardize(Kind, call[1], eps_of(call));
+          const Tensor d_unit = d * call[2];
+          Tensor d_x = d_unit - unit * row_mean(d_unit * unit);
+          if (Kind == Normalization::layer) {
+            d_x -= row_mean(d_unit);
+            outputs[2] = backend::sum_to_shape(d, backend::sizes(call[2]));
+          }
+          outputs[0] = std::move(d_x) / deviation;
+          outputs[1] = backend::sum_to_shape(d * unit, backend::sizes(call[2]));
+        },
+};
+
+/// Like the primitive, but with parameters of any shape that broadcasts with `x`.
+Tensor normalize(Normalization kind, const Tensor& x, Tensors parameters, double eps);
+
+template <Normalization Kind>
+constexpr Primitive kNorm{
+    .name = Kind == Normalization::layer ? "layer_norm" : "rms_norm",
+    .infer = infer_like_input,
+    .kernel =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensors in = dense_inputs(call);
+          cpu::normalize(Kind, view_of(outputs[0]), view_of(in[0]),
+                         views_of(std::span(in).subspan(1)), eps_of(call));
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[0] = standardize(Kind, call[0], eps_of(call)).unit * call[1];
+          if (Kind == Normalization::layer) {
+            outputs[0] += call[2];
+          }
+        },
+    .vjp =
+        [](Backward& rule) {
+          const std::array<Input, 3> inputs{rule.cotangent(), rule.input(0), rule.input(1)};
+          Tensors cotangents(rule.input_count());
+          dispatch({kNormBackward<Kind>, inputs, rule.attributes()}, cotangents);
+          for (std::size_t i = 0; i < cotangents.size(); ++i) {
+            rule.add_cotangent(i, std::move(cotangents[i]));
+          }
+        },
+    .batch =
+        [](Batch& rule) {
+          Tensors parameters;
+          for (std::size_t i = 1; i < rule.call().inputs.size(); ++i) {
+            parameters.push_back(rule.aligned_input(i, rule.example_sizes(0).size()));
+          }
+          rule.set_output(
+              0, normalize(Kind, rule.input(0), std::move(parameters), eps_of(rule.call())));
+        },
+    .residuals = always({.inputs = 0b11}),
+};
+
+Tensor normalize(Normalization kind, const Tensor& x, Tensors parameters, double eps) {
+  const Sizes columns = backend::sizes(x).last(1);
+  // A parameter that varies from row to row is applied after the kernel, and so is all that
+  // follows.
+  Tensors later(parameters.size());
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].ndim() > 1 || later[0].defined()) {
+      later[i] = std::exchange(parameters[i], filled({columns, i == 0, x.dtype(), x.device()}));
+    }
+    parameters[i] = broadcast_to(parameters[i], columns);
+  }
+  const NormAttributes attributes{eps};
+  Tensor result =
+      kind == Normalization::layer
+          ? dispatch(kNorm<Normalization::layer>, {x, parameters[0], parameters[1]}, attributes)
+          : dispatch(kNorm<Normalization::rms>, {x, parameters[0]}, attributes);
+  for (std::size_t i = 0; i < later.size(); ++i) {
+    if (later[i].defined()) {
+      result = (i == 0 ? multiply : add)(std::move(result), later[i]);
+    }
+  }
+  return result;
+}
+
+Tensor checked_norm(std::string_view op, Normalization kind, const Tensor& x,
+                    std::initializer_list<Operand> given, double eps) {
+  const Sizes shape = checked_sizes(op, x);
+  checked_axis(op, -1, shape);
+  if (!(eps >= 0)) {
+    fail<ValueError>(op, ": eps must be 0 or more, not ", eps);
+  }
+  DType dtype = x.dtype();
+  for (const Operand& parameter : given) {
+    if (!parameter.is_tensor()) {
+      continue;
+    }
+    if (!broadcasts_to(checked_sizes(op, parameter.tensor()), shape)) {
+      fail<ShapeError>(op, ": a ", &parameter == given.begin() ? "scale" : "bias", " of shape ",
+                       parameter.tensor().shape(), " does not broadcast to the input's shape ",
+                       Shape(shape), "; give one entry for each of the last axis's ", shape.back());
+    }
+    dtype = tendril::result_type(dtype, parameter.tensor().dtype());
+  }
+  dtype = floating_dtype(dtype);
+  Tensors parameters;
+  for (const Operand& parameter : given) {
+    parameters.push_back(as_tensor(op, parameter, working_dtype(dtype), x.device()));
+  }
+  return normalize(kind, x.astype(working_dtype(dtype)), std::move(parameters), eps).astype(dtype);
+}
+
+}  // namespace
+
+PrimitiveList normalization_primitives() {
+  return list_primitives<kNorm<Normalization::layer>, kNorm<Normalization::rms>,
+                         kNormBackward<Normalization::layer>, kNormBackward<Normalization::rms>>();
+}
+
+}  // namespace detail
+
+Tensor layer_norm(const Tensor& x, Operand scale, Operand bias, double eps) {
+  return detail::checked_norm("layer_norm", detail::Normalization::layer, x, {scale, bias}, eps);
+}
+
+Tensor rms_norm(const Tensor& x, Operand scale, double eps) {
+  return detail::checked_norm("rms_norm", detail::Normalization::rms, x, {scale}, eps);
+}
+
+}  // namespace tendril

@@ -1,0 +1,114 @@
+// Pooling reduces a view of the windows, [..., window height, window width, channels].
+
+#include <cmath>
+
+#include "ops/creation.hpp"
+#include "ops/family.hpp"
+#include "ops/windows.hpp"
+
+namespace tendril {
+namespace detail {
+namespace {
+
+AxisSet window_axes(Sizes patches) { return {std::uint64_t{0b11} << (patches.size() - 3)}; }
+
+/// True at the first maximum of each window.
+Tensor winners(const Tensor& patches) {
+  const Sizes shape = backend::sizes(patches);
+  const std::int64_t area = reduced_count(shape, window_axes(shape));
+  const Tensor flat =
+      reshape(patches, joined({shape.first(shape.size() - 3), Shape{area, shape.back()}}));
+  return reshape(argmax(flat, -2, keepdims) == leading_iota(area, 2, patches.device()), shape);
+}
+
+/// It differs from `max` in its derivative alone, where ties do not share.
+constexpr Primitive kWindowMax{
+    .name = "window_max",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          const Sizes shape = backend::sizes(call[0]);
+          outputs[0].shape = reduced_shape(shape, window_axes(shape), false);
+          outputs[0].dtype = call[0].dtype();
+        },
+    .definition = [](const Call& call,
+                     std::span<Tensor> outputs) { outputs[0] = max(call[0], {-3, -2}); },
+    .jvp =
+        [](Forward& rule) {
+          rule.set_tangent(0, sum(where(winners(rule.input(0)), rule.tangent(0), 0), {-3, -2}));
+        },
+    .vjp =
+        [](Backward& rule) {
+          rule.add_cotangent(
+              0, where(winners(rule.input(0)), expand_dims(rule.cotangent(), {-3, -2}), 0));
+        },
+    .batch = backend::broadcasting_batch,
+    .residuals = always({.inputs = 1}),
+};
+
+Scalar lowest_value(DType dtype) {
+  if (is_floating(dtype)) {
+    return -INFINITY;
+  }
+  return is_signed_integer(dtype) ? INT64_MIN >> (64 - 8 * itemsize(dtype)) : 0;
+}
+
+template <class Options>
+backend::WindowAttributes pool_windows(std::string_view op, const Images& images,
+                                       const Shape& window, const Options& options) {
+  const Shape& stride = options.stride.empty() ? window : options.stride;
+  return windows_over({op, images.rank, window, stride, options.dilation, options.padding},
+                      images.size);
+}
+
+Tensor as_batch(const Tensor& x, const Images& images) {
+  return reshape(x, {product(images.batch), images.size[0], images.size[1], images.channels});
+}
+
+Tensor max_pool(std::string_view op, std::size_t rank, const Tensor& x, const Shape& window,
+                const MaxPoolOptions& options) {
+  const Images images(op, x, rank);
+  const auto windows = pool_windows(op, images, window, options);
+  const Tensor patches = cut_windows(as_batch(x, images), windows, lowest_value(x.dtype()));
+  return reshape(dispatch(kWindowMax, {patches}),
+                 images.result_shape(window_counts(windows), images.channels));
+}
+
+Tensor avg_pool(std::string_view op, std::size_t rank, const Tensor& x, const Shape& window,
+                const AvgPoolOptions& options) {
+  const Images images(op, x, rank);
+  const auto windows = pool_windows(op, images, window, options);
+  const DType dtype = floating_dtype(x.dtype());
+  const DType working = working_dtype(dtype);
+  Tensor means = sum(cut_windows(as_batch(x, images).astype(working), windows), {-3, -2});
+  if (options.count_include_pad) {
+    means /= product(windows.window);
+  } else {
+    const Tensor present = filled({{images.size[0], images.size[1], 1}, 1, working, x.device()});
+    means /= sum(cut_windows(present, windows), {-3, -2});
+  }
+  return reshape(means.astype(dtype), images.result_shape(window_counts(windows), images.channels));
+}
+
+}  // namespace
+
+PrimitiveList pooling_primitives() { return list_primitives<kWindowMax>(); }
+
+}  // namespace detail
+
+Tensor max_pool1d(const Tensor& x, const Shape& window, const MaxPoolOptions& options) {
+  return detail::max_pool("max_pool1d", 1, x, window, options);
+}
+
+Tensor max_pool2d(const Tensor& x, const Shape& window, const MaxPoolOptions& options) {
+  return detail::max_pool("max_pool2d", 2, x, window, options);
+}
+
+Tensor avg_pool1d(const Tensor& x, const Shape& window, const AvgPoolOptions& options) {
+  return detail::avg_pool("avg_pool1d", 1, x, window, options);
+}
+
+Tensor avg_pool2d(const Tensor& x, const Shape& window, const AvgPoolOptions& options) {
+  return detail::avg_pool("avg_pool2d", 2, x, window, options);
+}
+
+}  // namespace tendril
