@@ -31,6 +31,7 @@ TARGETS = {
     ("mlp_step", "libtorch"): 1.1,
     ("exp_64k", "libtorch"): 1,
     ("tanh_64k", "libtorch"): 1,
+    ("gelu_64k", "libtorch"): 1,
     ("add_16m", "libtorch"): 2,
     ("sum_axis0", "libtorch"): 1,
     ("sum_axis1", "libtorch"): 1,

@@ -43,6 +43,8 @@ WORKLOAD(exp_odd, unary, td::exp, {10'007});
 WORKLOAD(exp_64k_f64, unary, td::exp, {65'536}, td::float64);
 WORKLOAD(tanh_64k, unary, td::tanh, {65'536});
 WORKLOAD(tanh_64k_f64, unary, td::tanh, {65'536}, td::float64);
+WORKLOAD(gelu_64k, unary, td::gelu, {65'536});
+WORKLOAD(gelu_64k_f64, unary, td::gelu, {65'536}, td::float64);
 WORKLOAD(sum_axis0, unary, kSumAxis0, {1024, 1024});
 WORKLOAD(sum_axis0_odd, unary, kSumAxis0, {10'007, 37});
 WORKLOAD(sum_axis1, unary, kSumAxis1, {1024, 1024});

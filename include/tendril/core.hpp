@@ -6,6 +6,7 @@
 #include <tendril/dtype.hpp>
 #include <tendril/error.hpp>
 #include <tendril/metrics.hpp>
+#include <tendril/ops/activations.hpp>
 #include <tendril/ops/creation.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/indexing.hpp>

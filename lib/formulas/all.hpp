@@ -5,13 +5,18 @@
 #include <string_view>
 #include <type_traits>
 
+#include "formulas/activation.hpp"
 #include "formulas/arithmetic.hpp"
 #include "formulas/bitwise.hpp"
 #include "formulas/comparison.hpp"
 #include "formulas/error_function.hpp"
 #include "formulas/exponential.hpp"
 #include "formulas/formula.hpp"
+#include "formulas/gamma.hpp"
+#include "formulas/hyperbolic.hpp"
+#include "formulas/inverse_trigonometric.hpp"
 #include "formulas/power.hpp"
+#include "formulas/representation.hpp"
 #include "formulas/rounding.hpp"
 #include "formulas/trigonometric.hpp"
 
@@ -21,11 +26,14 @@ template <class... Formulas>
 struct List {};
 
 /// Every formula. A device instantiates its loops from this list.
-using All = List<Add, Subtract, Multiply, Divide, FloorDivide, Remainder, Pow, Negative, Abs, Sign,
-                 Square, Maximum, Minimum, Equal, NotEqual, Less, LessEqual, IsNan, IsInf, IsFinite,
-                 Where, Floor, Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Sqrt,
-                 Sigmoid, Relu, ErfInv, BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseInvert,
-                 BitwiseLeftShift, BitwiseRightShift, ReluGradient, TanhGradient>;
+using All =
+    List<Add, Subtract, Multiply, Divide, FloorDivide, Remainder, Pow, Negative, Abs, Sign, Square,
+         Maximum, Minimum, Equal, NotEqual, Less, LessEqual, IsNan, IsInf, IsFinite, Where, Floor,
+         Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Sqrt, Sigmoid, Relu, ErfInv,
+         BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseInvert, BitwiseLeftShift, BitwiseRightShift,
+         ReluGradient, TanhGradient, Log2, Log10, LogAddExp, Hypot, Tan, Asin, Acos, Atan, Atan2,
+         Sinh, Cosh, Asinh, Acosh, Atanh, Erf, Lgamma, Polygamma, CopySign, SignBit, NextAfter,
+         NextAfterFloat16, NextAfterBfloat16, Silu, Softplus, Gelu, GeluSlope, GeluTanh>;
 
 /// What a driver knows of a formula at run time.
 struct Description {

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "formulas/formula.hpp"
+#include "formulas/polynomial.hpp"
 
 namespace tendril::detail::formula {
 
@@ -79,6 +80,30 @@ struct Sqrt : Formula<1, Domain::floating> {
   }
 };
 
+struct Hypot : Formula<2, Domain::floating> {
+  static constexpr std::string_view kName = "hypot";
+  static constexpr int kCost = 4;
+  static constexpr bool kCommutes = true;
+  template <class V>
+  V operator()(V a, V b) const {
+    constexpr auto kLimit = by_precision<V>(0x1p40F, 0x1p300);
+    constexpr auto kFactor = by_precision<V>(0x1p96F, 0x1p700);
+    a = abs(a);
+    b = abs(b);
+    // This order of operands leaves a NaN in one of the two.
+    const V high = larger(a, b);
+    const V low = smaller(b, a);
+    // A power of two keeps the larger square in range.
+    const auto huge = high > kLimit;
+    const auto tiny = high < 1 / kLimit;
+    const V in = select(huge, V(1 / kFactor), select(tiny, V(kFactor), V(1)));
+    const V out = select(huge, V(kFactor), select(tiny, V(1 / kFactor), V(1)));
+    const V root = sqrt(fma(high * in, high * in, (low * in) * (low * in)));
+    const V infinity = Limits<V>::infinity();
+    return select(a == infinity || b == infinity, infinity, root * out);
+  }
+};
+
 struct Abs : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "abs";
   template <class V>
@@ -124,34 +149,6 @@ struct Minimum : Formula<2, Domain::any> {
     } else {
       return smaller(a, b);
     }
-  }
-};
-
-/// Keeps NaN.
-struct Relu : Formula<1, Domain::numeric> {
-  static constexpr std::string_view kName = "relu";
-  template <class V>
-  V operator()(V x) const {
-    return select(x <= 0, V(0), x);
-  }
-};
-
-/// The gradient of `relu`, given that of its result `y`.
-struct ReluGradient : Formula<2, Domain::floating> {
-  static constexpr std::string_view kName = "relu_gradient";
-  template <class V>
-  V operator()(V gradient, V y) const {
-    return select(y > 0, gradient, V(0));
-  }
-};
-
-/// The gradient of `tanh`, given that of its result `y`.
-struct TanhGradient : Formula<2, Domain::floating> {
-  static constexpr std::string_view kName = "tanh_gradient";
-  template <class V>
-  V operator()(V gradient, V y) const {
-    // 1 - y y would cancel where y is near 1.
-    return gradient * ((1 - y) * (1 + y));
   }
 };
 

@@ -8,6 +8,53 @@
 
 namespace tendril::detail::formula {
 
+/// erfc(a) e^(a^2), for a from 0 to 28 in float64, and in float32 only as far as `erf` needs it.
+/// See Note [Fitted polynomials].
+template <Floating V>
+V scaled_erfc(V a) {
+  const V inverse = 1 / (a + 3);
+  const V t = (a - 3) * inverse;
+  if constexpr (Single<V>) {
+    return inverse * polynomial(t, 1.0739549F, -0.883631F, 0.5919792F, -0.2966086F, 0.15188532F);
+  } else {
+    return inverse *
+           polynomial(t, 1.0740069070883398, -0.8833944531698836, 0.5902283571040908,
+                      -0.3104672619005665, 0.1195277612877001, -0.026827234624504766,
+                      -0.001212416634334341, 0.003034062001267598, -0.0005483096223833287,
+                      -0.0002767778423068184, 0.00010756107312422552, 3.0398107954519973e-05,
+                      -1.7468989012691086e-05, -4.74888456506321e-06, 2.7614826436544676e-06,
+                      9.976968627833302e-07, -4.017460861481854e-07, -2.309647443511654e-07,
+                      4.001129942314715e-08, 4.728083049145847e-08, 2.1387345789135866e-09,
+                      -5.9316994035709725e-09, -1.4254712308593235e-09);
+  }
+}
+
+/// erf(x) / x - 1, where z = x^2 <= 1.
+template <Floating V>
+V erf_series(V z) {
+  if constexpr (Single<V>) {
+    return polynomial(z, 0.12837917F, -0.3761263F, 0.11283618F, -0.026855128F, 0.0051907413F,
+                      -0.0008030858F, 7.920776e-05F);
+  } else {
+    return polynomial(z, 0.1283791670955126, -0.37612638903183876, 0.11283791670958783,
+                      -0.026866170645631897, 0.00522397762924565, -0.0008548327199358272,
+                      0.00012055338161400656, -1.4925748180206354e-05, 1.6463247307130268e-06,
+                      -1.6372371891698225e-07, 1.4798357234369911e-08, -1.1876555591839105e-09,
+                      6.762801638832501e-11);
+  }
+}
+
+struct Erf : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "erf";
+  static constexpr int kCost = 7;
+  template <class V>
+  V operator()(V x) const {
+    const V a = smaller(V(by_precision<V>(4.5F, 6.5)), abs(x));
+    const V z = a * a;
+    return copysign(select(a < 1, fma(a, erf_series(z), a), fma(-scaled_erfc(a), Exp{}(-z), 1)), x);
+  }
+};
+
 // With w = -log(1 - x^2), erfinv(x) / x is nearly linear in w near the centre and in sqrt w in the
 // tails (M. Giles, "Approximating the erfinv function"). See Note [Fitted polynomials].
 

@@ -53,16 +53,28 @@ V exp_series(V r) {
   }
 }
 
-/// e^x = 2^n e^r, where |r| <= ln 2 / 2.
+/// fraction 2^n, where the fraction is near 1.
+template <Floating V>
+struct Scaled {
+  V fraction;
+  V n;
+};
+
+/// e^x = 2^n e^r, where |r| <= ln 2 / 2. For an `x` from `clamp_exponent`.
+template <Floating V>
+Scaled<V> unscaled_exp(V x) {
+  const V n = nearest_power(x);
+  const V r = minus_ln2_times(x, n);
+  return {.fraction = fma(fma(exp_series(r), r, 1), r, 1), .n = n};
+}
+
 struct Exp : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "exp";
   static constexpr int kCost = 3;
   template <class V>
   V operator()(V x) const {
-    x = clamp_exponent(x);
-    const V n = nearest_power(x);
-    const V r = minus_ln2_times(x, n);
-    return scale(fma(fma(exp_series(r), r, 1), r, 1), n);
+    const auto [fraction, n] = unscaled_exp(clamp_exponent(x));
+    return scale(fraction, n);
   }
 };
 
@@ -84,29 +96,6 @@ struct Expm1 : Formula<1, Domain::floating> {
     // Halved, because 2^n overflows a little before e^x does.
     const V half = scaled_expm1<1>(smaller(V(by_precision<V>(89, 710)), larger(V(-40), x)));
     return select(abs(x) < Limits<V>::epsilon() / 2, x, half + half);
-  }
-};
-
-/// tanh |x| = e / (e + 2), where e = expm1(2 |x|). Nothing cancels, so one form serves every x.
-struct Tanh : Formula<1, Domain::floating> {
-  static constexpr std::string_view kName = "tanh";
-  static constexpr int kCost = 4;
-  template <class V>
-  V operator()(V x) const {
-    const V magnitude = smaller(V(20), abs(x));
-    const V e = scaled_expm1<0>(magnitude + magnitude);
-    return copysign(e / (e + 2), x);
-  }
-};
-
-struct Sigmoid : Formula<1, Domain::floating> {
-  static constexpr std::string_view kName = "sigmoid";
-  static constexpr int kCost = 4;
-  template <class V>
-  V operator()(V x) const {
-    // Never overflows, so the results for very negative x go smoothly through the subnormals.
-    const V e = Exp{}(-abs(x));
-    return select(x < 0, e, V(1)) / (1 + e);
   }
 };
 
@@ -152,15 +141,20 @@ V with_log_edges(V x, V result) {
   return select(x > 0 && x < Limits<V>::infinity(), result, edge);
 }
 
+/// log(1 + f) + small, for an `f` from `factor`.
+template <Floating V>
+V log_of_fraction(V f, V small) {
+  // log(1 + f) = 2 atanh s, and 2 s = f - s f leaves the largest term free of rounding.
+  const V s = f / (2 + f);
+  const V z = s * s;
+  return f + fma(s, fma(z, log_series(z), -f), small);
+}
+
 /// log x + correction, for a correction of about an ulp of 1.
 template <Floating V>
 V corrected_log(V x, V correction) {
   const auto [n, f] = factor(x);
-  // log(1 + f) = 2 atanh s, and 2 s = f - s f leaves the largest term free of rounding.
-  const V s = f / (2 + f);
-  const V z = s * s;
-  const V small = fma(s, fma(z, log_series(z), -f), fma(n, kLn2Low<V>, correction));
-  return with_log_edges(x, fma(n, kLn2High<V>, f + small));
+  return with_log_edges(x, fma(n, kLn2High<V>, log_of_fraction(f, fma(n, kLn2Low<V>, correction))));
 }
 
 struct Log : Formula<1, Domain::floating> {
@@ -180,6 +174,49 @@ struct Log1p : Formula<1, Domain::floating> {
     const V sum = 1 + x;
     const V lost = x - (sum - 1);
     return select(sum == 1, x, corrected_log(sum, lost / sum));
+  }
+};
+
+struct Log2 : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "log2";
+  static constexpr int kCost = 5;
+  template <class V>
+  V operator()(V x) const {
+    const auto [n, f] = factor(x);
+    return with_log_edges(x, fma(log_of_fraction(f, V(0)), kLog2E<V>, n));
+  }
+};
+
+struct Log10 : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "log10";
+  static constexpr int kCost = 5;
+  template <class V>
+  V operator()(V x) const {
+    // log10 2 in two parts, like ln 2, which makes the powers of ten come out exact.
+    constexpr auto kHigh = by_precision<V>(0x1.344p-2F, 0x1.34413509f7p-2);
+    constexpr auto kLow = by_precision<V>(0x1.3509f8p-18F, 0x1.3fde623e2566bp-43);
+    constexpr auto kLog10E = std::numbers::log10e_v<typename V::Element>;
+    const auto [n, f] = factor(x);
+    return with_log_edges(x, fma(n, kHigh, fma(log_of_fraction(f, V(0)), kLog10E, n * kLow)));
+  }
+};
+
+/// high + log(1 + e^(low - high)).
+struct LogAddExp : Formula<2, Domain::floating> {
+  static constexpr std::string_view kName = "logaddexp";
+  static constexpr int kCost = 10;
+  static constexpr bool kCommutes = true;
+  template <class V>
+  V operator()(V a, V b) const {
+    // This order of operands leaves a NaN in one of the two.
+    const V high = larger(a, b);
+    const V low = smaller(b, a);
+    const V gap = select(a == b, V(0), low - high);
+    // What the subtraction rounded away would be a relative error of the exponential.
+    const V taken = gap - low;
+    const V lost = (low - (gap - taken)) - (high + taken);
+    const V e = Exp{}(gap);
+    return high + Log1p{}(select(is_nan(lost), e, fma(e, lost, e)));
   }
 };
 

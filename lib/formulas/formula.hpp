@@ -8,7 +8,7 @@
 //   + - * / & | ^ ~ << >> shift_left shift_right        integers wrap
 //   == != < <= > >= is_nan                              give a mask, which has && || !
 //   select fma larger smaller abs copysign sqrt round floor scale
-//   library_sin library_cos library_pow library_fmod    the C library's, slow but right everywhere
+//   library_{sin,cos,tan,pow,fmod,lgamma}               the C library's, slow but right everywhere
 //   any all                                             may skip work, but never change a value
 
 #include <concepts>

@@ -1,9 +1,9 @@
 #pragma once
 
 // Note [Fitted polynomials]
-// Each polynomial in this folder minimises the relative error of the function that it serves, on
-// the interval given beside it. The fits are weighted least squares at Chebyshev nodes in 60-digit
-// arithmetic, reweighted towards minimax (Lawson's method) below degree 11. The leading
+// Each polynomial in this folder minimises the error of the function that it serves, on the
+// interval given beside it. The fits are weighted least squares at Chebyshev nodes, against
+// 60-digit values, and the short ones are reweighted towards minimax (Lawson's method). The leading
 // coefficients were rounded one at a time, and the rest fitted again to absorb each rounding.
 
 #include "formulas/formula.hpp"

@@ -95,4 +95,34 @@ struct Cos : Formula<1, Domain::floating> {
   }
 };
 
+/// (tan(r) / r - 1) / z, where z = r^2 and |r| is at most a little over pi / 4.
+template <Floating V>
+V tan_series(V z) {
+  if constexpr (Single<V>) {
+    return polynomial(z, 0.33333352F, 0.1333257F, 0.054071248F, 0.021220857F, 0.011000816F,
+                      -0.00012618784F, 0.0044855224F);
+  } else {
+    return polynomial(z, 0.3333333333333257, 0.13333333333441885, 0.05396825391392248,
+                      0.021869489910370833, 0.00886321495944841, 0.0035923267320835794,
+                      0.0014545306372872877, 0.0005960161572467596, 0.00021958712724547813,
+                      0.00014225614224449385, -3.443560883841383e-05, 9.682558145649298e-05,
+                      -4.8843747659078996e-05, 2.181414467702342e-05);
+  }
+}
+
+struct Tan : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "tan";
+  static constexpr int kCost = 5;
+  template <class V>
+  V operator()(V x) const {
+    const V rounded = fma(x, 2 * std::numbers::inv_pi_v<typename V::Element>, kRounder<V>);
+    const V r = minus_quarter_turns(x, rounded - kRounder<V>);
+    const V z = r * r;
+    const V tangent = fma(r * z, tan_series(z), r);
+    const V result = select(x == 0, x, select((rounded.bits() & 1) == 0, tangent, -1 / tangent));
+    const auto huge = abs(x) > kLargestAngle<V>;
+    return any(huge) ? select(huge, library_tan(x), result) : result;
+  }
+};
+
 }  // namespace tendril::detail::formula

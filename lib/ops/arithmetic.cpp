@@ -6,7 +6,6 @@ namespace tendril {
 namespace detail {
 namespace {
 
-constexpr Partial kOne{kNothing, [](Operand d, const Point&) { return take_tensor(d); }};
 constexpr Partial kMinusOne{kNothing, [](Operand d, const Point&) { return -d; }};
 
 constexpr Elementwise kAdd = elementwise<formula::Add>(kOne, kOne);

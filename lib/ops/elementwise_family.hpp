@@ -28,6 +28,8 @@ struct Partial {
   Tensor (*times)(Operand d, const Point& at) = nullptr;
 };
 
+inline constexpr Partial kOne{kNothing, [](Operand d, const Point&) { return take_tensor(d); }};
+
 struct Elementwise : Primitive {
   std::size_t formula;
   std::array<Partial, 3> partials;

@@ -1,4 +1,4 @@
-// Elementwise functions of floating-point numbers, and activations.
+// Exponentials, logarithms, roots and special functions.
 
 #include <numbers>
 
@@ -20,49 +20,59 @@ constexpr Elementwise kLog =
 constexpr Elementwise kLog1p =
     elementwise<formula::Log1p>({kX, [](Operand d, const Point& at) { return d / (1 + at.x); }});
 
+constexpr Elementwise kLog2 = elementwise<formula::Log2>(
+    {kX, [](Operand d, const Point& at) { return d / (at.x * std::numbers::ln2); }});
+
+constexpr Elementwise kLog10 = elementwise<formula::Log10>(
+    {kX, [](Operand d, const Point& at) { return d * std::numbers::log10e / at.x; }});
+
+/// e^a / (e^a + e^b). Two infinities share evenly, but two empty terms get 0, as in `logsumexp`.
+Tensor weight(const Tensor& a, const Tensor& b) {
+  return sigmoid(where(isinf(a) & (a == b), minimum(a, 0), a - b));
+}
+
+constexpr Elementwise kLogAddExp = elementwise<formula::LogAddExp>(
+    {kX | kY, [](Operand d, const Point& at) { return d * weight(at.x, at.y); }},
+    {kX | kY, [](Operand d, const Point& at) { return d * weight(at.y, at.x); }});
+
 constexpr Elementwise kSqrt =
     elementwise<formula::Sqrt>({kOut, [](Operand d, const Point& at) { return d / (2 * at.out); }});
 
-constexpr Elementwise kSin =
-    elementwise<formula::Sin>({kX, [](Operand d, const Point& at) { return d * cos(at.x); }});
+/// 0 at the origin, like the derivative of a norm.
+Tensor cosine(const Tensor& side, const Tensor& length) {
+  return side / where(length == 0, 1, length);
+}
 
-constexpr Elementwise kCos =
-    elementwise<formula::Cos>({kX, [](Operand d, const Point& at) { return d * -sin(at.x); }});
+constexpr Elementwise kHypot = elementwise<formula::Hypot>(
+    {kX | kOut, [](Operand d, const Point& at) { return d * cosine(at.x, at.out); }},
+    {kY | kOut, [](Operand d, const Point& at) { return d * cosine(at.y, at.out); }});
+
+constexpr Elementwise kErf =
+    elementwise<formula::Erf>({kX, [](Operand d, const Point& at) {
+                                 return d * (exp(-square(at.x)) * (2 * std::numbers::inv_sqrtpi));
+                               }});
 
 constexpr Elementwise kErfInv = elementwise<formula::ErfInv>(
     {kOut, [](Operand d, const Point& at) {
        return d * (exp(square(at.out)) * (0.5 / std::numbers::inv_sqrtpi));
      }});
 
-constexpr Elementwise kSigmoid = elementwise<formula::Sigmoid>(
-    {kOut, [](Operand d, const Point& at) { return d * (at.out * (1 - at.out)); }});
+/// Derivative `order + 1` of lgamma.
+Tensor polygamma(const Tensor& x, Operand order);
 
-// The two activations that training spends its time in have their backward step as one op.
+constexpr Elementwise kLgamma = elementwise<formula::Lgamma>(
+    {kX, [](Operand d, const Point& at) { return d * polygamma(at.x, 0); }});
 
-Tensor tanh_gradient(Operand d, const Tensor& out);
-Tensor relu_gradient(Operand d, const Tensor& out);
+constexpr Elementwise kPolygamma = elementwise<formula::Polygamma>(
+    {kX | kY, [](Operand d, const Point& at) { return d * polygamma(at.x, at.y + 1); }});
 
-constexpr Elementwise kTanh = elementwise<formula::Tanh>(
-    {kOut, [](Operand d, const Point& at) { return tanh_gradient(d, at.out); }});
-
-constexpr Elementwise kTanhGradient = elementwise<formula::TanhGradient>(
-    {kY, [](Operand d, const Point& at) { return tanh_gradient(d, at.y); }},
-    {kX | kY, [](Operand d, const Point& at) { return d * (-2 * at.x * at.y); }});
-
-constexpr Elementwise kRelu = elementwise<formula::Relu>(
-    {kOut, [](Operand d, const Point& at) { return relu_gradient(d, at.out); }});
-
-constexpr Elementwise kReluGradient = elementwise<formula::ReluGradient>(
-    {kY, [](Operand d, const Point& at) { return relu_gradient(d, at.y); }});
-
-Tensor tanh_gradient(Operand d, const Tensor& out) { return compute(kTanhGradient, d, out); }
-Tensor relu_gradient(Operand d, const Tensor& out) { return compute(kReluGradient, d, out); }
+Tensor polygamma(const Tensor& x, Operand order) { return compute(kPolygamma, x, order); }
 
 }  // namespace
 
 PrimitiveList math_primitives() {
-  return list_primitives<kExp, kExpm1, kLog, kLog1p, kSqrt, kSin, kCos, kErfInv, kSigmoid, kTanh,
-                         kTanhGradient, kRelu, kReluGradient>();
+  return list_primitives<kExp, kExpm1, kLog, kLog1p, kLog2, kLog10, kLogAddExp, kSqrt, kHypot, kErf,
+                         kErfInv, kLgamma, kPolygamma>();
 }
 
 }  // namespace detail
@@ -73,12 +83,13 @@ Tensor exp(Operand x) { return compute(kExp, x); }
 Tensor expm1(Operand x) { return compute(kExpm1, x); }
 Tensor log(Operand x) { return compute(kLog, x); }
 Tensor log1p(Operand x) { return compute(kLog1p, x); }
+Tensor log2(Operand x) { return compute(kLog2, x); }
+Tensor log10(Operand x) { return compute(kLog10, x); }
+Tensor logaddexp(Operand x, Operand y) { return compute(kLogAddExp, x, y); }
 Tensor sqrt(Operand x) { return compute(kSqrt, x); }
-Tensor sin(Operand x) { return compute(kSin, x); }
-Tensor cos(Operand x) { return compute(kCos, x); }
+Tensor hypot(Operand x, Operand y) { return compute(kHypot, x, y); }
+Tensor erf(Operand x) { return compute(kErf, x); }
 Tensor erfinv(Operand x) { return compute(kErfInv, x); }
-Tensor sigmoid(Operand x) { return compute(kSigmoid, x); }
-Tensor tanh(Operand x) { return compute(kTanh, x); }
-Tensor relu(Operand x) { return compute(kRelu, x); }
+Tensor lgamma(Operand x) { return compute(kLgamma, x); }
 
 }  // namespace tendril

@@ -2,14 +2,16 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <iomanip>
-#include <numbers>
 #include <random>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "cpu/elementwise.hpp"
-#include "formulas/all.hpp"
+#include "formula_rules.hpp"
 #include "reference_array.hpp"
 #include "support/catch.hpp"
 #include "support/instruction_sets.hpp"
@@ -17,98 +19,7 @@
 namespace tendril::testing {
 namespace {
 
-using namespace detail::formula;
-
-constexpr Exact kPi = std::numbers::pi_v<Exact>;
-
-/// Newton's method. It goes by erfc in the tails, where erf has no precision left.
-Exact erfinv(Exact x) {
-  const Exact target = std::abs(x);
-  if (!(target < 1)) {
-    return target == 1 ? x * kInfinity : kNan;
-  }
-  Exact y = target < 0.5L ? target : std::sqrt(-std::log(1 - target * target));
-  for (Exact step = y; std::abs(step) > y * 1e-11L; y -= step) {
-    const Exact slope = 2 / std::sqrt(kPi) * std::exp(-y * y);
-    step = target < 0.5L ? (std::erf(y) - target) / slope
-                         : std::log((1 - target) / std::erfc(y)) * std::erfc(y) / slope;
-  }
-  return std::copysign(y, x);
-}
-
-Exact python_remainder(Exact a, Exact b) {
-  const Exact rest = std::fmod(a, b);
-  return rest == 0 ? std::copysign(0.0L, b) : (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-Exact python_quotient(Exact a, Exact b) {
-  const Exact rest = std::fmod(a, b);
-  const Exact quotient = std::rint((a - rest) / b) - (rest != 0 && (rest < 0) != (b < 0) ? 1 : 0);
-  return b == 0 ? a / b : quotient == 0 ? std::copysign(0.0L, a / b) : quotient;
-}
-
-Exact maximum(Exact a, Exact b) {
-  return std::isnan(a) || std::isnan(b) ? kNan : a > b || (a == b && std::signbit(b)) ? a : b;
-}
-
-struct Rule {
-  std::size_t formula;
-  Exact (*expected)(Exact a, Exact b);
-  double ulps = 0;  ///< Zero asks for the correctly rounded result.
-};
-
-#define TENDRIL_GIVES(...) \
-  []([[maybe_unused]] Exact a, [[maybe_unused]] Exact b) { return static_cast<Exact>(__VA_ARGS__); }
-
-/// Rounding a long double sum or product again can be just over half an ulp from the truth.
-constexpr double kRounded = 0.501;
-
-constexpr Rule kRules[] = {
-    {kIndex<Add>, TENDRIL_GIVES(a + b), kRounded},
-    {kIndex<Subtract>, TENDRIL_GIVES(a - b), kRounded},
-    {kIndex<Multiply>, TENDRIL_GIVES(a* b), kRounded},
-    {kIndex<Divide>, TENDRIL_GIVES(a / b), kRounded},
-    {kIndex<FloorDivide>, python_quotient, 4},
-    {kIndex<Remainder>, python_remainder, kRounded},
-    {kIndex<Pow>, TENDRIL_GIVES(std::pow(a, b)), 4},
-    {kIndex<Negative>, TENDRIL_GIVES(-a)},
-    {kIndex<Abs>, TENDRIL_GIVES(std::abs(a))},
-    {kIndex<Sign>, TENDRIL_GIVES(std::isnan(a) ? a : (a > 0) - (a < 0))},
-    {kIndex<Square>, TENDRIL_GIVES(a* a), kRounded},
-    {kIndex<Maximum>, maximum},
-    {kIndex<Minimum>, TENDRIL_GIVES(-maximum(-a, -b))},
-    {kIndex<Equal>, TENDRIL_GIVES(a == b)},
-    {kIndex<NotEqual>, TENDRIL_GIVES(a != b)},
-    {kIndex<Less>, TENDRIL_GIVES(a < b)},
-    {kIndex<LessEqual>, TENDRIL_GIVES(a <= b)},
-    {kIndex<IsNan>, TENDRIL_GIVES(std::isnan(a))},
-    {kIndex<IsInf>, TENDRIL_GIVES(std::isinf(a))},
-    {kIndex<IsFinite>, TENDRIL_GIVES(std::isfinite(a))},
-    {kIndex<Floor>, TENDRIL_GIVES(std::floor(a))},
-    {kIndex<Ceil>, TENDRIL_GIVES(std::ceil(a))},
-    {kIndex<Trunc>, TENDRIL_GIVES(std::trunc(a))},
-    {kIndex<Round>, TENDRIL_GIVES(std::rint(a))},
-    {kIndex<Exp>, TENDRIL_GIVES(std::exp(a)), 4},
-    {kIndex<Expm1>, TENDRIL_GIVES(std::expm1(a)), 4},
-    {kIndex<Log>, TENDRIL_GIVES(std::log(a)), 4},
-    {kIndex<Log1p>, TENDRIL_GIVES(std::log1p(a)), 4},
-    {kIndex<Sin>, TENDRIL_GIVES(std::sin(a)), 4},
-    {kIndex<Cos>, TENDRIL_GIVES(std::cos(a)), 4},
-    {kIndex<Tanh>, TENDRIL_GIVES(std::tanh(a)), 4},
-    {kIndex<Sqrt>, TENDRIL_GIVES(std::sqrt(a)), kRounded},
-    {kIndex<Sigmoid>, TENDRIL_GIVES(1 / (1 + std::exp(-a))), 4},
-    {kIndex<Relu>, TENDRIL_GIVES(maximum(a, 0))},
-    {kIndex<ErfInv>, TENDRIL_GIVES(erfinv(a)), 4},
-    {kIndex<ReluGradient>, TENDRIL_GIVES(b > 0 ? a : 0)},
-    {kIndex<TanhGradient>, TENDRIL_GIVES(a * ((1 - b) * (1 + b))), 4},
-    {kIndex<BitwiseAnd>, nullptr},
-    {kIndex<BitwiseOr>, nullptr},
-    {kIndex<BitwiseXor>, nullptr},
-    {kIndex<BitwiseInvert>, nullptr},
-    {kIndex<BitwiseLeftShift>, nullptr},
-    {kIndex<BitwiseRightShift>, nullptr},
-};
-static_assert(std::size(kRules) + 1 == kCount, "give each formula but Where a rule");
+using namespace rules;
 
 /// Integers differ from real numbers where they wrap or meet a zero divisor.
 Exact expected_integer(const Rule& rule, DType dtype, Exact a, Exact b) {
@@ -242,22 +153,74 @@ ReferenceArray compute(std::size_t formula, ReferenceArray& a, ReferenceArray& b
   return out;
 }
 
-/// Infinite for a wrong NaN, infinity or sign.
-Exact ulp_error(DType dtype, Exact actual, Exact expected) {
-  if (!is_floating(dtype)) {
-    return actual == expected ? 0 : kInfinity;
+/// What a rule expects at one point.
+struct Expected {
+  Exact value;
+  Exact ulp = 0;  ///< Zero where the result must be `value` itself.
+  bool has_sign = true;
+
+  Expected(const Rule& rule, DType dtype, Exact a, Exact b)
+      : value(is_floating(dtype) ? rule.expected(a, b) : expected_integer(rule, dtype, a, b)) {
+    if (is_floating(result_dtype(rule.formula, dtype)) && std::isfinite(value)) {
+      const Exact scale = rule.scale == nullptr ? 0 : std::abs(rule.scale(a, b));
+      ulp = FloatFormat(dtype).ulp(std::max(std::abs(value), scale));
+      // A small absolute error can carry a result across zero, but not a zero argument.
+      has_sign = std::abs(value) >= scale || a == 0;
+    }
   }
-  if (std::isfinite(actual) && std::isfinite(expected) &&
-      std::signbit(actual) == std::signbit(expected)) {
-    return std::abs(actual - expected) / FloatFormat(dtype).ulp(expected);
+
+  /// In ulps. Infinite for a wrong NaN, infinity or sign.
+  Exact error(DType dtype, Exact actual) const {
+    if (!is_floating(dtype)) {
+      return actual == value ? 0 : kInfinity;
+    }
+    if (ulp != 0 && std::isfinite(actual) &&
+        (!has_sign || std::signbit(actual) == std::signbit(value))) {
+      return std::abs(actual - value) / ulp;
+    }
+    return is_identical(actual, as_dtype(dtype, value)) ? 0 : kInfinity;
   }
-  return is_identical(actual, as_dtype(dtype, expected)) ? 0 : kInfinity;
-}
+};
 
 /// Returns the worst error on any instruction set.
-Exact check_rule(const Rule& rule, DType dtype, int count) {
+Exact check_samples(const Rule& rule, DType dtype, const std::vector<Exact>& first,
+                    const std::vector<Exact>& second) {
   const Description& description = kDescriptions[rule.formula];
-  Samples samples(dtype, description.arity, count);
+  const DType out_dtype = result_dtype(rule.formula, dtype);
+  std::vector<Expected> expected;
+  expected.reserve(first.size());
+  for (std::size_t index = 0; index < first.size(); ++index) {
+    expected.emplace_back(rule, dtype, first[index], second[index]);
+  }
+  ReferenceArray a = ReferenceArray::of(dtype, first);
+  ReferenceArray b = ReferenceArray::of(dtype, second);
+  // Half types are rounded from a float32 result.
+  const double allowed = itemsize(dtype) == 2 && rule.ulps > 0 ? kRounded : rule.ulps;
+  Exact overall = 0;
+  for_each_instruction_set([&] {
+    ReferenceArray out = compute(rule.formula, a, b);
+    Exact worst = 0;
+    std::size_t place = 0;
+    for (std::size_t index = 0; index < expected.size(); ++index) {
+      const Exact error =
+          expected[index].error(out_dtype, out.get(static_cast<std::int64_t>(index)));
+      if (error > worst) {
+        worst = error;
+        place = index;
+      }
+    }
+    INFO(description.name << " of dtype " << detail::index_of(dtype) << std::setprecision(21)
+                          << " at " << first[place] << ", " << second[place] << " gives "
+                          << out.get(static_cast<std::int64_t>(place)) << " for "
+                          << expected[place].value);
+    CHECK(worst <= allowed);
+    overall = std::max(overall, worst);
+  });
+  return overall;
+}
+
+Exact check_rule(const Rule& rule, DType dtype, int count) {
+  Samples samples(dtype, kDescriptions[rule.formula].arity, count);
   if (rule.formula == kIndex<TanhGradient>) {
     std::ranges::replace_if(samples.b, [](Exact y) { return std::abs(y) > 1; }, 0.25);
   }
@@ -271,39 +234,25 @@ Exact check_rule(const Rule& rule, DType dtype, int count) {
       samples.b[index] = as_dtype(dtype, exponent / std::log2(samples.a[index]));
     }
   }
-  std::vector<Exact> expected;
-  for (std::size_t index = 0; index < samples.a.size(); ++index) {
-    const Exact a = samples.a[index];
-    const Exact b = samples.b[index];
-    expected.push_back(is_floating(dtype) ? rule.expected(a, b)
-                                          : expected_integer(rule, dtype, a, b));
-  }
-  ReferenceArray a = ReferenceArray::of(dtype, samples.a);
-  ReferenceArray b = ReferenceArray::of(dtype, samples.b);
-  // Half types are rounded from a float32 result.
-  const double allowed = itemsize(dtype) == 2 && rule.ulps > 0 ? kRounded : rule.ulps;
-  Exact overall = 0;
-  for_each_instruction_set([&] {
-    ReferenceArray out = compute(rule.formula, a, b);
-    Exact worst = 0;
-    std::size_t place = 0;
-    for (std::size_t index = 0; index < expected.size(); ++index) {
-      const Exact error = ulp_error(result_dtype(rule.formula, dtype),
-                                    out.get(static_cast<std::int64_t>(index)), expected[index]);
-      if (error > worst) {
-        worst = error;
-        place = index;
-      }
-    }
-    INFO(description.name << " of dtype " << detail::index_of(dtype) << std::setprecision(21)
-                          << " at " << samples.a[place] << ", " << samples.b[place] << " gives "
-                          << out.get(static_cast<std::int64_t>(place)) << " for "
-                          << expected[place]);
-    CHECK(worst <= allowed);
-    overall = std::max(overall, worst);
-  });
-  return overall;
+  return check_samples(rule, dtype, samples.a, samples.b);
 }
+
+/// Checks a function of one argument on every `stride`th float32, and returns the worst error.
+Exact sweep(const Rule& rule, std::uint64_t stride) {
+  constexpr std::size_t kBatch = 1 << 14;
+  constexpr std::uint64_t kPatterns = std::uint64_t{1} << 32;
+  Exact worst = 0;
+  for (std::uint64_t bits = 0; bits < kPatterns;) {
+    std::vector<Exact> batch;
+    for (; bits < kPatterns && batch.size() < kBatch; bits += stride) {
+      batch.push_back(decode(float32, bits));
+    }
+    worst = std::max(worst, check_samples(rule, float32, batch, batch));
+  }
+  return worst;
+}
+
+bool is_swept(const Rule& rule) { return rule.ulps >= 1 && kDescriptions[rule.formula].arity == 1; }
 
 template <class Check>
 void for_each_rule_and_dtype(const Check& check) {
@@ -318,17 +267,39 @@ void for_each_rule_and_dtype(const Check& check) {
 
 TEST_CASE("each formula agrees with exact arithmetic in each dtype") {
   for_each_rule_and_dtype([](const Rule& rule, DType dtype) {
-    check_rule(rule, dtype, dtype >= float32 && rule.ulps >= 1 ? 10'000 : 300);
+    if (rule.expected != nullptr || !is_floating(dtype)) {
+      check_rule(rule, dtype, dtype >= float32 && rule.ulps >= 1 ? 10'000 : 300);
+    }
   });
 }
 
-TEST_CASE("the approximations stay within their bounds on millions of samples", "[.][ulp]") {
-  for_each_rule_and_dtype([](const Rule& rule, DType dtype) {
-    if (dtype >= float32 && rule.ulps >= 1) {
-      WARN(kDescriptions[rule.formula].name << " float" << 8 * itemsize(dtype) << ": "
-                                            << check_rule(rule, dtype, 2'000'000) << " ulp");
+TEST_CASE("each function stays within its bound across the float32 range") {
+  for (const Rule& rule : kRules) {
+    if (is_swept(rule)) {
+      sweep(rule, 262'139);
     }
-  });
+  }
+}
+
+// docs/ops/math.md explains the two environment variables.
+TEST_CASE("the approximations stay within their bounds on a dense sweep", "[.][ulp]") {
+  const char* stride = std::getenv("TENDRIL_ULP_STRIDE");
+  const char* only = std::getenv("TENDRIL_ULP_FUNCTION");
+  const std::uint64_t step = stride == nullptr ? 4093 : std::stoull(stride);
+  REQUIRE(step > 0);
+  constexpr int kSamples = 250'000;
+  int functions = 0;
+  for (const Rule& rule : kRules) {
+    const std::string_view name = kDescriptions[rule.formula].name;
+    if (rule.ulps >= 1 && (only == nullptr || name == only)) {
+      const Exact single =
+          std::max(check_rule(rule, float32, kSamples), is_swept(rule) ? sweep(rule, step) : 0);
+      const Exact twice = check_rule(rule, float64, kSamples);
+      WARN(name << ": " << single << " ulp in float32, " << twice << " in float64");
+      ++functions;
+    }
+  }
+  CHECK(functions > 0);
 }
 
 TEST_CASE("a result depends on neither its position, its neighbours nor the form of the loop") {
@@ -395,6 +366,10 @@ TEST_CASE("results that a dtype can hold exactly are exact") {
       {kIndex<Expm1>, -50, 0, -1},      {kIndex<Pow>, -3, 5, -243},
       {kIndex<Pow>, 10, 7, 1e7},        {kIndex<Pow>, 49, 0.5, 7},
       {kIndex<Pow>, 2, -140, 0x1p-140}, {kIndex<FloorDivide>, -7, 2, -4},
+      {kIndex<Cosh>, 0, 0, 1},          {kIndex<Hypot>, 3, 4, 5},
+      {kIndex<Erf>, 7, 0, 1},           {kIndex<Lgamma>, 1, 0, 0},
+      {kIndex<Lgamma>, 2, 0, 0},        {kIndex<Acos>, 1, 0, 0},
+      {kIndex<Gelu>, -40, 0, 0},        {kIndex<Gelu>, 10, 0, 10},
       {kIndex<FloorDivide>, 1, 0.1, 9}, {kIndex<FloorDivide>, 3'000'001, 3, 1'000'000},
   };
   for_each_instruction_set([&] {

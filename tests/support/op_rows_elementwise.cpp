@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "support/deferred_device.hpp"
-#include "support/op_table.hpp"
+#include "support/elementwise_rows.hpp"
 
 namespace tendril::testing {
 namespace {
@@ -19,29 +19,6 @@ Exact pointwise(const Exacts& x, const std::function<Real(const Real*)>& formula
     }
     return formula(elements);
   });
-}
-
-// 67 elements fill the widest register of the narrowest dtype and leave a tail.
-
-OpRow unary(std::string name, Tensor (*op)(Operand), Real (*formula)(Real), RowTraits traits = {}) {
-  return {std::move(name),
-          [op](const Tensors& x) { return op(x[0]); },
-          [formula](const Exacts& x) {
-            return pointwise(x, [&](const Real* at) { return formula(at[0]); });
-          },
-          {{Shape()}, {{2, 3}}, {Shape{67}}, {{2, 0}}},
-          std::move(traits)};
-}
-
-OpRow binary(std::string name, Tensor (*op)(Operand, Operand), Real (*formula)(Real, Real),
-             RowTraits traits = {}) {
-  return {std::move(name),
-          [op](const Tensors& x) { return op(x[0], x[1]); },
-          [formula](const Exacts& x) {
-            return pointwise(x, [&](const Real* at) { return formula(at[0], at[1]); });
-          },
-          {{{67}, {67}}, {{2, 1}, {3}}, {{}, {2, 3}}, {{4}, {1, 1}}, {{0, 1}, {3}}},
-          std::move(traits)};
 }
 
 OpRow ternary(std::string name, Tensor (*op)(Operand, Operand, Operand),
@@ -82,6 +59,29 @@ constexpr DType with_integer(DType dtype) { return dtype == bool_ ? int64 : dtyp
 constexpr DType with_float32(DType dtype) { return dtype == float64 ? float64 : float32; }
 
 }  // namespace
+
+// 67 elements fill the widest register of the narrowest dtype and leave a tail.
+
+OpRow unary(std::string name, Tensor (*op)(Operand), Real (*formula)(Real), RowTraits traits) {
+  return {std::move(name),
+          [op](const Tensors& x) { return op(x[0]); },
+          [formula](const Exacts& x) {
+            return pointwise(x, [&](const Real* at) { return formula(at[0]); });
+          },
+          {{Shape()}, {{2, 3}}, {Shape{67}}, {{2, 0}}},
+          std::move(traits)};
+}
+
+OpRow binary(std::string name, Tensor (*op)(Operand, Operand), Real (*formula)(Real, Real),
+             RowTraits traits) {
+  return {std::move(name),
+          [op](const Tensors& x) { return op(x[0], x[1]); },
+          [formula](const Exacts& x) {
+            return pointwise(x, [&](const Real* at) { return formula(at[0], at[1]); });
+          },
+          {{{67}, {67}}, {{2, 1}, {3}}, {{}, {2, 3}}, {{4}, {1, 1}}, {{0, 1}, {3}}},
+          std::move(traits)};
+}
 
 std::vector<OpRow> elementwise_rows() {
   using R = Real;

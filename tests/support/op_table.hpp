@@ -84,6 +84,7 @@ OpRow row(std::string name, Tensor (*op)(const Tensors&), Exact (*reference)(con
           std::vector<Shapes> calls, RowTraits traits = {});
 
 std::vector<OpRow> elementwise_rows();
+std::vector<OpRow> math_rows();
 std::vector<OpRow> reduction_rows();
 std::vector<OpRow> layout_rows();
 std::vector<OpRow> creation_rows();

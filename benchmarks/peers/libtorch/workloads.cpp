@@ -43,6 +43,7 @@ void matmul(benchmark::State& state, const Shape& left, const Shape& right,
 
 constexpr auto kExp = [](const Tensor& x) { return x.exp(); };
 constexpr auto kTanh = [](const Tensor& x) { return x.tanh(); };
+constexpr auto kGelu = [](const Tensor& x) { return torch::gelu(x); };
 constexpr auto kSumAxis0 = [](const Tensor& x) { return x.sum(0); };
 constexpr auto kSumAxis1 = [](const Tensor& x) { return x.sum(1); };
 constexpr auto kSoftmax = [](const Tensor& x) { return x.softmax(-1); };
@@ -56,6 +57,8 @@ WORKLOAD(exp_odd, unary, kExp, {10'007});
 WORKLOAD(exp_64k_f64, unary, kExp, {65'536}, kFloat64);
 WORKLOAD(tanh_64k, unary, kTanh, {65'536});
 WORKLOAD(tanh_64k_f64, unary, kTanh, {65'536}, kFloat64);
+WORKLOAD(gelu_64k, unary, kGelu, {65'536});
+WORKLOAD(gelu_64k_f64, unary, kGelu, {65'536}, kFloat64);
 WORKLOAD(sum_axis0, unary, kSumAxis0, {1024, 1024});
 WORKLOAD(sum_axis0_odd, unary, kSumAxis0, {10'007, 37});
 WORKLOAD(sum_axis1, unary, kSumAxis1, {1024, 1024});

@@ -54,20 +54,49 @@ Tensor trunc(Operand x);
 /// Halves go to the even neighbour.
 Tensor round(Operand x);
 
-// Integers and bools are converted to the default floating dtype.
+// Every dtype is real, so `real` and `conj` give `x`, and `imag` gives zeros like it.
+Tensor real(Operand x);
+Tensor imag(Operand x);
+Tensor conj(Operand x);
+
+// From here to `nextafter`, integers and bools are converted to the default floating dtype.
 Tensor exp(Operand x);
 Tensor expm1(Operand x);
 Tensor log(Operand x);
 Tensor log1p(Operand x);
+Tensor log2(Operand x);
+Tensor log10(Operand x);
+/// `log(exp(x) + exp(y))` without overflow.
+Tensor logaddexp(Operand x, Operand y);
 Tensor sqrt(Operand x);
+/// `sqrt(x * x + y * y)` without overflow or underflow, and with gradient 0 at the origin.
+Tensor hypot(Operand x, Operand y);
+
 Tensor sin(Operand x);
 Tensor cos(Operand x);
-Tensor tanh(Operand x);
-Tensor erfinv(Operand x);
-Tensor sigmoid(Operand x);
+Tensor tan(Operand x);
+Tensor asin(Operand x);
+Tensor acos(Operand x);
+Tensor atan(Operand x);
+/// The angle of the point (x, y), from -pi to pi.
+Tensor atan2(Operand y, Operand x);
 
-/// `maximum(x, 0)`, with gradient 0 at 0.
-Tensor relu(Operand x);
+Tensor sinh(Operand x);
+Tensor cosh(Operand x);
+Tensor tanh(Operand x);
+Tensor asinh(Operand x);
+Tensor acosh(Operand x);
+Tensor atanh(Operand x);
+
+Tensor erf(Operand x);
+Tensor erfinv(Operand x);
+/// The logarithm of the magnitude of the gamma function.
+Tensor lgamma(Operand x);
+
+/// The magnitude of `x` with the sign bit of `y`.
+Tensor copysign(Operand x, Operand y);
+/// The neighbour of `x` on the side of `y` in the promoted dtype, or `y` if they are equal.
+Tensor nextafter(Operand x, Operand y);
 
 // These give bools. A number outside an integer dtype's range compares by its true value.
 Tensor equal(Operand x, Operand y);
@@ -79,6 +108,8 @@ Tensor greater_equal(Operand x, Operand y);
 Tensor isnan(Operand x);
 Tensor isinf(Operand x);
 Tensor isfinite(Operand x);
+/// True for -0 too, and for a NaN whose sign bit is set.
+Tensor signbit(Operand x);
 
 // These take anything but zero as true.
 Tensor logical_and(Operand x, Operand y);

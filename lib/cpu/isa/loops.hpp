@@ -63,6 +63,23 @@ struct Tail {
   }
 };
 
+template <class F, class T, class... Lanes>
+[[gnu::flatten, gnu::noinline]] Native<T> evaluate_out_of_line(Lanes... operands) {
+  return F{}(Vector<T>::from_register(operands)...).native();
+}
+
+/// A long formula is compiled once for the bodies and tails of all its loops. Beside it, a call
+/// costs little.
+template <class F, class T, class... Others>
+auto evaluate(Vector<T> first, Others... others) {
+  constexpr int kLongFormulaCost = 8;
+  if constexpr (F::kCost >= kLongFormulaCost) {
+    return Vector<T>::from_register(evaluate_out_of_line<F, T>(first.native(), others.native()...));
+  } else {
+    return F{}(first, others...);
+  }
+}
+
 /// The tail runs the same vector code as the body, so a result does not depend on its position.
 template <class F, class T, Form Operands>
 [[gnu::flatten, gnu::noinline]] void run_loop(void* out, const void* first, const void* second,
@@ -73,11 +90,11 @@ template <class F, class T, Form Operands>
   const V scalar = Operands == Form::arrays ? T{} : *(Operands == Form::scalar_first ? a : b);
   const auto step = [&](std::int64_t index, auto moves) {
     if constexpr (F::kArity == 1) {
-      moves.store(out, index, F{}(moves.load(a + index)));
+      moves.store(out, index, evaluate<F>(moves.load(a + index)));
     } else {
       moves.store(out, index,
-                  F{}(Operands == Form::scalar_first ? scalar : moves.load(a + index),
-                      Operands == Form::scalar_second ? scalar : moves.load(b + index)));
+                  evaluate<F>(Operands == Form::scalar_first ? scalar : moves.load(a + index),
+                              Operands == Form::scalar_second ? scalar : moves.load(b + index)));
     }
   };
   const std::int64_t whole = count & -std::int64_t{V::kLanes};

@@ -392,6 +392,21 @@ Vector<T> library_cos(Vector<T> a) {
 }
 
 template <std::floating_point T>
+Vector<T> library_tan(Vector<T> a) {
+  return lane_by_lane<T>([](T x) { return std::tan(x); }, a.native());
+}
+
+template <std::floating_point T>
+Vector<T> library_lgamma(Vector<T> a) {
+  const auto in_float64 = [](T x) {
+    // std::lgamma would write the sign to a global.
+    int sign = 0;
+    return static_cast<T>(::lgamma_r(x, &sign));
+  };
+  return lane_by_lane<T>(in_float64, a.native());
+}
+
+template <std::floating_point T>
 Vector<T> library_pow(Vector<T> a, Vector<T> b) {
   return lane_by_lane<T>([](T x, T y) { return std::pow(x, y); }, a.native(), b.native());
 }
