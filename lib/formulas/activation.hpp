@@ -75,6 +75,7 @@ V normal_tail(V a) {
     const V logarithm = polynomial(a, -1.0F, -1.1511248F, -0.45902553F, -0.053052336F, 0.007838768F,
                                    -0.0006932751F, 2.4195937e-05F);
     const V n = (logarithm + kRounder<V>)-kRounder<V>;
+    // NOLINTNEXTLINE(modernize-use-std-numbers): fitted, and only near ln 2.
     return scale(polynomial(logarithm - n, 1.0F, 0.693147F, 0.24022247F, 0.055507097F, 0.009671277F,
                             0.0013270031F),
                  n);

@@ -104,7 +104,7 @@ TEST_CASE("nextafter steps in the promoted dtype, and gives its own name in erro
   const DefaultDtype guard(float16);
   expect_identical(nextafter(tensor(1), 2), {1 + 0x1p-10});
   CHECK_THROWS_WITH(nextafter(zeros({2}), zeros({3})),
-                    "nextafter: shapes (2,) and (3,) do not broadcast; counted from the back, "
+                    "nextafter: shapes [2] and [3] do not broadcast; counted from the back, "
                     "sizes must match or be 1");
 }
 

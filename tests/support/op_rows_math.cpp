@@ -51,12 +51,12 @@ std::vector<OpRow> math_rows() {
       // One step is within the table's tolerance. tests/math checks the step itself.
       binary(
           "nextafter", nextafter, [](R x, R /*y*/) { return x; }, of_nonzeros),
-      unary(
-          "nextafter in float16", [](Operand x) { return nextafter(ceil(x).astype(float16), 9); },
-          [](R x) { return std::ceil(x); }, {.from = {kPositive}, .gives = always<float16>}),
-      unary(
-          "nextafter in bfloat16", [](Operand x) { return nextafter(ceil(x).astype(bfloat16), 9); },
-          [](R x) { return std::ceil(x); }, {.from = {kPositive}, .gives = always<bfloat16>}),
+      unary("nextafter in float16",
+            [](Operand x) { return nextafter(x.tensor().astype(float16), 9); }, same,
+            {.from = {kPositive}, .gives = always<float16>}),
+      unary("nextafter in bfloat16",
+            [](Operand x) { return nextafter(x.tensor().astype(bfloat16), 9); }, same,
+            {.from = {kPositive}, .gives = always<bfloat16>}),
       unary("real", real, same),
       unary("conj", conj, same),
       unary("imag", imag, [](R /*x*/) { return R{0}; }),

@@ -398,12 +398,17 @@ Vector<T> library_tan(Vector<T> a) {
 
 template <std::floating_point T>
 Vector<T> library_lgamma(Vector<T> a) {
-  const auto in_float64 = [](T x) {
-    // std::lgamma would write the sign to a global.
+  // In the next wider type, because glibc's is 6 ulp off between the poles. std::lgamma would write
+  // the sign to a global.
+  const auto widened = [](T x) {
     int sign = 0;
-    return static_cast<T>(::lgamma_r(x, &sign));
+    if constexpr (std::same_as<T, float>) {
+      return static_cast<T>(::lgamma_r(x, &sign));
+    } else {
+      return static_cast<T>(::lgammal_r(x, &sign));
+    }
   };
-  return lane_by_lane<T>(in_float64, a.native());
+  return lane_by_lane<T>(widened, a.native());
 }
 
 template <std::floating_point T>
