@@ -19,6 +19,7 @@
 namespace tendril {
 
 class At;
+class Bound;
 class Index;
 
 namespace detail {
@@ -30,6 +31,21 @@ void read(std::string_view op, const Tensor& tensor, void* to, DType dtype, std:
 
 /// Whether the shapes, the dtypes and all elements are equal.
 bool identical_values(const Tensor& a, const Tensor& b);
+
+std::int64_t iteration_length(const Tensor& tensor);
+Tensor leading_slice(const Tensor& tensor, std::int64_t position);
+
+/// Just enough of an iterator for a `for` loop. It owns its tensor, so the loop may assign to the
+/// variable that it walks.
+template <class Whole>
+struct SliceCursor {
+  Whole whole;
+  std::int64_t position;
+
+  Whole operator*() const { return leading_slice(whole, position); }
+  void operator++() { ++position; }
+  bool operator!=(const SliceCursor& other) const { return position != other.position; }
+};
 
 }  // namespace detail
 
@@ -124,12 +140,92 @@ class [[nodiscard]] Tensor {
   template <std::convertible_to<Index>... Indices>
   Tensor operator()(const Indices&... indices) const;
 
-  /// The indexed part, ready for `set` or `add`, which return a new tensor.
+  /// The indexed part, ready for `set`, `add` and the like, which return a new tensor.
   template <std::convertible_to<Index>... Indices>
   At at(const Indices&... indices) const&;
 
   template <std::convertible_to<Index>... Indices>
   At at(const Indices&... indices) &&;
+
+  /// Lets `for (Tensor row : t)` walk the first axis; throws ShapeError if there is none. A Tensor
+  /// is no standard range, because `size()` is not its length: `unstack` gives one.
+  template <std::same_as<Tensor> Self>
+  friend detail::SliceCursor<Self> begin(const Self& tensor) {
+    return {tensor, 0};
+  }
+
+  template <std::same_as<Tensor> Self>
+  friend detail::SliceCursor<Self> end(const Self& tensor) {
+    return {tensor, detail::iteration_length(tensor)};
+  }
+
+  // The free functions of the same names, for chains such as `x.square().sum().sqrt()`.
+  Tensor abs() const&;
+  Tensor abs() &&;
+  Tensor sign() const&;
+  Tensor sign() &&;
+  Tensor square() const&;
+  Tensor square() &&;
+  Tensor sqrt() const&;
+  Tensor sqrt() &&;
+  Tensor exp() const&;
+  Tensor exp() &&;
+  Tensor log() const&;
+  Tensor log() &&;
+  Tensor log1p() const&;
+  Tensor log1p() &&;
+  Tensor sin() const&;
+  Tensor sin() &&;
+  Tensor cos() const&;
+  Tensor cos() &&;
+  Tensor tanh() const&;
+  Tensor tanh() &&;
+  Tensor sigmoid() const&;
+  Tensor sigmoid() &&;
+  Tensor relu() const&;
+  Tensor relu() &&;
+  Tensor floor() const&;
+  Tensor floor() &&;
+  Tensor ceil() const&;
+  Tensor ceil() &&;
+  Tensor round() const&;
+  Tensor round() &&;
+  Tensor pow(Operand other) const&;
+  Tensor pow(Operand other) &&;
+  Tensor maximum(Operand other) const&;
+  Tensor maximum(Operand other) &&;
+  Tensor minimum(Operand other) const&;
+  Tensor minimum(Operand other) &&;
+  Tensor clip(const Bound& low, const Bound& high) const&;
+  Tensor clip(const Bound& low, const Bound& high) &&;
+
+  Tensor sum(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor prod(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor mean(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor max(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor min(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor all(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor any(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor var(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor std(const Axes& axes = none, KeepDims keep = {}) const;
+  Tensor argmax() const;
+  Tensor argmax(Integer axis, KeepDims keep = {}) const;
+  Tensor argmin() const;
+  Tensor argmin(Integer axis, KeepDims keep = {}) const;
+  Tensor cumsum() const;
+  Tensor cumsum(Integer axis) const;
+  Tensor sort(Integer axis = -1) const;
+  Tensor argsort(Integer axis = -1) const;
+  Tensor softmax(Integer axis = -1) const;
+  Tensor log_softmax(Integer axis = -1) const;
+  Tensor matmul(const Tensor& other) const;
+
+  Tensor reshape(const Shape& sizes) const;
+  Tensor flatten(Integer start = 0, Integer end = -1) const;
+  Tensor transpose(const Axes& axes = none) const;
+  Tensor squeeze(const Axes& axes = none) const;
+  Tensor flip(const Axes& axes = none) const;
+  Tensor expand_dims(const Axes& axes = 0) const;
 
  private:
   friend detail::TensorAccess;

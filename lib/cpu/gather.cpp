@@ -146,22 +146,23 @@ void scatter_set(const ArrayView& out, const ArrayView& values, const Selection&
   }
 }
 
-void scatter_add(const ArrayView& out, const ArrayView& values, const Selection& selection) {
-  constexpr std::size_t kAdd = formula::kIndex<formula::Add>;
+void scatter_combine(std::size_t formula, const ArrayView& out, const ArrayView& values,
+                     const Selection& selection) {
   const Runs runs(out, selection);
   if (values.size == 0) {
     return;
   }
   const std::int64_t length = runs.length();
   const std::int64_t stride = 1;
-  const Loop add = loop(kAdd, out.dtype, Form::arrays);
+  const Loop combine = loop(formula, out.dtype, Form::arrays);
   runs.for_each(values.data, 0, runs.entry_count(), [&](std::byte* run, std::byte* dense) {
-    if (add != nullptr) {
-      add(run, run, dense, length);
+    if (combine != nullptr) {
+      combine(run, run, dense, length);
       return;
     }
-    const ArrayView sum{run, &length, &stride, length, 1, out.dtype, true};
-    map(kAdd, sum, std::array{sum, ArrayView{dense, &length, &stride, length, 1, out.dtype, true}});
+    const ArrayView entry{run, &length, &stride, length, 1, out.dtype, true};
+    map(formula, entry,
+        std::array{entry, ArrayView{dense, &length, &stride, length, 1, out.dtype, true}});
   });
 }
 

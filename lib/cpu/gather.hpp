@@ -20,6 +20,9 @@ void gather(const ArrayView& out, const ArrayView& from, const Selection& select
 
 /// Writes the dense `values` to the selected entries of the dense `out`, in row-major order.
 void scatter_set(const ArrayView& out, const ArrayView& values, const Selection& selection);
-void scatter_add(const ArrayView& out, const ArrayView& values, const Selection& selection);
+
+/// The same, but each entry becomes binary formula number `formula` of itself and the value.
+void scatter_combine(std::size_t formula, const ArrayView& out, const ArrayView& values,
+                     const Selection& selection);
 
 }  // namespace tendril::detail::cpu

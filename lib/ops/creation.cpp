@@ -124,6 +124,16 @@ Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
   return checked_full("full", {shape, value, dtype.value_or(weak_dtype(value))});
 }
 
+Tensor asarray(const Tensor& x, std::optional<DType> dtype) {
+  return x.astype(dtype.value_or(checked("asarray", x).dtype));
+}
+
+Tensor empty(const Shape& shape, DType dtype) { return checked_full("empty", {shape, 0, dtype}); }
+
+Tensor empty_like(const Tensor& x, std::optional<DType> dtype) {
+  return like("empty_like", x, 0, dtype);
+}
+
 Tensor zeros_like(const Tensor& x) { return like("zeros_like", x, 0, {}); }
 
 Tensor ones_like(const Tensor& x) { return like("ones_like", x, 1, {}); }

@@ -9,8 +9,10 @@
 #include "core/transfer.hpp"
 #include "cpu/copy.hpp"
 #include "cpu/gather.hpp"
+#include "formulas/all.hpp"
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
+#include "ops/scatter_derivatives.hpp"
 
 namespace tendril {
 namespace detail {
@@ -118,6 +120,19 @@ constexpr Primitive kGather{
     .residuals = always({.inputs = kAllValues << 1}),
 };
 
+constexpr std::size_t formula_of(Update update) {
+  switch (update) {
+    case Update::multiply:
+      return formula::kIndex<formula::Multiply>;
+    case Update::min:
+      return formula::kIndex<formula::Minimum>;
+    case Update::max:
+      return formula::kIndex<formula::Maximum>;
+    default:
+      return formula::kIndex<formula::Add>;
+  }
+}
+
 template <Update How>
 void scatter_kernel(const Call& call, std::span<Tensor> outputs) {
   const HostSelection selection(call, 2);
@@ -125,8 +140,11 @@ void scatter_kernel(const Call& call, std::span<Tensor> outputs) {
   if (&array_of(outputs[0]) != &array_of(call[0])) {
     cpu::copy(view_of(outputs[0]), view_of(call[0]));
   }
-  (How == Update::set ? cpu::scatter_set : cpu::scatter_add)(view_of(outputs[0]), view_of(values),
-                                                             selection.get());
+  if constexpr (How == Update::set) {
+    cpu::scatter_set(view_of(outputs[0]), view_of(values), selection.get());
+  } else {
+    cpu::scatter_combine(formula_of(How), view_of(outputs[0]), view_of(values), selection.get());
+  }
 }
 
 /// Zeroes the cotangents of the values that a later one with the same index overwrote.
@@ -191,6 +209,33 @@ constexpr Primitive kScatter{
     .reuse = backend::Reuse::first_input,
 };
 
+constexpr Primitive kScatterProduct{
+    .name = "scatter_multiply",
+    .infer = infer_like_input,
+    .kernel = scatter_kernel<Update::multiply>,
+    .jvp = scatter_product_jvp,
+    .vjp = scatter_product_vjp,
+    .batch = scatter_batch<Update::multiply>,
+    .residuals = {{{.inputs = kAllValues << 1}, {.inputs = kAllValues}, {}}},
+    .reuse = backend::Reuse::first_input,
+};
+
+template <Update How>
+constexpr Primitive kScatterExtreme{
+    .name = How == Update::min ? "scatter_min" : "scatter_max",
+    .infer = infer_like_input,
+    .kernel = scatter_kernel<How>,
+    .jvp = scatter_extreme_jvp,
+    .vjp = scatter_extreme_vjp,
+    .batch = scatter_batch<How>,
+    .residuals = always({.inputs = kAllValues, .outputs = 1}),
+    .reuse = backend::Reuse::first_input,
+};
+
+/// In the order of Update.
+constexpr std::array kScatters{&kScatter<Update::set>, &kScatter<Update::add>, &kScatterProduct,
+                               &kScatterExtreme<Update::min>, &kScatterExtreme<Update::max>};
+
 /// The row-major positions of the true elements of a bool tensor.
 constexpr Primitive kNonzero{
     .name = "nonzero",
@@ -213,7 +258,8 @@ constexpr Primitive kNonzero{
 }  // namespace
 
 PrimitiveList gather_primitives() {
-  return list_primitives<kGather, kScatter<Update::set>, kScatter<Update::add>, kNonzero>();
+  return list_primitives<kGather, kScatter<Update::set>, kScatter<Update::add>, kScatterProduct,
+                         kScatterExtreme<Update::min>, kScatterExtreme<Update::max>, kNonzero>();
 }
 
 Tensor index_tensor(std::string_view op, const Tensor& indices) {
@@ -245,14 +291,14 @@ Tensor gather(const Tensor& x, std::span<const Tensor> indices, const GatherAttr
 Tensor scatter(Update update, Input x, const Tensor& values, std::span<const Tensor> indices,
                const GatherAttributes& where) {
   const DType dtype = x->dtype();
-  if (update == Update::add && working_dtype(dtype) != dtype && values.size() > 1) {
+  const bool rounds = update == Update::add || update == Update::multiply;
+  if (rounds && working_dtype(dtype) != dtype && values.size() > 1) {
     return scatter(update, x->astype(float32), values.astype(float32), indices, where)
         .astype(dtype);
   }
   Inputs inputs{x, values};
   inputs.insert(inputs.end(), indices.begin(), indices.end());
-  return dispatch(
-      {update == Update::set ? kScatter<Update::set> : kScatter<Update::add>, inputs, where});
+  return dispatch({*kScatters[static_cast<std::size_t>(update)], inputs, where});
 }
 
 }  // namespace detail

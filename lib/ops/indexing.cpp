@@ -239,4 +239,32 @@ Tensor At::add(Operand values) && {
   return write(Update::add, std::move(whole_), indices_, values);
 }
 
+Tensor At::multiply(Operand values) const& {
+  return write(Update::multiply, whole_, indices_, values);
+}
+
+Tensor At::multiply(Operand values) && {
+  return write(Update::multiply, std::move(whole_), indices_, values);
+}
+
+Tensor At::min(Operand values) const& { return write(Update::min, whole_, indices_, values); }
+
+Tensor At::min(Operand values) && {
+  return write(Update::min, std::move(whole_), indices_, values);
+}
+
+Tensor At::max(Operand values) const& { return write(Update::max, whole_, indices_, values); }
+
+Tensor At::max(Operand values) && {
+  return write(Update::max, std::move(whole_), indices_, values);
+}
+
+Tensor index_update(const Tensor& x, const Index& index, Operand values) {
+  return write(Update::set, x, {&index, 1}, values);
+}
+
+Tensor index_update(const Tensor& x, std::initializer_list<Index> indices, Operand values) {
+  return write(Update::set, x, indices, values);
+}
+
 }  // namespace tendril

@@ -127,6 +127,14 @@ Tensor slice_along(const Tensor& x, std::size_t axis, std::int64_t start, std::i
 }
 
 Tensor update_slice(Update update, Input x, const Tensor& values, const SliceAttributes& slice) {
+  if (update != Update::set && update != Update::add) {
+    // A slice repeats no index, so the elementwise op does it.
+    const auto combine = update == Update::multiply ? multiply
+                         : update == Update::min    ? minimum
+                                                    : maximum;
+    const Tensor part = combine(slice_of(*x, slice), values);
+    return dispatch(kUpdateSlice<Update::set>, {x, part}, slice);
+  }
   return dispatch(update == Update::set ? kUpdateSlice<Update::set> : kUpdateSlice<Update::add>,
                   {x, values}, slice);
 }

@@ -6,7 +6,7 @@
 namespace tendril::detail {
 
 /// How values are written into a part of a tensor.
-enum class Update { set, add };
+enum class Update { set, add, multiply, min, max };
 
 /// The slice that takes all of `shape`.
 backend::SliceAttributes whole_slice(backend::Sizes shape);

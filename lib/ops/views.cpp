@@ -261,4 +261,38 @@ Tensor squeeze(const Tensor& x, const Axes& axes) {
   return reshape(x, reduced_shape(from, removed, false));
 }
 
+Tensor flatten(const Tensor& x, Integer start, Integer end) {
+  const Sizes from = checked_sizes("flatten", x);
+  const std::size_t missing = from.empty() ? 1 : 0;
+  const std::size_t first = checked_axis("flatten", start, from, missing);
+  const std::size_t last = checked_axis("flatten", end, from, missing);
+  if (first > last) {
+    fail<ShapeError>("flatten: the start, axis ", first, " of shape ", Shape(from),
+                     ", comes after the end, axis ", last);
+  }
+  if (from.empty()) {
+    return reshape(x, {1});
+  }
+  const Shape merged{product(from.subspan(first, last + 1 - first))};
+  return reshape(x, joined({from.first(first), merged, from.subspan(last + 1)}));
+}
+
+std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors) {
+  Shape shape;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const Shape before = shape;
+    if (!broadcast_with(shape, checked_sizes("broadcast_arrays", tensors[i]))) {
+      fail<ShapeError>("broadcast_arrays: tensor ", i, " has shape ", tensors[i].shape(),
+                       " and those before it give ", before,
+                       "; counted from the back, sizes must match or be 1");
+    }
+  }
+  checked_size("broadcast_arrays", shape);
+  std::vector<Tensor> views = tensors;
+  for (Tensor& view : views) {
+    view = broadcast_to(view, shape);
+  }
+  return views;
+}
+
 }  // namespace tendril

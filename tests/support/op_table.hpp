@@ -87,6 +87,7 @@ std::vector<OpRow> elementwise_rows();
 std::vector<OpRow> reduction_rows();
 std::vector<OpRow> layout_rows();
 std::vector<OpRow> creation_rows();
+std::vector<OpRow> array_rows();
 
 const std::vector<OpRow>& op_table();
 

@@ -77,8 +77,28 @@ struct SliceAttributes {
   bool operator==(const SliceAttributes&) const = default;
 };
 
-/// For "gather" (x, indices...), "scatter_set" and "scatter_add" (x, values, indices...). The int64
-/// index tensors broadcast together, and their shape replaces one axis of x each, from `axis` on.
+/// For "cumsum", "cumprod" and "recurrence" (a, b), which gives y[i] = a[i] y[i - 1] + b[i] and
+/// starts afresh at i = 0 and wherever a[i] is zero. Elements are float32 or have 64 bits.
+struct CumulativeAttributes {
+  int axis = 0;
+  bool operator==(const CumulativeAttributes&) const = default;
+};
+
+/// For "topk", the int64 positions of the `count` largest elements along the last axis.
+struct TopKAttributes {
+  std::int64_t count = 0;
+  bool operator==(const TopKAttributes&) const = default;
+};
+
+/// For "searchsorted" (sorted [..., n], values [..., any further axes]), which have one dtype.
+struct SearchAttributes {
+  bool right = false;
+  bool operator==(const SearchAttributes&) const = default;
+};
+
+/// For "gather" (x, indices...), and for "scatter_set", "scatter_add", "scatter_multiply",
+/// "scatter_min" and "scatter_max" (x, values, indices...). The int64 index tensors broadcast
+/// together, and their shape replaces one axis of x each, from `axis` on.
 struct GatherAttributes {
   int axis = 0;
   /// The function that the user called, for the message about an index out of range.

@@ -94,6 +94,25 @@ Tensor tensor(const Pointer& data, const Shape& shape, std::optional<DType> dtyp
   return detail::from_memory(data, dtype_of<std::remove_pointer_t<Pointer>>, {}, &shape, dtype);
 }
 
+/// `x`, converted if a dtype is given.
+Tensor asarray(const Tensor& x, std::optional<DType> dtype = {});
+
+/// The array API's spelling of `tensor`.
+template <class Data>
+  requires Number<std::remove_cvref_t<Data>> || detail::NumberRange<Data>
+Tensor asarray(Data&& data, std::optional<DType> dtype = {}) {
+  return tensor(data, dtype);
+}
+
+inline Tensor asarray(std::initializer_list<detail::Literal> values,
+                      std::optional<DType> dtype = {}) {
+  return tensor(values, dtype);
+}
+
+/// These give zeros: a tensor is immutable, so nothing could fill it in later.
+Tensor empty(const Shape& shape, DType dtype = default_dtype());
+Tensor empty_like(const Tensor& x, std::optional<DType> dtype = {});
+
 Tensor zeros(const Shape& shape, DType dtype = default_dtype());
 Tensor ones(const Shape& shape, DType dtype = default_dtype());
 
@@ -115,8 +134,19 @@ Tensor arange(Scalar stop, std::optional<DType> dtype = {});
 /// down.
 Tensor linspace(double start, double stop, Integer count, DType dtype = default_dtype());
 
+struct LinspaceOptions {
+  /// If false, the values end one step before `stop`.
+  bool endpoint = true;
+};
+
+Tensor linspace(double start, double stop, Integer count, const LinspaceOptions& options,
+                DType dtype = default_dtype());
+
 /// A matrix with ones on its diagonal.
 Tensor eye(Integer rows, DType dtype = default_dtype());
 Tensor eye(Integer rows, Integer columns, DType dtype = default_dtype());
+
+/// The ones lie on diagonal `k`. The main one is 0, and those above it are positive.
+Tensor eye(Integer rows, Integer columns, Integer k, DType dtype = default_dtype());
 
 }  // namespace tendril

@@ -93,10 +93,24 @@ class [[nodiscard]] At {
   Tensor add(Operand values) const&;
   Tensor add(Operand values) &&;
 
+  /// The same with a product, whose derivatives are right at zeros and at repeated indices.
+  Tensor multiply(Operand values) const&;
+  Tensor multiply(Operand values) &&;
+
+  /// The same with `minimum` and `maximum`. All that tie for an element share its gradient evenly.
+  Tensor min(Operand values) const&;
+  Tensor min(Operand values) &&;
+  Tensor max(Operand values) const&;
+  Tensor max(Operand values) &&;
+
  private:
   Tensor whole_;
   std::vector<Index> indices_;
 };
+
+/// EagerPy's spelling of `x.at(indices...).set(values)`.
+Tensor index_update(const Tensor& x, const Index& index, Operand values);
+Tensor index_update(const Tensor& x, std::initializer_list<Index> indices, Operand values);
 
 /// The entries of `x` at `indices` along `axis`, which the axes of `indices` replace. With `none`,
 /// `x` counts as flat. Throws IndexError for an index out of range.

@@ -16,6 +16,9 @@ namespace tendril {
 /// The same elements, in row-major order, under another shape. One size may be -1.
 Tensor reshape(const Tensor& x, const Shape& shape);
 
+/// Merges the axes from `start` to `end`, both included, into one. A 0-d tensor gives shape [1].
+Tensor flatten(const Tensor& x, Integer start = 0, Integer end = -1);
+
 /// Axis `i` of the result is axis `axes[i]` of `x`. Without `axes`, their order is reversed.
 Tensor transpose(const Tensor& x, const Axes& axes = none);
 Tensor permute_dims(const Tensor& x, const Axes& axes);
@@ -78,6 +81,15 @@ std::vector<Tensor> split(const Tensor& x, const Range& positions, Integer axis 
 template <std::size_t Count>
 std::array<Tensor, Count> split(const Tensor& x, Integer axis = 0) {
   return detail::to_array<Count>(split(x, Count, axis));
+}
+
+/// The tensors broadcast to one shape. Each keeps its dtype.
+std::vector<Tensor> broadcast_arrays(const std::vector<Tensor>& tensors);
+
+/// The same for a structured binding.
+template <std::same_as<Tensor>... Tensors>
+std::array<Tensor, sizeof...(Tensors)> broadcast_arrays(const Tensors&... tensors) {
+  return detail::to_array<sizeof...(Tensors)>(broadcast_arrays(std::vector<Tensor>{tensors...}));
 }
 
 /// The same values, row-major without gaps. Only speed depends on it.
