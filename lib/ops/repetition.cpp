@@ -7,7 +7,7 @@
 
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
-#include "ops/gather.hpp"
+#include "ops/slice.hpp"
 
 namespace tendril {
 namespace detail {
@@ -103,8 +103,12 @@ Tensor repeat(const Tensor& x, const Tensor& counts, OptionalInteger axis) {
     fail<ShapeError>("repeat: counts of shape ", counts.shape(), " do not fit axis ", along,
                      " of shape ", result, "; give one count, or one for each entry");
   }
+  // Converted as they are read: `jit` would trace an astype, even that of a constant.
   std::vector<std::int64_t> each(static_cast<std::size_t>(counts.size()));
-  read(kOp, index_tensor(kOp, counts), each.data(), int64, each.size());
+  read(kOp, counts, each.data(), int64, each.size());
+  if (counts.dtype() == uint64 && std::ranges::any_of(each, [](std::int64_t n) { return n < 0; })) {
+    throw_too_large(kOp, x);
+  }
   if (each.size() == 1) {
     return repeat(source, each[0], along);
   }

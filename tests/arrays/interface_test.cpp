@@ -134,6 +134,7 @@ TEST_CASE("a refusal names the op and what it was given") {
   refuses([&] { return repeat(x, arange(3), 0); }, {"repeat", "[3]", "[2, 3]"});
   refuses([&] { return repeat(x, line, 1); }, {"repeat", "float32"});
   refuses([&] { return repeat(x, full({3}, INT64_MAX), 1); }, {"repeat", "overflows"});
+  refuses([&] { return repeat(x, tensor(UINT64_MAX)); }, {"repeat", "overflows"});
   refuses([&] { return tile(x, INT64_MAX); }, {"tile", "overflows"});
   refuses([&] { return roll(x, {1, 2}, 0); }, {"roll", "[1, 2]", "[0]"});
   refuses([&] { return roll(x, 1, 2); }, {"roll", "axis 2", "[2, 3]"});
