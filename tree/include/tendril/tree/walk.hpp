@@ -110,8 +110,12 @@ using WalkOf = Walk<std::conditional_t<Holds<T, Policy>::shared, Sharing<>, std:
 
 template <std::size_t I, class Children>
 [[gnu::always_inline]] constexpr decltype(auto) child_at(Children&& children) {
-  using std::get;
-  return detail::pass(get<I>(std::forward<Children>(children)));
+  // Qualified, or the namespace of a child's type could supply a greedier `get`, as xtensor's does.
+  if constexpr (requires { detail::get<I>(children); }) {
+    return detail::pass(detail::get<I>(children));
+  } else {
+    return detail::pass(std::get<I>(std::forward<Children>(children)));
+  }
 }
 
 template <class T, std::size_t I>
