@@ -45,8 +45,8 @@ Tensor external_storage(const std::byte* first, std::int64_t count, DType dtype,
   return TensorAccess::adopt(header);
 }
 
-bool kernels_can_read(const std::byte* first, std::int64_t count, DType dtype) {
-  if (dtype == bool_) {
+bool kernels_can_read(const std::byte* first, std::int64_t count, DType dtype, bool valid_bools) {
+  if (dtype == bool_ && !valid_bools) {
     return std::all_of(first, first + count, [](std::byte byte) { return byte <= std::byte{1}; });
   }
   return reinterpret_cast<std::uintptr_t>(first) % static_cast<std::size_t>(itemsize(dtype)) == 0;
@@ -66,23 +66,23 @@ Tensor readable_copy(const std::byte* first, std::int64_t count, DType dtype) {
 }  // namespace
 
 Tensor wrap_external(const void* data, DType dtype, Sizes shape, Sizes strides,
-                     std::shared_ptr<const void> owner) {
-  constexpr std::string_view kOp = "astensor";
-  const std::int64_t size = checked_size(kOp, shape);
+                     std::shared_ptr<const void> owner, const ExternalOptions& options) {
+  const std::int64_t size = checked_size(options.op, shape);
   if (size == 0) {
-    return allocate(kOp, shape, dtype);
+    return allocate(options.op, shape, dtype);
   }
   if (data == nullptr) {
-    fail<ValueError>(kOp, ": the elements of shape ", Shape(shape), " are at a null pointer");
+    fail<ValueError>(options.op, ": the elements of shape ", Shape(shape),
+                     " are at a null pointer");
   }
   Extent extent{.begin = 0, .end = size};
   if (!strides.empty()) {
-    check_strides(kOp, shape, strides);
+    check_strides(options.op, shape, strides);
     extent = extent_of(shape, strides);
   }
   const std::byte* first = static_cast<const std::byte*>(data) + extent.begin * itemsize(dtype);
   const std::int64_t count = extent.end - extent.begin;
-  const Tensor storage = kernels_can_read(first, count, dtype)
+  const Tensor storage = kernels_can_read(first, count, dtype, options.valid_bools)
                              ? external_storage(first, count, dtype, std::move(owner))
                              : readable_copy(first, count, dtype);
   return strides.empty() ? make_dense_view(storage, shape)

@@ -5,6 +5,7 @@
 
 #include <tendril/transforms/check_grads.hpp>
 #include <tendril/transforms/custom.hpp>
+#include <tendril/transforms/eager_function.hpp>
 #include <tendril/transforms/grad.hpp>
 #include <tendril/transforms/jacobian.hpp>
 #include <tendril/transforms/jvp.hpp>
