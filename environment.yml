@@ -17,6 +17,8 @@ dependencies:
   # xtensor accepts only this xsimd, so the two move together.
   - xsimd=13.2
   - xtensor=0.27
+  - eigen
+  - dlpack
   - catch2=3
   - benchmark
   - python>=3.11

@@ -11,7 +11,8 @@ packages() {
       ;;
     examples) echo 'zlib1g-dev' ;;
     fashion_mnist) echo 'dataset-fashion-mnist?' ;;
-    tests) echo 'libcatch2-dev|catch2 libxtensor-dev python3' ;;
+    xtensor) echo 'libxtensor-dev' ;;
+    tests) echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;
     fuzzer) echo 'libclang-rt-19-dev pkgconf' ;;
