@@ -33,17 +33,15 @@ using DLPackPtr = std::unique_ptr<DLManagedTensor, DLPackDeleter>;
 namespace detail {
 
 /// DLPack 0.6 has no name for it.
-inline constexpr std::uint8_t kDLPackBool = 6;
+inline constexpr int kDLPackBool = 6;
 
 constexpr DLDataType dlpack_type(DType dtype) {
-  const auto bits = static_cast<std::uint8_t>(8 * itemsize(dtype));
-  if (dtype == bool_) {
-    return {kDLPackBool, bits, 1};
-  }
-  if (is_integer(dtype)) {
-    return {is_signed_integer(dtype) ? kDLInt : kDLUInt, bits, 1};
-  }
-  return {dtype == bfloat16 ? kDLBfloat : kDLFloat, bits, 1};
+  const int code = dtype == bool_               ? kDLPackBool
+                   : is_signed_integer(dtype)   ? kDLInt
+                   : is_unsigned_integer(dtype) ? kDLUInt
+                   : dtype == bfloat16          ? kDLBfloat
+                                                : kDLFloat;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 
 inline DType dlpack_dtype(DLDataType type) {
