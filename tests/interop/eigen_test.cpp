@@ -61,6 +61,7 @@ TEST_CASE("other Eigen expressions are evaluated") {
   const MatrixXd m{{1, 2, 3}, {4, 5, 6}};
   check_seen(m + m, {2, 3}, {2, 4, 6, 8, 10, 12});
   check_seen(m.row(0).reverse(), {3}, {3, 2, 1});
+  check_seen(m(Eigen::seq(1, 0, -1), Eigen::seq(0, 2, 2)), {2, 2}, {4, 6, 1, 3});
 }
 
 TEST_CASE("results are dynamic Eigen matrices, or arrays for an array") {

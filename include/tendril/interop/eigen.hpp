@@ -30,6 +30,11 @@ concept EigenScalar = Number<T> || std::same_as<T, Eigen::half> || std::same_as<
 template <class T>
 concept EigenDense = std::is_class_v<T> && EigenScalar<typename EigenDerived<T>::Scalar>;
 
+/// An indexed view of Eigen 3.4 can have the flag without the member.
+template <class T>
+concept EigenStrided =
+    (T::Flags & Eigen::DirectAccessBit) != 0 && requires(const T& array) { array.data(); };
+
 template <class T>
 constexpr DType eigen_dtype() {
   if constexpr (Number<T>) {
@@ -85,7 +90,7 @@ struct RawArray<T> {
   static constexpr bool is_row = Derived::RowsAtCompileTime == 1;
 
   static RawView view(const Derived& array) {
-    if constexpr ((Derived::Flags & Eigen::DirectAccessBit) == 0) {
+    if constexpr (!detail::EigenStrided<Derived>) {
       using Plain = typename Derived::PlainObject;
       auto evaluated = std::make_shared<const Plain>(array);
       RawView result = RawArray<Plain>::view(*evaluated);
