@@ -1,6 +1,7 @@
 // A function with a custom rule runs behind a fence, where nothing follows its derivative. Its
 // results then pass through a primitive that is the identity and has the user's rule as its own.
 
+#include <algorithm>
 #include <functional>
 
 #include <tendril/transforms/custom.hpp>
@@ -15,8 +16,20 @@ namespace {
 
 constexpr std::string_view kCustomVjp = "custom_vjp";
 constexpr std::string_view kCustomJvp = "custom_jvp";
-constexpr TracerKind kTransposing{.transform = "the transpose of a custom rule",
-                                  .has_real_value = true};
+
+/// Its tracers hold zeros that stand for every derivative, so no result may depend on their values.
+constexpr TracerKind kTransposing{
+    .transform = "the transpose of a custom rule",
+    .has_real_value = false,
+    .remedy =
+        "a rule that reads or compares its derivatives serves one mode alone: reverse for "
+        "custom_vjp, forward for custom_jvp",
+};
+
+bool is_being_transposed(const Tensor& tensor) {
+  return tensor.defined() && is_tracer(tensor) &&
+         (tracer_of(tensor).kind == &kTransposing || is_being_transposed(tracer_of(tensor).value));
+}
 
 /// Given the saved values, it is linear in its second argument. No tensor in or out is undefined.
 using LinearMap = std::function<Tensors(const Tensors& saved, const Tensors& derivatives)>;
@@ -214,7 +227,9 @@ Forest call_with_vjp(FlatFunction forward, const Forest& arguments,
 Forest call_with_jvp(FlatFunction function, const Forest& arguments,
                      std::shared_ptr<const FlatRule> rule) {
   const Tensors leaves = settled_leaves(kCustomJvp, arguments);
-  if (!may_differentiate()) {
+  // A function that a rule applies to a tangent is linear, and is transposed as it stands. Going
+  // through its own rule would never end if that is the rule that calls it.
+  if (!may_differentiate() || std::ranges::any_of(leaves, is_being_transposed)) {
     return function(leaves);
   }
   Forest results = run_fenced(kCustomJvp, function, leaves, Fence::Inside::constant);

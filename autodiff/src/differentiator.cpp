@@ -34,7 +34,8 @@ constexpr Primitive kGate{
     .name = "gate",
     .infer = infer_like_input,
     .shortcut = pass_through,
-    .jvp = [](Forward& rule) { rule.set_tangent(0, rule.tangent(0)); },
+    // Outer levels may trace the tangent, so it goes through the gate too.
+    .jvp = backend::linear_jvp,
     .vjp = [](Backward& rule) { rule.add_cotangent(0, std::move(rule.cotangent())); },
     .batch = backend::broadcasting_batch,
 };
@@ -60,6 +61,9 @@ bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs)
     if (gate == nullptr || (gate->constant_for != tag() && gate->constant_for != kEveryLevel)) {
       return false;
     }
+  } else if (!kind().has_real_value) {
+    fail<TransformError>(call.primitive.name, ": ", kind().transform,
+                         " cannot follow an op that is not linear; ", kind().remedy);
   }
   dispatch(Unwrapped(*this, call, true).call(), outputs);
   return true;

@@ -159,3 +159,45 @@ TEST_CASE("a capture is refused at an outer level too") {
   check_throws<td::TransformError>([&] { return reverse(f)(td::tensor(2.0)); },
                                    {"pass it as an argument"});
 }
+
+TEST_CASE("a custom rule holds at third order when its argument's tangent varies") {
+  const Unary f = GENERATE(square_with_vjp(), square_with_jvp());
+  const auto outer = GENERATE(&reverse, &forward);
+  const auto inner = GENERATE(&reverse, &forward);
+  // The first derivative is 20 t⁷, so the third is 840 t⁵.
+  const Unary composed = [&](const Tensor& t) { return f(t * t); };
+  expect_values(outer(forward(inner(composed)))(td::tensor(1.0)), {}, {840});
+}
+
+TEST_CASE("the forward rule of a linear function may apply that function to the tangent") {
+  Unary triple;
+  triple = td::custom_jvp(
+      [](const Tensor& x) { return 3 * x; },
+      [&](const Tensor& x, const Tensor& dx) { return std::pair(triple(x), triple(dx)); });
+  expect_values(reverse(triple)(td::tensor(1.0)), {}, {3});
+}
+
+TEST_CASE("a rule that looks at its derivative's value is not transposed") {
+  const Unary twice =
+      GENERATE(Unary([](const Tensor& d) { return td::tensor(2 * d.item<double>()); }),
+               Unary([](const Tensor& d) { return d == 0 ? td::zeros_like(d) : 2 * d; }));
+  const Unary with_vjp =
+      td::custom_vjp([&](const Tensor& x) { return std::pair(twice(x), td::none); },
+                     [&](td::None, const Tensor& d) { return twice(d); });
+  const Unary with_jvp = td::custom_jvp(
+      twice, [&](const Tensor& x, const Tensor& dx) { return std::pair(twice(x), twice(dx)); });
+  const Tensor x = td::tensor(1.0);
+  expect_values(reverse(with_vjp)(x), {}, {2});
+  expect_values(forward(with_jvp)(x), {}, {2});
+  CHECK_THROWS_AS(forward(with_vjp)(x), td::TransformError);
+  CHECK_THROWS_AS(reverse(with_jvp)(x), td::TransformError);
+}
+
+TEST_CASE("a shape and a device can be saved for a reverse rule") {
+  const auto total = td::custom_vjp(
+      [](const Tensor& x) { return std::pair(td::sum(x), std::pair(x.shape(), x.device())); },
+      [](const auto& saved, const Tensor& d) {
+        return td::broadcast_to(d, saved.first).to(saved.second);
+      });
+  expect_values(td::grad(total)(td::zeros({2})), {2}, {1, 1});
+}

@@ -262,3 +262,8 @@ TEST_CASE("threads share tensors and transformed functions, but not live tracers
     return traced;
   })(1.0));
 }
+
+TEST_CASE("a function may take a move-only tree by value") {
+  const auto loss = [](std::unique_ptr<Tensor> x) { return *x * *x; };
+  expect_values(*td::grad(loss)(std::make_unique<Tensor>(td::tensor(3.0))), {}, {6});
+}

@@ -141,3 +141,10 @@ TEST_CASE("an example cannot be read, kept, or decide a shape") {
   check_throws<td::TransformError>([&] { return kept + 1; }, {"add", "vmap", "return it"});
   check_throws<td::TransformError>([&] { return to_string(kept); }, {"print", "after"});
 }
+
+TEST_CASE("a result may refer to the arguments") {
+  const auto swapped = [](const Tensor& a, const Tensor& b) { return std::tie(b, a); };
+  const auto [first, second] = td::vmap(swapped)(td::ones({2}), td::zeros({2}));
+  expect_values(first, {2}, {0, 0});
+  expect_values(second, {2}, {1, 1});
+}

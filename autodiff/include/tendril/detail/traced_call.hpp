@@ -47,6 +47,16 @@ OneOrTuple<T...> rebuild_all(const Forest& forest, const Tensors& leaves) {
   return OneOrTuple<T...>{forest.rebuild<T>(std::exchange(next, next + 1), leaves)...};
 }
 
+/// A result such as `std::tie(b, a)` refers to traced arguments, which end with the call.
+template <class T>
+auto without_references(T result) {
+  if constexpr (std::is_same_v<T, Rebuilt<T>>) {
+    return result;
+  } else {
+    return forest_of(result).template rebuild<Rebuilt<T>>();
+  }
+}
+
 enum class Tracing { differentiating, plain };
 
 template <Tracing Mode, class Chosen, class F, class... Arguments>
@@ -73,8 +83,8 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
 
   using TracedTuple = std::tuple<Traced<I>...>;
 
-  template <std::size_t J>
-  decltype(auto) pick(TracedTuple& traced) const {
+  template <std::size_t J, class Tuple>
+  decltype(auto) pick(Tuple&& traced) const {
     if constexpr (kTimesChosen<J> == 0) {
       return static_cast<Argument<J>>(std::get<J>(arguments_));
     } else {
@@ -83,17 +93,24 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
         static_cast<void>(((I == J || (++slot, false)) || ...));
         return slot;
       }();
-      return (std::get<kSlot>(traced));
+      return std::get<kSlot>(std::forward<Tuple>(traced));
     }
   }
 
-  template <std::size_t... J>
-  auto invoke([[maybe_unused]] TracedTuple& traced, std::index_sequence<J...> /*all*/) const {
+  template <class Tuple, std::size_t... J>
+  auto invoke([[maybe_unused]] Tuple&& traced, std::index_sequence<J...> /*all*/) const {
     if constexpr (std::is_member_pointer_v<F>) {
-      return std::apply(function_, std::forward_as_tuple(pick<J>(traced)...));
+      return std::apply(function_, std::forward_as_tuple(pick<J>(std::forward<Tuple>(traced))...));
     } else {
-      return function_(pick<J>(traced)...);
+      return function_(pick<J>(std::forward<Tuple>(traced))...);
     }
+  }
+
+  /// False for a function that takes an rvalue reference, or a move-only tree by value.
+  template <std::size_t... J>
+  static constexpr bool takes_lvalues(std::index_sequence<J...> /*all*/) {
+    return std::is_invocable_v<F&, decltype(std::declval<const TracedCall&>().template pick<J>(
+                                       std::declval<TracedTuple&>()))...>;
   }
 
   template <std::size_t J>
@@ -118,10 +135,16 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   auto operator()(const Tensors& leaves) const {
     [[maybe_unused]] std::size_t next = 0;
     TracedTuple traced{inputs_.rebuild<Traced<I>>(std::exchange(next, next + 1), leaves)...};
-    auto result = invoke(traced, std::index_sequence_for<Arguments...>());
-    const Forest after = std::apply([](const auto&... each) { return forest_of(each...); }, traced);
-    require_unchanged(op_, inputs_, leaves, after);
-    return result;
+    using All = std::index_sequence_for<Arguments...>;
+    if constexpr (takes_lvalues(All())) {
+      auto result = invoke(traced, All());
+      const Forest after =
+          std::apply([](const auto&... each) { return forest_of(each...); }, traced);
+      require_unchanged(op_, inputs_, leaves, after);
+      return without_references(std::move(result));
+    } else {
+      return without_references(invoke(std::move(traced), All()));
+    }
   }
 
   /// The chosen argument, or a tuple of them, with these leaves.

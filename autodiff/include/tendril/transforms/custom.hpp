@@ -11,7 +11,9 @@
 // A custom rule replaces a function's derivative under every transform: the other mode is its
 // transpose, and higher derivatives differentiate the rule. A rule whose result has the wrong
 // structure, shapes or dtypes is an error that names the path. So is a function or rule that
-// captures a tensor being differentiated: pass it as an argument.
+// captures a tensor being differentiated: pass it as an argument. In reverse mode either kind of
+// rule runs after the differentiated function has returned, so it must capture that function's
+// locals by value.
 
 namespace tendril {
 

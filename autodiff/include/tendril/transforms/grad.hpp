@@ -32,6 +32,26 @@ auto loss_and_gradient(std::string_view op, F& function, Arguments&&... argument
   return std::pair(std::move(found.results.leaves[0]), call.like_inputs(found.gradients));
 }
 
+template <class Chosen, class F, class... Arguments>
+auto loss_aux_and_gradient(F& function, Arguments&&... arguments) {
+  constexpr std::string_view kOp = "value_aux_and_grad";
+  const auto call = trace_call<Tracing::differentiating, Chosen>(
+      kOp, function, std::forward<Arguments>(arguments)...);
+  using Result = ResultOf<decltype(call)>;
+  static_assert(
+      TupleOf<Result, 2> && requires {
+        requires std::same_as<std::tuple_element_t<0, Result>, Tensor>;
+      }, "value_aux_and_grad: the function must return a pair of the loss, a Tensor, and any tree");
+  const auto flat = [&call](const Tensors& leaves) {
+    const auto [loss, aux] = call(leaves);
+    return forest_of(loss, aux);
+  };
+  const Gradient found = gradient(kOp, flat, call.inputs());
+  using Aux = std::tuple_element_t<1, Result>;
+  return std::tuple(found.results.leaves[0], found.results.template rebuild<Aux>(1),
+                    call.like_inputs(found.gradients));
+}
+
 }  // namespace detail
 
 /// The function that gives the gradient of `function` by the arguments at positions `I`, or by the
@@ -66,23 +86,8 @@ template <std::size_t... I, class F>
 [[nodiscard]] auto value_aux_and_grad(F&& function) {
   return [held = detail::Held<F>{std::forward<F>(function)}]<class... Arguments>(
              Arguments&&... arguments) {
-    using namespace detail;
-    constexpr std::string_view kOp = "value_aux_and_grad";
-    const auto call = trace_call<Tracing::differentiating, Positions<I...>>(
-        kOp, held.function, std::forward<Arguments>(arguments)...);
-    using Result = ResultOf<decltype(call)>;
-    static_assert(
-        TupleOf<Result, 2> &&
-            requires { requires std::same_as<std::tuple_element_t<0, Result>, Tensor>; },
-        "value_aux_and_grad: the function must return a pair of the loss, a Tensor, and any tree");
-    const auto flat = [&call](const Tensors& leaves) {
-      const auto [loss, aux] = call(leaves);
-      return forest_of(loss, aux);
-    };
-    const Gradient found = gradient(kOp, flat, call.inputs());
-    using Aux = std::tuple_element_t<1, Result>;
-    return std::tuple(found.results.leaves[0], found.results.template rebuild<Aux>(1),
-                      call.like_inputs(found.gradients));
+    return detail::loss_aux_and_gradient<detail::Positions<I...>>(
+        held.function, std::forward<Arguments>(arguments)...);
   };
 }
 
