@@ -21,6 +21,10 @@ option(TENDRIL_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" ${is_teste
 # Sizes and axes are signed, and the standard containers they index are not. g++ leaves that
 # warning out of -Wconversion for C++; the last flag makes clang agree.
 set(TENDRIL_WARNINGS -Wall -Wextra -Wconversion -Wno-sign-conversion)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # It reports a deprecated call inside libstdc++ 12's own stable_sort.
+  list(APPEND TENDRIL_WARNINGS -Wno-deprecated-declarations)
+endif()
 if(TENDRIL_WARNINGS_AS_ERRORS)
   list(APPEND TENDRIL_WARNINGS -Werror)
 endif()

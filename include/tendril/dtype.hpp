@@ -84,7 +84,7 @@ DType default_dtype();
 class DefaultDtype {
  public:
   /// Throws DTypeError unless `dtype` is floating.
-  explicit DefaultDtype(DType dtype);
+  [[nodiscard]] explicit DefaultDtype(DType dtype);
   DefaultDtype(const DefaultDtype&) = delete;
   DefaultDtype& operator=(const DefaultDtype&) = delete;
   ~DefaultDtype();

@@ -60,4 +60,10 @@ class Scalar {
 
 std::ostream& operator<<(std::ostream& stream, Scalar number);
 
+/// Without it, the conversions to `T` and to Scalar would be ambiguous.
+template <Number T>
+std::ostream& operator<<(std::ostream& stream, const Static<T>& fixed) {
+  return stream << fixed.value();
+}
+
 }  // namespace tendril

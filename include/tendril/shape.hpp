@@ -118,6 +118,13 @@ class Shape {
     }
   }
 
+  /// By position, because `sizes` may be this shape, whose memory moves as it grows.
+  void append(const Shape& sizes) {
+    for (std::uint32_t axis = 0, count = sizes.size_; axis < count; ++axis) {
+      push_back(sizes.data_[axis]);
+    }
+  }
+
   friend bool operator==(const Shape& a, const Shape& b) {
     return a.size_ == b.size_ &&
            __builtin_memcmp(a.data_, b.data_, a.size_ * sizeof(*a.data_)) == 0;

@@ -151,6 +151,16 @@ std::string to_string(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 template <>
+struct tree::Node<Shape> {
+  static constexpr bool is_static = true;
+};
+
+template <>
+struct tree::Node<Device> {
+  static constexpr bool is_static = true;
+};
+
+template <>
 struct tree::Node<Tensor> {
   static constexpr bool is_leaf = true;
   static constexpr std::string_view name = "tensor";

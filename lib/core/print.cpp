@@ -10,6 +10,7 @@
 
 #include <tendril/core.hpp>
 
+#include "core/axes.hpp"
 #include "core/numbers.hpp"
 #include "core/tracer.hpp"
 #include "cpu/copy.hpp"
@@ -182,17 +183,19 @@ std::vector<std::string> element_texts(const Tensor& tensor) {
 /// Lays the elements out in brackets, wrapped at the line width.
 class Layout {
  public:
-  explicit Layout(Tensor tensor) : abridged_(static_cast<std::size_t>(tensor.ndim())) {
-    const bool large = tensor.size() > kAbridgeAbove;
-    for (int axis = 0; axis < tensor.ndim(); ++axis) {
-      if (large && tensor.shape()[axis] > 2 * kEdgeItems) {
-        abridged_[axis] = true;
-        const std::vector<Tensor> parts = split(tensor, {kEdgeItems, -kEdgeItems}, axis);
-        tensor = concat({parts.front(), parts.back()}, axis);
-      }
+  explicit Layout(const Tensor& tensor) {
+    // One gather for all axes, which copies nothing but the elements that are shown.
+    std::vector<Index> shown;
+    for (const std::int64_t size : tensor.shape()) {
+      abridged_.push_back(tensor.size() > kAbridgeAbove && size > 2 * kEdgeItems);
+      const Tensor positions =
+          abridged_.back() ? concat({arange(kEdgeItems), arange(-kEdgeItems, 0)}) : arange(size);
+      const Shape later = detail::repeated(tensor.ndim() - abridged_.size(), 1);
+      shown.emplace_back(reshape(positions, detail::with_leading(-1, later)));
     }
-    shape_ = tensor.shape();
-    elements_ = element_texts(tensor);
+    const Tensor part = index(tensor, shown);
+    shape_ = part.shape();
+    elements_ = element_texts(part);
     write_block(0);
   }
 

@@ -99,7 +99,7 @@ const Tensor& settled(std::string_view op, const Tensor& tensor) {
       fail<TransformError>(op, ": a tensor of shape ", current->shape(), " was traced by ",
                            tracer.kind->transform,
                            " and is used after that call ended; return it from the function "
-                           "instead of keeping it");
+                           "instead of keeping it, or for a custom rule, pass it as an argument");
     }
     current = &tracer.value;
   }

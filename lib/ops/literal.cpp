@@ -124,3 +124,9 @@ Tensor from_memory(const void* data, DType from, std::optional<std::size_t> coun
 }
 
 }  // namespace tendril::detail
+
+tendril::Tensor tendril::tensor(std::initializer_list<detail::Literal> values, const Shape& shape,
+                                std::optional<DType> dtype) {
+  const Tensor listed = tensor(values, dtype);
+  return reshape(listed, detail::fitted_shape("tensor", shape, backend::sizes(listed)));
+}

@@ -58,6 +58,8 @@ TEST_CASE("a huge view prints at the cost of what is shown") {
   std::ostringstream stream;
   stream << td::broadcast_to(td::tensor(7), {std::int64_t{1} << 50});
   CHECK(stream.str() == "[7 7 7 ... 7 7 7]");
+  CHECK(to_string(td::broadcast_to(td::tensor(7), {100'000, 100'000, 100'000}))
+            .starts_with("[[[7 7 7 ... 7 7 7]\n"));
 }
 
 TEST_CASE("bfloat16 prints with the digits that it has") {

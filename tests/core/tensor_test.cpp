@@ -1,6 +1,7 @@
 #include <array>
 #include <list>
 #include <ranges>
+#include <sstream>
 
 #include <tendril/tendril.hpp>
 
@@ -52,6 +53,7 @@ TEST_CASE("a braced list is always a list") {
   CHECK(td::sum(td::ones({2, 3}), {}).shape() == Shape{2, 3});
   CHECK(td::sum(td::ones({2, 3}), {0}).shape() == Shape{3});
   CHECK(td::sum(td::ones({2, 3}), td::keepdims).shape() == Shape{1, 1});
+  CHECK(td::argmax(td::ones({2, 3}), td::keepdims).shape() == Shape{1, 1});
   check_throws<td::ShapeError>([] { return td::tensor({{1, 2}, {3}}); }, {"ragged", "[2]", "[1]"});
 }
 
@@ -70,6 +72,7 @@ TEST_CASE("ranges and pointers are copied in row-major order") {
   values[0] = 9;
   expect_values(matrix, {2, 3}, {1, 2, 3, 4, 5, 6});
   expect_values(row, {3}, {1, 2, 3});
+  expect_values(td::tensor({1., 2., 3., 4.}, {2, 2}), {2, 2}, {1, 2, 3, 4});
   expect_values(td::tensor(std::list{3, 1}), {2}, {3, 1});
   expect_values(td::tensor(std::views::iota(0, 3), td::float16), {3}, {0, 1, 2});
   check_throws<td::ShapeError>([&] { return td::tensor(values, {4, 2}); },
@@ -162,4 +165,22 @@ TEST_CASE("ravel flattens a tree, and its inverse restores shapes and dtypes") {
   CHECK(td::tree::equal(unravel(flat), tree));
   check_throws<td::ShapeError>([back = unravel] { return back(td::ones({4})); }, {"[5]", "[4]"});
   CHECK(td::ravel(std::vector<Tensor>()).first.shape() == Shape{0});
+}
+
+TEST_CASE("Static numbers compute and print as numbers") {
+  const td::Static<double> step = 0.5;
+  const td::Static<int> count = 3;
+  const double total = -step * (step * count);
+  CHECK(total == -0.75);
+  CHECK((step < count));
+  std::ostringstream text;
+  text << step;
+  CHECK(text.str() == "0.5");
+}
+
+TEST_CASE("a shape can be appended to itself") {
+  Shape shape{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12};
+  shape.append(shape);
+  CHECK(shape ==
+        Shape{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12});
 }

@@ -75,6 +75,10 @@ inline Tensor tensor(std::initializer_list<detail::Literal> values,
   return detail::from_literal(values, dtype);
 }
 
+/// The list's elements, in row-major order, under `shape`.
+Tensor tensor(std::initializer_list<detail::Literal> values, const Shape& shape,
+              std::optional<DType> dtype = {});
+
 /// A 1-D copy of a range of numbers.
 template <detail::NumberRange Range>
 Tensor tensor(Range&& values, std::optional<DType> dtype = {}) {

@@ -111,25 +111,83 @@ Tensor isclose(Operand x, Operand y, const Tolerance& tolerance = {});
 bool allclose(Operand x, Operand y, const Tolerance& tolerance = {});
 bool allclose(Operand x, Operand y, double rtol, double atol = Tolerance{}.atol);
 
-inline Tensor operator+(Operand x) { return positive(x); }
-inline Tensor operator-(Operand x) { return negative(x); }
-inline Tensor operator~(Operand x) { return bitwise_invert(x); }
-inline Tensor operator+(Operand x, Operand y) { return add(x, y); }
-inline Tensor operator-(Operand x, Operand y) { return subtract(x, y); }
-inline Tensor operator*(Operand x, Operand y) { return multiply(x, y); }
-inline Tensor operator/(Operand x, Operand y) { return divide(x, y); }
-inline Tensor operator%(Operand x, Operand y) { return remainder(x, y); }
-inline Tensor operator&(Operand x, Operand y) { return bitwise_and(x, y); }
-inline Tensor operator|(Operand x, Operand y) { return bitwise_or(x, y); }
-inline Tensor operator^(Operand x, Operand y) { return bitwise_xor(x, y); }
-inline Tensor operator<<(Operand x, Operand y) { return bitwise_left_shift(x, y); }
-inline Tensor operator>>(Operand x, Operand y) { return bitwise_right_shift(x, y); }
-inline Tensor operator==(Operand x, Operand y) { return equal(x, y); }
-inline Tensor operator!=(Operand x, Operand y) { return not_equal(x, y); }
-inline Tensor operator<(Operand x, Operand y) { return less(x, y); }
-inline Tensor operator<=(Operand x, Operand y) { return less_equal(x, y); }
-inline Tensor operator>(Operand x, Operand y) { return greater(x, y); }
-inline Tensor operator>=(Operand x, Operand y) { return greater_equal(x, y); }
+// Templates, so that the built-in operator wins where all operands are Static numbers.
+template <class = void>
+Tensor operator+(Operand x) {
+  return positive(x);
+}
+template <class = void>
+Tensor operator-(Operand x) {
+  return negative(x);
+}
+template <class = void>
+Tensor operator~(Operand x) {
+  return bitwise_invert(x);
+}
+template <class = void>
+Tensor operator+(Operand x, Operand y) {
+  return add(x, y);
+}
+template <class = void>
+Tensor operator-(Operand x, Operand y) {
+  return subtract(x, y);
+}
+template <class = void>
+Tensor operator*(Operand x, Operand y) {
+  return multiply(x, y);
+}
+template <class = void>
+Tensor operator/(Operand x, Operand y) {
+  return divide(x, y);
+}
+template <class = void>
+Tensor operator%(Operand x, Operand y) {
+  return remainder(x, y);
+}
+template <class = void>
+Tensor operator&(Operand x, Operand y) {
+  return bitwise_and(x, y);
+}
+template <class = void>
+Tensor operator|(Operand x, Operand y) {
+  return bitwise_or(x, y);
+}
+template <class = void>
+Tensor operator^(Operand x, Operand y) {
+  return bitwise_xor(x, y);
+}
+template <class = void>
+Tensor operator<<(Operand x, Operand y) {
+  return bitwise_left_shift(x, y);
+}
+template <class = void>
+Tensor operator>>(Operand x, Operand y) {
+  return bitwise_right_shift(x, y);
+}
+template <class = void>
+Tensor operator==(Operand x, Operand y) {
+  return equal(x, y);
+}
+template <class = void>
+Tensor operator!=(Operand x, Operand y) {
+  return not_equal(x, y);
+}
+template <class = void>
+Tensor operator<(Operand x, Operand y) {
+  return less(x, y);
+}
+template <class = void>
+Tensor operator<=(Operand x, Operand y) {
+  return less_equal(x, y);
+}
+template <class = void>
+Tensor operator>(Operand x, Operand y) {
+  return greater(x, y);
+}
+template <class = void>
+Tensor operator>=(Operand x, Operand y) {
+  return greater_equal(x, y);
+}
 
 // `x += y` is `x = x + y`: other tensors that share the old value keep it, and so does `x` if the
 // op throws.

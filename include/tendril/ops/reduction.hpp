@@ -24,6 +24,16 @@ Tensor min(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 Tensor argmax(const Tensor& x, OptionalInteger axis = none, KeepDims keep = {});
 Tensor argmin(const Tensor& x, OptionalInteger axis = none, KeepDims keep = {});
 
+template <std::same_as<KeepDims> Keep>
+Tensor argmax(const Tensor& x, Keep keep) {
+  return argmax(x, none, keep);
+}
+
+template <std::same_as<KeepDims> Keep>
+Tensor argmin(const Tensor& x, Keep keep) {
+  return argmin(x, none, keep);
+}
+
 /// Whether all, or any, of the elements are not zero.
 Tensor all(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 Tensor any(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
