@@ -99,11 +99,13 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
 
   template <class Tuple, std::size_t... J>
   auto invoke([[maybe_unused]] Tuple&& traced, std::index_sequence<J...> /*all*/) const {
+    // NOLINTBEGIN(bugprone-use-after-move): each argument takes only its own element.
     if constexpr (std::is_member_pointer_v<F>) {
       return std::apply(function_, std::forward_as_tuple(pick<J>(std::forward<Tuple>(traced))...));
     } else {
       return function_(pick<J>(std::forward<Tuple>(traced))...);
     }
+    // NOLINTEND(bugprone-use-after-move)
   }
 
   /// False for a function that takes an rvalue reference, or a move-only tree by value.
