@@ -41,7 +41,7 @@ const std::vector<OpRow>& op_table() {
   static const std::vector<OpRow> table = [] {
     std::vector<OpRow> rows;
     for (const auto family :
-         {elementwise_rows, math_rows, reduction_rows, layout_rows, creation_rows}) {
+         {elementwise_rows, math_rows, reduction_rows, layout_rows, creation_rows, array_rows}) {
       std::ranges::move(family(), std::back_inserter(rows));
     }
     return rows;
