@@ -1,6 +1,7 @@
 // Tensor's chainable methods, and iteration. They are compiled here so that tensor.hpp needs no
 // header of ops.
 
+#include <tendril/ops/activations.hpp>
 #include <tendril/ops/cumulative.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/manipulation.hpp>
