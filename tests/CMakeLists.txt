@@ -51,13 +51,30 @@ set_source_files_properties(
   networks/peers_test.cpp PROPERTIES COMPILE_DEFINITIONS
                                      TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
+# The test of an adapter needs the library that it adapts.
+set(adapters xtensor eigen dlpack)
+set(packages xtensor Eigen3 dlpack)
+set(targets xtensor Eigen3::Eigen dlpack::dlpack)
+foreach(adapter package target IN ZIP_LISTS adapters packages targets)
+  find_package(${package} CONFIG QUIET)
+  if(${package}_FOUND)
+    list(APPEND adapted_libraries ${target})
+  else()
+    message(WARNING "${package} was not found, so the test interop/${adapter} is left out")
+    list(APPEND left_out interop/${adapter}_test.cpp)
+  endif()
+endforeach()
+
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
+  list(REMOVE_ITEM sources "" ${left_out})
   add_executable(${folder}_tests ${sources})
   if(folder STREQUAL "tree")
     target_link_libraries(${folder}_tests PRIVATE tendril::tree tendril_test_main)
   elseif(folder STREQUAL "examples")
     target_link_libraries(${folder}_tests PRIVATE tendril_example_parts ${libraries})
+  elseif(folder STREQUAL "interop")
+    target_link_libraries(${folder}_tests PRIVATE ${libraries} ${adapted_libraries})
   else()
     target_link_libraries(${folder}_tests PRIVATE ${libraries})
   endif()
@@ -74,6 +91,10 @@ endforeach()
 set_source_files_properties(
   io/files.cpp PROPERTIES COMPILE_DEFINITIONS
                           TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
+target_compile_definitions(arrays_tests
+                           PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_definitions(math_tests
+                           PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)
 target_link_libraries(rewrite_file PRIVATE tendril::tendril)
@@ -81,6 +102,7 @@ target_link_libraries(rewrite_file PRIVATE tendril::tendril)
 # fuzz/run.sh builds these. The target puts them into compile_commands.json for clang-tidy.
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(tendril_fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(tendril_fuzz_targets PRIVATE .)
 target_link_libraries(tendril_fuzz_targets PRIVATE tendril_internals)
 
 file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)

@@ -392,6 +392,26 @@ Vector<T> library_cos(Vector<T> a) {
 }
 
 template <std::floating_point T>
+Vector<T> library_tan(Vector<T> a) {
+  return lane_by_lane<T>([](T x) { return std::tan(x); }, a.native());
+}
+
+template <std::floating_point T>
+Vector<T> library_lgamma(Vector<T> a) {
+  // In the next wider type, because glibc's is 6 ulp off between the poles. std::lgamma would write
+  // the sign to a global.
+  const auto widened = [](T x) {
+    int sign = 0;
+    if constexpr (std::same_as<T, float>) {
+      return static_cast<T>(::lgamma_r(x, &sign));
+    } else {
+      return static_cast<T>(::lgammal_r(x, &sign));
+    }
+  };
+  return lane_by_lane<T>(widened, a.native());
+}
+
+template <std::floating_point T>
 Vector<T> library_pow(Vector<T> a, Vector<T> b) {
   return lane_by_lane<T>([](T x, T y) { return std::pow(x, y); }, a.native(), b.native());
 }
