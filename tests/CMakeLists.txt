@@ -57,7 +57,7 @@ foreach(adapter package target IN ZIP_LISTS adapters packages targets)
     list(APPEND adapted_libraries ${target})
   else()
     message(WARNING "${package} was not found, so the test interop/${adapter} is left out")
-    list(APPEND left_out interop/${adapter}_test.cpp)
+    list(APPEND left_out interop/${adapter}_test.cpp interop/${adapter}_property_test.cpp)
   endif()
 endforeach()
 
