@@ -8,6 +8,7 @@
 #include <tendril/dtype_info.hpp>
 #include <tendril/error.hpp>
 #include <tendril/metrics.hpp>
+#include <tendril/ops/activations.hpp>
 #include <tendril/ops/creation.hpp>
 #include <tendril/ops/cumulative.hpp>
 #include <tendril/ops/elementwise.hpp>
