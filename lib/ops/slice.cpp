@@ -58,17 +58,17 @@ constexpr Primitive kSlice{
 template <Update How>
 void update_kernel(const Call& call, std::span<Tensor> outputs) {
   const Tensor part = slice_view(outputs[0], call.attributes.as<SliceAttributes>());
-  Tensor values = call[1];
+  Tensor sums;
   if constexpr (How == Update::add) {
     const Tensor old = slice_view(call[0], call.attributes.as<SliceAttributes>());
-    values = allocate("add_slice", backend::sizes(part), part.dtype());
-    cpu::map(formula::kIndex<formula::Add>, view_of(values),
+    sums = allocate("add_slice", backend::sizes(part), part.dtype());
+    cpu::map(formula::kIndex<formula::Add>, view_of(sums),
              std::array{view_of(old), view_of(call[1])});
   }
   if (&array_of(outputs[0]) != &array_of(call[0])) {
     cpu::copy(view_of(outputs[0]), view_of(call[0]));
   }
-  cpu::copy(view_of(part), view_of(values));
+  cpu::copy(view_of(part), view_of(How == Update::add ? sums : call[1]));
 }
 
 template <Update How>

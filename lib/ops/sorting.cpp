@@ -12,6 +12,16 @@ namespace {
 
 constexpr std::int64_t kElementsPerThread = 2048;
 
+/// Orders pairs of a key and its position. NaN is last, and positions settle ties, so any sort is
+/// stable.
+template <Number Key>
+bool goes_first(const std::pair<Key, std::int64_t>& a, const std::pair<Key, std::int64_t>& b) {
+  if (std::isnan(a.first) != std::isnan(b.first)) {
+    return std::isnan(b.first);
+  }
+  return a.first < b.first || (!(b.first < a.first) && a.second < b.second);
+}
+
 /// Sorts each row as `Key`, which holds every value of the tensor's dtype.
 template <Number Key>
 void argsort_rows(const Tensor& x, std::int64_t* positions) {
@@ -25,9 +35,7 @@ void argsort_rows(const Tensor& x, std::int64_t* positions) {
           for (std::int64_t i = 0; i < length; ++i) {
             row[i] = {elements_of<const Key>(keys)[start + i], i};
           }
-          std::ranges::stable_sort(row, [](const auto& a, const auto& b) {
-            return a.first < b.first || (std::isnan(b.first) && !std::isnan(a.first));
-          });
+          std::ranges::sort(row, [](const auto& a, const auto& b) { return goes_first(a, b); });
           std::ranges::transform(row, positions + start, &std::pair<Key, std::int64_t>::second);
         }
       });
