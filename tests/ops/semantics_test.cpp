@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <numbers>
 
 #include <tendril/tendril.hpp>
 
@@ -291,8 +292,8 @@ TEST_CASE("softmax and its relatives neither overflow nor mind a masked entry") 
   for (const Device device : {cpu, deferred_device()}) {
     const Tensor x = tensor({1000.0, -kInf, 1000.0}, float32).to(device);
     expect_values(softmax(x), {3}, {0.5, 0, 0.5});
-    expect_values(log_softmax(x), {3}, {-std::log(2), -kInf, -std::log(2)});
-    expect_values(logsumexp(x), {}, {1000 + std::log(2)});
+    expect_values(log_softmax(x), {3}, {-std::numbers::ln2, -kInf, -std::numbers::ln2});
+    expect_values(logsumexp(x), {}, {1000 + std::numbers::ln2});
     expect_exact(logsumexp(tensor({{-kInf, -kInf}, {kInf, 1.0}, {kNan, 1.0}}).to(device), 1),
                  {-kInf, kInf, kNan});
     const Tensor label = tensor(0).to(device);
