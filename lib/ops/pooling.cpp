@@ -49,7 +49,7 @@ Scalar lowest_value(DType dtype) {
   if (is_floating(dtype)) {
     return -INFINITY;
   }
-  return is_signed_integer(dtype) ? INT64_MIN >> (64 - 8 * itemsize(dtype)) : 0;
+  return dtype == bool_ ? 0 : iinfo(dtype).min;
 }
 
 template <class Options>

@@ -75,26 +75,25 @@ Tensor random_bits(std::string_view op, const Tensor& key, const Shape& shape, D
 struct Sampling {
   DType word;
   int fraction_bits;
-  double smallest_normal;
 };
 
 Sampling sampling_of(std::string_view op, DType dtype) {
   switch (dtype) {
     case bfloat16:
-      return {uint8, 7, 0x1p-126};
+      return {uint8, 7};
     case float16:
-      return {uint16, 10, 0x1p-14};
+      return {uint16, 10};
     case float32:
-      return {uint32, 23, 0x1p-126};
+      return {uint32, 23};
     case float64:
-      return {uint64, 52, 0x1p-1022};
+      return {uint64, 52};
     default:
       fail<DTypeError>(op, ": the dtype must be floating, not ", dtype);
   }
 }
 
 Tensor unit_interval(std::string_view op, const Tensor& key, const Shape& shape, DType dtype) {
-  const auto [word, fraction_bits, smallest_normal] = sampling_of(op, dtype);
+  const auto [word, fraction_bits] = sampling_of(op, dtype);
   const Tensor steps = random_bits(op, key, shape, word) >> (8 * itemsize(word) - fraction_bits);
   return steps.astype(dtype) * std::ldexp(1.0, -fraction_bits);
 }
@@ -129,8 +128,9 @@ Tensor integer_bound(std::string_view op, const Tensor& key, Operand given, cons
 }
 
 /// Compares by true value, whatever the dtypes.
-Tensor cut_to_range(const Tensor& bound, std::int64_t lowest, std::uint64_t highest, DType dtype) {
-  return where(bound > highest, highest, where(bound < lowest, lowest, bound.astype(dtype)));
+Tensor cut_to_range(const Tensor& bound, const IntegerInfo& range, DType dtype) {
+  return where(bound > range.max, range.max,
+               where(bound < range.min, range.min, bound.astype(dtype)));
 }
 
 }  // namespace
@@ -189,19 +189,16 @@ Tensor random::randint(const Tensor& key, const Shape& shape, Operand low, Opera
   if (!is_integer(dtype)) {
     fail<DTypeError>(kOp, ": the dtype must be an integer one, not ", dtype);
   }
-  const std::int64_t unused_bits = 64 - 8 * itemsize(dtype);
-  const std::int64_t lowest = is_signed_integer(dtype) ? INT64_MIN >> unused_bits : 0;
-  const std::uint64_t highest = UINT64_MAX >> (unused_bits + (is_signed_integer(dtype) ? 1 : 0));
-  const bool narrow = itemsize(dtype) < 4;
-  const DType working = narrow ? int32 : dtype;
-  const DType word = itemsize(dtype) == 8 ? uint64 : uint32;
+  const IntegerInfo range = iinfo(dtype);
+  const DType working = range.bits < 32 ? int32 : dtype;
+  const DType word = range.bits == 64 ? uint64 : uint32;
 
-  const Tensor first = cut_to_range(integer_bound(kOp, key, low, shape), lowest, highest, working);
+  const Tensor first = cut_to_range(integer_bound(kOp, key, low, shape), range, working);
   const Tensor given_end = integer_bound(kOp, key, high, shape);
-  const Tensor end = cut_to_range(given_end, lowest, highest, working);
+  const Tensor end = cut_to_range(given_end, range, working);
   // The whole range of a word wraps to a span of 0.
   const Tensor span =
-      where(end > first, (end - first).astype(word) + (given_end > highest).astype(word), 1);
+      where(end > first, (end - first).astype(word) + (given_end > range.max).astype(word), 1);
 
   // Two words stand for one number of twice the width, whose remainder has less bias.
   const Tensor keys = hash_counters(kOp, key, 0, {.count = 2, .both_words = true});
@@ -279,8 +276,7 @@ Tensor random::categorical(const Tensor& key, const Tensor& logits, Integer axis
   const Shape all =
       joined({Sizes(shape).first(place), given.subspan(along, 1), Sizes(shape).subspan(place)});
   const DType dtype = floating_dtype(logits.dtype());
-  const Tensor unit =
-      maximum(unit_interval(kOp, key, all, dtype), sampling_of(kOp, dtype).smallest_normal);
+  const Tensor unit = maximum(unit_interval(kOp, key, all, dtype), finfo(dtype).smallest_normal);
   // With Gumbel noise added, each logit is the largest as often as its softmax says.
   return argmax(logits.astype(dtype) - log(-log(unit)), place);
 }
