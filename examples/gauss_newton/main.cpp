@@ -55,24 +55,15 @@ Tensor residuals(const Model& model, const Tensor& observed) {
   return td::reshape(simulate(model, steps) - observed, {-1});
 }
 
-/// Solves `a x = b` for a small positive definite `a`, by Gauss-Jordan elimination.
-Tensor solve(const Tensor& a, const Tensor& b) {
-  Tensor system = td::concat({a, b(td::slice(), td::newaxis)}, 1);
-  for (int i = 0; i < b.size(); ++i) {
-    const Tensor pivot_row = system[i] / system(i, i);
-    system = (system - system(td::slice(), i, td::newaxis) * pivot_row).at(i).set(pivot_row);
-  }
-  return system(td::slice(), -1);
-}
-
 Model gauss_newton_step(const Model& model, const Tensor& observed) {
   // The Jacobian is a Model too, with a row for each residual in front of each leaf's shape.
   const Model by_leaf = td::jacfwd(residuals)(model, observed);
   const Tensor jacobian = td::vmap([](const Model& row) { return td::ravel(row).first; })(by_leaf);
   const Tensor transposed = td::transpose(jacobian);
   const auto [parameters, unravel] = td::ravel(model);
-  return unravel(parameters - solve(td::matmul(transposed, jacobian),
-                                    td::matmul(transposed, residuals(model, observed))));
+  return unravel(parameters -
+                 td::linalg::solve(td::matmul(transposed, jacobian),
+                                   td::matmul(transposed, residuals(model, observed))));
 }
 
 Model make_model(double growth, double predation, double conversion, double death, double prey,

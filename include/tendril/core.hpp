@@ -9,8 +9,11 @@
 #include <tendril/ops/creation.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/indexing.hpp>
+#include <tendril/ops/linalg.hpp>
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/matmul.hpp>
+#include <tendril/ops/norms.hpp>
+#include <tendril/ops/products.hpp>
 #include <tendril/ops/random.hpp>
 #include <tendril/ops/reduction.hpp>
 #include <tendril/ops/softmax.hpp>

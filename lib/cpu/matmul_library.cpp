@@ -6,27 +6,14 @@
 #include <optional>
 
 #include <cblas.h>
-#include <omp.h>
 #ifdef TENDRIL_HAS_ONEDNN
 #include <oneapi/dnnl/dnnl.h>
 #endif
 
+#include "cpu/thread_limit.hpp"
+
 namespace tendril::detail::cpu {
 namespace {
-
-/// Both libraries size their teams by the calling thread's OpenMP setting.
-class ThreadLimit {
- public:
-  explicit ThreadLimit(int threads) : previous_(omp_get_max_threads()) {
-    omp_set_num_threads(threads);
-  }
-  ThreadLimit(const ThreadLimit&) = delete;
-  ThreadLimit& operator=(const ThreadLimit&) = delete;
-  ~ThreadLimit() { omp_set_num_threads(previous_); }
-
- private:
-  int previous_;
-};
 
 constexpr std::int64_t kLargestSize = std::numeric_limits<int>::max();
 

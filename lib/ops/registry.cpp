@@ -8,19 +8,15 @@ std::span<const Primitive* const> primitives() {
   static const std::vector<const Primitive*> all = [] {
     std::vector<const Primitive*> list;
     for (const detail::PrimitiveList family : {
-             detail::arithmetic_primitives(),
-             detail::concat_primitives(),
-             detail::conversion_primitives(),
-             detail::creation_primitives(),
-             detail::gather_primitives(),
-             detail::logic_primitives(),
-             detail::math_primitives(),
-             detail::matmul_primitives(),
-             detail::random_primitives(),
-             detail::reduction_primitives(),
-             detail::slice_primitives(),
-             detail::softmax_primitives(),
-             detail::sorting_primitives(),
+             detail::arithmetic_primitives(),  detail::concat_primitives(),
+             detail::conversion_primitives(),  detail::creation_primitives(),
+             detail::determinant_primitives(), detail::gather_primitives(),
+             detail::logic_primitives(),       detail::math_primitives(),
+             detail::matmul_primitives(),      detail::norm_primitives(),
+             detail::random_primitives(),      detail::reduction_primitives(),
+             detail::slice_primitives(),       detail::softmax_primitives(),
+             detail::solve_primitives(),       detail::sorting_primitives(),
+             detail::spectral_primitives(),    detail::triangular_factor_primitives(),
              detail::view_primitives(),
          }) {
       list.insert(list.end(), family.begin(), family.end());

@@ -15,15 +15,20 @@ PrimitiveList arithmetic_primitives();
 PrimitiveList concat_primitives();
 PrimitiveList conversion_primitives();
 PrimitiveList creation_primitives();
+PrimitiveList determinant_primitives();
 PrimitiveList gather_primitives();
 PrimitiveList logic_primitives();
 PrimitiveList math_primitives();
 PrimitiveList matmul_primitives();
+PrimitiveList norm_primitives();
 PrimitiveList random_primitives();
 PrimitiveList reduction_primitives();
 PrimitiveList slice_primitives();
 PrimitiveList softmax_primitives();
+PrimitiveList solve_primitives();
 PrimitiveList sorting_primitives();
+PrimitiveList spectral_primitives();
+PrimitiveList triangular_factor_primitives();
 PrimitiveList view_primitives();
 
 /// The list of the descriptors named.

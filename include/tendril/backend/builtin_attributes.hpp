@@ -63,6 +63,19 @@ struct MatmulAttributes {
   bool operator==(const MatmulAttributes&) const = default;
 };
 
+/// For "solve" (a, b, factors, pivots), whose last two inputs are what "lu" gives for `a`.
+struct SolveAttributes {
+  bool transpose = false;
+  bool operator==(const SolveAttributes&) const = default;
+};
+
+/// For "solve_triangular" (a, b).
+struct TriangularSolveAttributes {
+  bool lower = false;
+  bool unit_diagonal = false;
+  bool operator==(const TriangularSolveAttributes&) const = default;
+};
+
 /// For "concat".
 struct ConcatAttributes {
   int axis = 0;
