@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include <tendril/backend.hpp>
+
+#include "program.hpp"
+
+namespace tendril::testing {
+
+struct Recorded {
+  Tensor value;
+  /// What the result looked like while it was recorded.
+  backend::Spec inferred;
+};
+
+/// `function(arguments)`, by recording it and replaying the program.
+inline Recorded recorded(detail::FunctionRef<Tensor(const std::vector<Tensor>&)> function,
+                         std::vector<Tensor> arguments) {
+  static constexpr detail::TracerKind kRecording{.transform = "record", .has_real_value = false};
+  backend::Spec inferred;
+  const auto traced = [&](const std::vector<Tensor>& x) {
+    const Tensor result = function(x);
+    inferred = backend::spec_of(result);
+    return std::vector{result};
+  };
+  const auto [program, captures] =
+      detail::Program::record(kRecording, traced, detail::specs_of(arguments));
+  arguments.insert(arguments.end(), captures.begin(), captures.end());
+  return {program.run(arguments)[0], inferred};
+}
+
+}  // namespace tendril::testing
