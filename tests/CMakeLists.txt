@@ -70,6 +70,9 @@ endforeach()
 set_source_files_properties(
   io/files.cpp PROPERTIES COMPILE_DEFINITIONS
                           TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
+set_source_files_properties(
+  linalg/reference_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                                       TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)
 target_link_libraries(rewrite_file PRIVATE tendril::tendril)

@@ -86,6 +86,7 @@ OpRow row(std::string name, Tensor (*op)(const Tensors&), Exact (*reference)(con
 std::vector<OpRow> elementwise_rows();
 std::vector<OpRow> reduction_rows();
 std::vector<OpRow> layout_rows();
+std::vector<OpRow> linalg_rows();
 std::vector<OpRow> creation_rows();
 
 const std::vector<OpRow>& op_table();
