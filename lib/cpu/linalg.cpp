@@ -1,5 +1,6 @@
 #include "cpu/linalg.hpp"
 
+#include <numbers>
 #include <optional>
 
 #include <absl/functional/function_ref.h>
@@ -239,7 +240,7 @@ void slogdet(const ArrayView& sign, const ArrayView& logarithm, const ArrayView&
       const int kept = std::clamp(found.exponent, -64, 64);
       elements<T>(sign)[i] = static_cast<T>(size > 0 ? std::copysign(1, found.fraction) : size);
       elements<T>(logarithm)[i] = static_cast<T>(std::log(std::ldexp(size, kept)) +
-                                                 (found.exponent - kept) * std::log(2.0));
+                                                 (found.exponent - kept) * std::numbers::ln2);
     });
   });
 }

@@ -96,6 +96,20 @@ TEST_CASE("a matrix that is not finite gives NaN and leaves the rest of its stac
   }
 }
 
+TEST_CASE("spectra scale to the ends of the range, where solvers still return") {
+  const Tensor unit = random::uniform(random::key(2), {40, 40}, float64) - 0.5;
+  for (const double scale : {1e-310, 1e307}) {
+    INFO(scale);
+    const Tensor a = unit * scale;
+    expect_close(linalg::svd(a).s / scale, linalg::svdvals(unit), 1e-10);
+    expect_close(linalg::eigh(a).eigenvalues / scale, linalg::eigvalsh(unit), 1e-10);
+    CHECK(linalg::matrix_rank(a).item<int>() == 40);
+    CHECK(linalg::inv(a * 35).shape() == a.shape());
+    CHECK(linalg::qr(a * 35).q.shape() == a.shape());
+    CHECK(gradient(linalg::det, a * 35).shape() == a.shape());
+  }
+}
+
 TEST_CASE("a triangular solve reads its triangle alone") {
   const Tensor a = tensor({{kNan, kNan}, {2., kNan}});
   expect_values(linalg::solve_triangular(a, tensor({1, 5}), {.lower = true, .unit_diagonal = true}),

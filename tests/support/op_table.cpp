@@ -40,7 +40,8 @@ OpRow row(std::string name, Tensor (*op)(const Tensors&), Exact (*reference)(con
 const std::vector<OpRow>& op_table() {
   static const std::vector<OpRow> table = [] {
     std::vector<OpRow> rows;
-    for (const auto family : {elementwise_rows, reduction_rows, layout_rows, creation_rows}) {
+    for (const auto family :
+         {elementwise_rows, reduction_rows, layout_rows, creation_rows, linalg_rows}) {
       std::ranges::move(family(), std::back_inserter(rows));
     }
     return rows;

@@ -99,7 +99,7 @@ class Equation {
         parsed.ellipsis = parsed.letters.size();
         i += 2;
       } else if (next != ' ') {
-        refuse<ValueError>("\"", part, "\" is not letters with at most one \"...\"");
+        refuse<ValueError>("\"", part, R"(" is not letters with at most one "...")");
       }
     }
     return parsed;
