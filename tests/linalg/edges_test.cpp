@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <numbers>
 
 #include <tendril/tendril.hpp>
 
@@ -51,7 +52,7 @@ TEST_CASE("determinants survive partial products that are out of range") {
   expect_values(linalg::det(diag(tensor({1e300, 1e300, -1e-300, 1e-300}))), {}, {-1});
   const Tensor tiny = eye(2) * 1e-30;
   expect_values(gradient(linalg::det, tiny) * 1e30, {2, 2}, {1, 0, 0, 1});
-  expect_values(linalg::slogdet(tiny).logabsdet, {}, {-60 * std::log(10.0)});
+  expect_values(linalg::slogdet(tiny).logabsdet, {}, {-60 * std::numbers::ln10});
 }
 
 TEST_CASE("a singular matrix gives NaN and leaves the rest of its stack alone") {
