@@ -2,12 +2,17 @@
 
 // Tensors and their ops, without the transforms.
 
+#include <tendril/constants.hpp>
 #include <tendril/device.hpp>
 #include <tendril/dtype.hpp>
+#include <tendril/dtype_info.hpp>
 #include <tendril/error.hpp>
 #include <tendril/metrics.hpp>
+#include <tendril/ops/activations.hpp>
 #include <tendril/ops/creation.hpp>
+#include <tendril/ops/cumulative.hpp>
 #include <tendril/ops/elementwise.hpp>
+#include <tendril/ops/grids.hpp>
 #include <tendril/ops/indexing.hpp>
 #include <tendril/ops/linalg.hpp>
 #include <tendril/ops/manipulation.hpp>
@@ -16,6 +21,8 @@
 #include <tendril/ops/products.hpp>
 #include <tendril/ops/random.hpp>
 #include <tendril/ops/reduction.hpp>
+#include <tendril/ops/repetition.hpp>
+#include <tendril/ops/searching.hpp>
 #include <tendril/ops/softmax.hpp>
 #include <tendril/ops/sorting.hpp>
 #include <tendril/ops/trees.hpp>
