@@ -96,9 +96,8 @@ constexpr Primitive kSolve{
 
 /// `x` with zeros wherever the solver does not read.
 Tensor read_triangle(const Tensor& x, const TriangularSolveAttributes& read) {
-  const Tensor offsets = diagonal_offsets(x);
   const int nearest = read.unit_diagonal ? 1 : 0;
-  return where(read.lower ? offsets <= -nearest : offsets >= nearest, x, 0);
+  return read.lower ? tril(x, -nearest) : triu(x, nearest);
 }
 
 void triangular_jvp(Forward& rule) {

@@ -9,10 +9,7 @@ namespace {
 
 /// The lower triangle with its diagonal halved: the part of a symmetric matrix whose sum with its
 /// own transpose is that matrix.
-Tensor lower_half(const Tensor& x) {
-  const Tensor offsets = diagonal_offsets(x);
-  return where(offsets < 0, x, where(offsets == 0, x * 0.5, 0));
-}
+Tensor lower_half(const Tensor& x) { return (tril(x) + tril(x, -1)) * 0.5; }
 
 /// `inverse(l) x inverse(l)^T` for the triangle `l` that `read` describes.
 Tensor solve_both_sides(const Tensor& l, const Tensor& x, const linalg::TriangularOptions& read) {
@@ -51,9 +48,7 @@ void qr_jvp(Forward& rule) {
       transposed(linalg::solve_triangular(r, transposed(rule.tangent(0)), {.transpose = true}));
   // `inner` is the skew turn of Q plus the upper triangular growth of R.
   const Tensor inner = matmul(transposed(q), scaled);
-  const Tensor offsets = diagonal_offsets(inner);
-  const Tensor growth =
-      where(offsets > 0, inner + transposed(inner), where(offsets == 0, inner, 0));
+  const Tensor growth = triu(inner) + triu(transposed(inner), 1);
   rule.set_tangent(0, scaled - matmul(q, growth));
   rule.set_tangent(1, matmul(growth, r));
 }
@@ -69,7 +64,7 @@ void qr_vjp(Backward& rule) {
   if (rule.cotangent(1).defined()) {
     accumulate(by_growth, matmul(rule.cotangent(1), transposed(r)));
   }
-  const Tensor by_inner = where(diagonal_offsets(r) >= 0, by_growth, transposed(by_growth));
+  const Tensor by_inner = triu(by_growth) + tril(transposed(by_growth), -1);
   accumulate(by_scaled, matmul(q, by_inner));
   rule.add_cotangent(0, transposed(linalg::solve_triangular(r, transposed(by_scaled))));
 }
