@@ -47,6 +47,10 @@ if(NOT TENDRIL_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders examples)
 endif()
 
+set_source_files_properties(
+  networks/peers_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                                     TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
 # The test of an adapter needs the library that it adapts.
 set(adapters xtensor eigen dlpack)
 set(packages xtensor Eigen3 dlpack)
@@ -57,7 +61,7 @@ foreach(adapter package target IN ZIP_LISTS adapters packages targets)
     list(APPEND adapted_libraries ${target})
   else()
     message(WARNING "${package} was not found, so the test interop/${adapter} is left out")
-    list(APPEND left_out interop/${adapter}_test.cpp)
+    list(APPEND left_out interop/${adapter}_test.cpp interop/${adapter}_property_test.cpp)
   endif()
 endforeach()
 

@@ -9,6 +9,7 @@
 #include <tendril/error.hpp>
 #include <tendril/metrics.hpp>
 #include <tendril/ops/activations.hpp>
+#include <tendril/ops/convolution.hpp>
 #include <tendril/ops/creation.hpp>
 #include <tendril/ops/cumulative.hpp>
 #include <tendril/ops/elementwise.hpp>
@@ -17,6 +18,7 @@
 #include <tendril/ops/linalg.hpp>
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/matmul.hpp>
+#include <tendril/ops/normalization.hpp>
 #include <tendril/ops/norms.hpp>
 #include <tendril/ops/products.hpp>
 #include <tendril/ops/random.hpp>

@@ -14,6 +14,7 @@ using PrimitiveList = std::span<const backend::Primitive* const>;
 PrimitiveList arithmetic_primitives();
 PrimitiveList concat_primitives();
 PrimitiveList conversion_primitives();
+PrimitiveList convolution_primitives();
 PrimitiveList creation_primitives();
 PrimitiveList cumulative_primitives();
 PrimitiveList determinant_primitives();
@@ -25,6 +26,8 @@ PrimitiveList activation_primitives();
 PrimitiveList representation_primitives();
 PrimitiveList matmul_primitives();
 PrimitiveList norm_primitives();
+PrimitiveList normalization_primitives();
+PrimitiveList pooling_primitives();
 PrimitiveList random_primitives();
 PrimitiveList reduction_primitives();
 PrimitiveList searching_primitives();
@@ -35,6 +38,7 @@ PrimitiveList sorting_primitives();
 PrimitiveList spectral_primitives();
 PrimitiveList triangular_factor_primitives();
 PrimitiveList view_primitives();
+PrimitiveList window_primitives();
 
 /// The list of the descriptors named.
 template <const auto&... Primitives>
