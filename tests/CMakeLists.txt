@@ -95,6 +95,8 @@ target_compile_definitions(arrays_tests
                            PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_definitions(math_tests
                            PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_definitions(linalg_tests
+                           PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)
 target_link_libraries(rewrite_file PRIVATE tendril::tendril)

@@ -15,9 +15,12 @@
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/grids.hpp>
 #include <tendril/ops/indexing.hpp>
+#include <tendril/ops/linalg.hpp>
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/matmul.hpp>
 #include <tendril/ops/normalization.hpp>
+#include <tendril/ops/norms.hpp>
+#include <tendril/ops/products.hpp>
 #include <tendril/ops/random.hpp>
 #include <tendril/ops/reduction.hpp>
 #include <tendril/ops/repetition.hpp>

@@ -87,6 +87,7 @@ std::vector<OpRow> elementwise_rows();
 std::vector<OpRow> math_rows();
 std::vector<OpRow> reduction_rows();
 std::vector<OpRow> layout_rows();
+std::vector<OpRow> linalg_rows();
 std::vector<OpRow> creation_rows();
 std::vector<OpRow> network_rows();
 std::vector<OpRow> array_rows();
