@@ -1,6 +1,7 @@
 #include "program.hpp"
 
-#include <absl/container/flat_hash_map.h>
+#include <unordered_map>
+
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
@@ -68,7 +69,7 @@ class Program::Recorder final : public Interpreter {
   Program& program_;
   Tensors& captures_;
   /// The recording keeps these tensors alive, so no address comes twice.
-  absl::flat_hash_map<const Header*, std::int32_t> outside_;
+  std::unordered_map<const Header*, std::int32_t> outside_;
 };
 
 Program::Recording Program::record(const TracerKind& kind, LeafFunction function,

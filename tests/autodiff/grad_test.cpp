@@ -158,11 +158,11 @@ TEST_CASE("the tape keeps only what the rules read, and a kept tracer does not k
   Tensor factor = td::ones({2});
   const auto f = [&](const Tensor& x) {
     kept = (x + added) * factor;
-    CHECK_FALSE(is_held_elsewhere(std::move(added)));
+    CHECK_FALSE(is_held_elsewhere(std::exchange(added, {})));
     return td::sum(kept);
   };
   static_cast<void>(td::grad(f)(td::ones({2})));
-  CHECK_FALSE(is_held_elsewhere(std::move(factor)));
+  CHECK_FALSE(is_held_elsewhere(std::exchange(factor, {})));
 }
 
 TEST_CASE("reusing buffers under grad never spoils a residual") {
@@ -257,7 +257,7 @@ TEST_CASE("threads share tensors and transformed functions, but not live tracers
     CHECK(td::tree::equal(result, gradient(net, x, y)));
   }
   static_cast<void>(td::grad([](const Tensor& traced) {
-    std::jthread(
+    const std::jthread other(
         [&] { check_throws<td::TransformError>([&] { return traced * 2; }, {"grad", "thread"}); });
     return traced;
   })(1.0));

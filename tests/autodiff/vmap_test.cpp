@@ -58,7 +58,7 @@ TEST_CASE("paths choose an axis for each leaf") {
   const auto make = [](const Tensor& row) { return Layer{row, td::tensor(1.0)}; };
   const Layer layer = td::vmap(make, out_axes(td::by_path({{"b", none}}, 1)))(matrix());
   CHECK(layer.w.shape() == Shape{3, 2});
-  CHECK(layer.b.shape() == Shape{});
+  CHECK(layer.b.shape().empty());
   check_throws<td::TreeError>(
       [&] { return td::vmap(predict, in_axes(td::by_path({{"layer", 0}}), none))(net, x); },
       {"\"layer\"", "no leaf"});

@@ -44,7 +44,7 @@ TEST_CASE("a tensor keeps the C++ type of its data") {
 }
 
 TEST_CASE("a braced list is always a list") {
-  CHECK(td::tensor(1).shape() == Shape{});
+  CHECK(td::tensor(1).shape().empty());
   CHECK(td::tensor({1}).shape() == Shape{1});
   CHECK(td::tensor({{1}}).shape() == Shape{1, 1});
   CHECK(td::tensor({{1}, {2}}).shape() == Shape{2, 1});

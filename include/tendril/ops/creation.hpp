@@ -51,7 +51,7 @@ Tensor from_range(Range& range, const Shape* shape, std::optional<DType> dtype) 
   } else {
     std::vector<std::conditional_t<std::same_as<Element, bool>, std::uint8_t, Element>> values;
     for (const Element value : range) {
-      values.push_back(value);
+      values.push_back(value);  // NOLINT(performance-inefficient-vector-operation): size unknown
     }
     return from_range(values, shape, dtype.value_or(dtype_of<Element>));
   }
