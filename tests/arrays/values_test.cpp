@@ -26,13 +26,13 @@ using Function = std::function<Tensor(const Tensor&)>;
 TEST_CASE("casts and limits of dtypes are NumPy's") {
   const std::array dtypes{bool_,  int8,   int16,  int32,   int64,   uint8,
                           uint16, uint32, uint64, float16, float32, float64};
-  std::vector<bool> casts;
+  std::vector<int> casts;
   for (const DType from : dtypes) {
     for (const DType to : dtypes) {
-      casts.push_back(can_cast(from, to));
+      casts.push_back(can_cast(from, to) ? 1 : 0);
     }
   }
-  expect_stored(tensor(casts, {12, 12}), "can_cast");
+  expect_stored(tensor(casts, {12, 12}, bool_), "can_cast");
   CHECK(can_cast(zeros({}, bfloat16), float32));
   CHECK_FALSE(can_cast(float16, bfloat16));
   for (int i = 0; i < 8; ++i) {

@@ -68,7 +68,7 @@ class Source {
 };
 
 bool same(const Tensor& actual, const Array& expected) {
-  return std::ranges::equal(actual.shape(), expected.shape(), std::equal_to<std::int64_t>()) &&
+  return actual.shape() == Shape(Sizes(expected.shape().begin(), expected.shape().end())) &&
          std::ranges::equal(actual.to_vector<double>(),
                             std::span(expected.data(), expected.size()));
 }
