@@ -47,6 +47,10 @@ if(NOT TENDRIL_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders examples)
 endif()
 
+set_source_files_properties(
+  networks/peers_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                                     TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+
 # The test of an adapter needs the library that it adapts.
 set(adapters xtensor eigen dlpack)
 set(packages xtensor Eigen3 dlpack)
@@ -90,6 +94,8 @@ set_source_files_properties(
 target_compile_definitions(arrays_tests
                            PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_compile_definitions(math_tests
+                           PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_definitions(linalg_tests
                            PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)

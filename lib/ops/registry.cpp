@@ -8,25 +8,34 @@ std::span<const Primitive* const> primitives() {
   static const std::vector<const Primitive*> all = [] {
     std::vector<const Primitive*> list;
     for (const detail::PrimitiveList family : {
+             detail::activation_primitives(),
              detail::arithmetic_primitives(),
              detail::concat_primitives(),
              detail::conversion_primitives(),
+             detail::convolution_primitives(),
              detail::creation_primitives(),
              detail::cumulative_primitives(),
+             detail::determinant_primitives(),
              detail::gather_primitives(),
              detail::logic_primitives(),
              detail::math_primitives(),
-             detail::trigonometry_primitives(),
-             detail::activation_primitives(),
-             detail::representation_primitives(),
              detail::matmul_primitives(),
+             detail::norm_primitives(),
+             detail::normalization_primitives(),
+             detail::pooling_primitives(),
              detail::random_primitives(),
              detail::reduction_primitives(),
+             detail::representation_primitives(),
              detail::searching_primitives(),
              detail::slice_primitives(),
              detail::softmax_primitives(),
+             detail::solve_primitives(),
              detail::sorting_primitives(),
+             detail::spectral_primitives(),
+             detail::triangular_factor_primitives(),
+             detail::trigonometry_primitives(),
              detail::view_primitives(),
+             detail::window_primitives(),
          }) {
       list.insert(list.end(), family.begin(), family.end());
     }

@@ -14,8 +14,10 @@ using PrimitiveList = std::span<const backend::Primitive* const>;
 PrimitiveList arithmetic_primitives();
 PrimitiveList concat_primitives();
 PrimitiveList conversion_primitives();
+PrimitiveList convolution_primitives();
 PrimitiveList creation_primitives();
 PrimitiveList cumulative_primitives();
+PrimitiveList determinant_primitives();
 PrimitiveList gather_primitives();
 PrimitiveList logic_primitives();
 PrimitiveList math_primitives();
@@ -23,13 +25,20 @@ PrimitiveList trigonometry_primitives();
 PrimitiveList activation_primitives();
 PrimitiveList representation_primitives();
 PrimitiveList matmul_primitives();
+PrimitiveList norm_primitives();
+PrimitiveList normalization_primitives();
+PrimitiveList pooling_primitives();
 PrimitiveList random_primitives();
 PrimitiveList reduction_primitives();
 PrimitiveList searching_primitives();
 PrimitiveList slice_primitives();
 PrimitiveList softmax_primitives();
+PrimitiveList solve_primitives();
 PrimitiveList sorting_primitives();
+PrimitiveList spectral_primitives();
+PrimitiveList triangular_factor_primitives();
 PrimitiveList view_primitives();
+PrimitiveList window_primitives();
 
 /// The list of the descriptors named.
 template <const auto&... Primitives>
