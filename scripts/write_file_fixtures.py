@@ -15,6 +15,7 @@ from unittest import mock
 import ml_dtypes
 import numpy as np
 import safetensors.numpy
+from numpy.typing import DTypeLike, NDArray
 
 FOLDER = Path(__file__).resolve().parent.parent / "tests/io/fixtures"
 DTYPES = [
@@ -23,7 +24,7 @@ DTYPES = [
 ]
 
 
-def counting(dtype: Any, *shape: int) -> Any:
+def counting(dtype: DTypeLike, *shape: int) -> NDArray[Any]:
     """0, 1, 2... in row-major order."""
     return np.arange(int(np.prod(shape))).reshape(shape).astype(dtype)
 

@@ -77,6 +77,7 @@ target_link_libraries(rewrite_file PRIVATE tendril::tendril)
 # fuzz/run.sh builds these. The target puts them into compile_commands.json for clang-tidy.
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(tendril_fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(tendril_fuzz_targets PRIVATE .)
 target_link_libraries(tendril_fuzz_targets PRIVATE tendril_internals)
 
 file(GLOB sources CONFIGURE_DEPENDS compile_errors/*.cpp)

@@ -208,7 +208,7 @@ LoadReport load_parts(const FilePath& path, std::vector<Part>& parts,
 }  // namespace detail
 
 Rename::Rename(std::initializer_list<Rule> rules)
-    : Rename([list = std::vector(rules)](std::string name) {
+    : Rename([list = std::vector(rules)](const std::string& name) {
         for (const Rule& rule : list) {
           if (std::optional<std::string> renamed = detail::apply_rule(rule, name)) {
             return *std::move(renamed);
@@ -217,8 +217,8 @@ Rename::Rename(std::initializer_list<Rule> rules)
         return name;
       }) {}
 
-std::string Rename::operator()(std::string name) const {
-  return function_ == nullptr ? std::move(name) : call_(function_.get(), std::move(name));
+std::string Rename::operator()(const std::string& name) const {
+  return function_ == nullptr ? name : call_(function_.get(), name);
 }
 
 std::map<std::string, Tensor> load(const FilePath& path, const LoadOptions& options) {

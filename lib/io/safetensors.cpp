@@ -115,8 +115,9 @@ std::unique_ptr<Archive> open_safetensors(InputFile file, bool memory_map) {
 void write_safetensors(Replacement& file, std::vector<NamedArray> arrays,
                        const Metadata& metadata) {
   // With the widest elements first, every entry is aligned and can be mapped.
-  std::ranges::stable_sort(arrays, std::ranges::greater(),
-                           [](const NamedArray& named) { return itemsize(named.array.dtype()); });
+  std::ranges::sort(arrays, {}, [](const NamedArray& named) {
+    return std::pair(-itemsize(named.array.dtype()), std::string_view(named.name));
+  });
   JsonHeader header{.entries = {}, .metadata = metadata};
   std::uint64_t position = 0;
   for (const auto& [name, array] : arrays) {

@@ -43,7 +43,10 @@ Net net_of(int value) { return {{layer_of(value), layer_of(value + 1)}, tensor(v
 /// Cannot be copied or rebuilt, and has a member that is not listed.
 class Optimizer {
  public:
-  explicit Optimizer(int value) : moments{tensor(value), tensor(-value)}, step(value), id(value) {}
+  explicit Optimizer(int value) : step(value), id(value) {
+    moments[0] = tensor(value);
+    moments[1] = tensor(-value);
+  }
   Optimizer(const Optimizer&) = delete;
 
   Tensor moments[2];

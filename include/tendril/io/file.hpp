@@ -27,7 +27,7 @@ class FilePath {
 
   template <class Text>
     requires std::is_class_v<Text> && std::is_convertible_v<const Text&, std::string_view>
-  FilePath(const Text& text) : text_(text) {}
+  FilePath(const Text& text) : text_(std::string_view(text)) {}
 
   // A template, so that no program has to compile <filesystem> for it.
   template <class Path>

@@ -40,18 +40,18 @@ class Rename {
 
   /// Calls a copy of `function` with each name.
   template <class Function>
-    requires std::is_invocable_r_v<std::string, const Function&, std::string>
+    requires std::is_invocable_r_v<std::string, const Function&, const std::string&>
   Rename(Function function)
       : function_(std::make_shared<Function>(std::move(function))),
-        call_([](const void* erased, std::string name) -> std::string {
-          return (*static_cast<const Function*>(erased))(std::move(name));
+        call_([](const void* erased, const std::string& name) -> std::string {
+          return (*static_cast<const Function*>(erased))(name);
         }) {}
 
-  std::string operator()(std::string name) const;
+  std::string operator()(const std::string& name) const;
 
  private:
   std::shared_ptr<const void> function_;
-  std::string (*call_)(const void* function, std::string name) = nullptr;
+  std::string (*call_)(const void* function, const std::string& name) = nullptr;
 };
 
 struct LoadIntoOptions {

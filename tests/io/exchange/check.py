@@ -10,6 +10,7 @@ import sys
 import tempfile
 import unittest
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,7 @@ class Exchange(unittest.TestCase):
         subprocess.run([PROGRAM, command, *(self.folder / name for name in names)], check=True)
         return self.folder / names[-1]
 
-    def assert_same(self, found: Any, expected: Any) -> None:
+    def assert_same(self, found: Mapping[str, Any], expected: Mapping[str, Any]) -> None:
         self.assertEqual(sorted(found), sorted(expected))
         for name, array in expected.items():
             # NumPy knows bfloat16 only as two opaque bytes.
