@@ -45,6 +45,17 @@ Exact distinct(E x, bool count) {
   return result;
 }
 
+/// Folds the absolute values of each row of a matrix, starting from 0.
+Exact fold_magnitudes(E x, Real (*fold)(Real total, Real magnitude)) {
+  return tabulate({height(x)}, [&](P p) {
+    Real total = 0;
+    for (std::int64_t i = 0; i < x[0].shape[1]; ++i) {
+      total = fold(total, std::abs(x[0][{p[0], i}]));
+    }
+    return total;
+  });
+}
+
 Rows cumulative_rows() {
   return {
       matrix(
@@ -187,6 +198,48 @@ Rows searching_rows() {
           "unique_counts", [](T x) { return unique_counts(x[0]).counts; },
           [](E x) { return distinct(x, true); },
           {.gives = always<int64>, .data_dependent_shape = true}),
+      matrix(
+          "unique_inverse",
+          [](T x) {
+            const auto [values, inverse] = unique_inverse(x[0]);
+            return take(values, inverse);
+          },
+          [](E x) { return x[0]; }, {.data_dependent_shape = true}),
+      matrix(
+          "unique_all", [](T x) { return take(x[0], unique_all(x[0]).indices); },
+          [](E x) { return distinct(x, false); }, {.data_dependent_shape = true}),
+      matrix(
+          "index_update", [](T x) { return index_update(x[0], {slice(), 1}, 1); },
+          [](E x) { return tabulate(x[0].shape, [&](P p) { return p[1] == 1 ? 1 : x[0][p]; }); }),
+      matrix(
+          "norms::l0", [](T x) { return norms::l0(x[0], 1); },
+          [](E x) {
+            return fold_magnitudes(x, [](Real total, Real a) { return total + (a > 0 ? 1 : 0); });
+          },
+          {.gives = always<int64>}),
+      matrix(
+          "norms::l1", [](T x) { return norms::l1(x[0], 1); },
+          [](E x) { return fold_magnitudes(x, [](Real total, Real a) { return total + a; }); },
+          {.from = {kNonzero}, .gives = floating}),
+      matrix(
+          "norms::l2", [](T x) { return norms::l2(x[0], 1); },
+          [](E x) {
+            return fold_magnitudes(x, [](Real total, Real a) { return std::hypot(total, a); });
+          },
+          {.from = {kNonzero}, .gives = floating}),
+      matrix(
+          "norms::linf", [](T x) { return norms::linf(x[0], 1); },
+          [](E x) {
+            return fold_magnitudes(x, [](Real total, Real a) { return std::max(total, a); });
+          },
+          {.from = {kNonzero}, .gives = floating}),
+      matrix(
+          "norms::lp", [](T x) { return norms::lp(x[0], 3, 1); },
+          [](E x) {
+            return fold_magnitudes(
+                x, [](Real total, Real a) { return std::cbrt(total * total * total + a * a * a); });
+          },
+          {.from = {kNonzero}, .gives = floating}),
   };
 }
 

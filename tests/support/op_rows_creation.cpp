@@ -1,6 +1,9 @@
 // The rows of the ops that make tensors from sizes and from random keys.
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
+#include <numbers>
 
 #include "support/op_table.hpp"
 
@@ -10,6 +13,8 @@ namespace {
 using T = const Tensors&;
 using E = const Exacts&;
 using P = const Position&;
+
+constexpr Argument kWords{.high = UINT32_MAX, .dtype = uint32};
 
 /// The argument lends the op its shape, dtype and device.
 OpRow constructor(std::string name, Tensor (*op)(T), Exact (*reference)(E)) {
@@ -39,12 +44,72 @@ std::uint32_t word(const Exact& key, std::int64_t counter) {
   return high ^ low;
 }
 
+Real unit(const Exact& key, std::int64_t counter) { return (word(key, counter) >> 9) * 0x1p-23L; }
+
+/// The `z` with `erf(z / √2) = value`, by bisection.
+Real normal_at(Real value) {
+  Real z = 0;
+  for (int halvings = 0; halvings < 64; ++halvings) {
+    z += std::copysign(std::ldexp(4.L, -halvings),
+                       value - std::erf(z / std::numbers::sqrt2_v<Real>));
+  }
+  return z;
+}
+
+/// A draw from the key in the first argument.
+OpRow sampler(std::string name, Tensor (*op)(T), Exact (*reference)(E), DType (*gives)(DType)) {
+  return row(std::move(name), op, reference, {{Shape{2}}},
+             {.from = {kWords}, .gives = gives, .scale = 2});
+}
+
+std::vector<OpRow> sampler_rows() {
+  return {
+      sampler(
+          "random::normal", [](T x) { return random::normal(x[0], {5}); },
+          [](E x) {
+            return tabulate({5},
+                            [&](P p) { return normal_at(2 * unit(x[0], p[0]) - 1 + 0x1p-24L); });
+          },
+          always<float32>),
+      sampler(
+          "random::truncated_normal",
+          [](T x) { return random::truncated_normal(x[0], -1, 1, {5}); },
+          [](E x) {
+            const Real reach = std::erf(1 / std::numbers::sqrt2_v<Real>);
+            return tabulate({5},
+                            [&](P p) { return normal_at(reach * (2 * unit(x[0], p[0]) - 1)); });
+          },
+          always<float32>),
+      sampler(
+          "random::bernoulli", [](T x) { return random::bernoulli(x[0], 0.375, {19}); },
+          [](E x) { return tabulate({19}, [&](P p) { return unit(x[0], p[0]) < 0.375; }); },
+          always<bool_>),
+      sampler(
+          "random::randint", [](T x) { return random::randint(x[0], {5}, -3, 13, int32); },
+          [](E x) {
+            const Exact second_key = tabulate({2}, [&](P p) { return hash(x[0], 1)[p[0]]; });
+            return tabulate({5}, [&](P p) { return Real(word(second_key, p[0]) % 16) - 3; });
+          },
+          always<int32>),
+      sampler(
+          "random::categorical",
+          [](T x) { return random::categorical(x[0], zeros({9, 2}).to(x[0].device())); },
+          [](E x) {
+            return tabulate({9},
+                            [&](P p) { return unit(x[0], 2 * p[0] + 1) > unit(x[0], 2 * p[0]); });
+          },
+          always<int64>),
+      sampler(
+          "sorted random::permutation", [](T x) { return sort(random::permutation(x[0], 7)); },
+          [](E) { return tabulate({7}, [](P p) { return p[0]; }); }, always<int64>),
+  };
+}
+
 }  // namespace
 
 std::vector<OpRow> creation_rows() {
-  constexpr Argument kWords{.high = UINT32_MAX, .dtype = uint32};
   const RowTraits keys{.from = {kWords, {.high = 1000, .dtype = int32}}, .gives = always<uint32>};
-  return {
+  std::vector<OpRow> rows{
       constructor(
           "zeros_like", [](T x) { return zeros_like(x[0]); },
           [](E x) { return tabulate(x[0].shape, [](P) { return 0; }); }),
@@ -79,11 +144,9 @@ std::vector<OpRow> creation_rows() {
           "random::uniform", [](T x) { return random::uniform(x[0], {5}); },
           [](E x) { return tabulate({5}, [&](P p) { return (word(x[0], p[0]) >> 9) * 0x1p-23; }); },
           {{Shape{2}}}, {.from = {kWords}, .gives = always<float32>}),
-      row(
-          "sorted random::permutation", [](T x) { return sort(random::permutation(x[0], 7)); },
-          [](E) { return tabulate({7}, [](P p) { return p[0]; }); }, {{Shape{2}}},
-          {.from = {kWords}, .gives = always<int64>}),
   };
+  std::ranges::move(sampler_rows(), std::back_inserter(rows));
+  return rows;
 }
 
 }  // namespace tendril::testing
