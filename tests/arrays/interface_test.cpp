@@ -1,5 +1,6 @@
 // Methods, iteration, and what the array functions refuse.
 
+#include <functional>
 #include <ranges>
 
 #include <tendril/backend/layout.hpp>

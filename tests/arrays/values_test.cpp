@@ -1,5 +1,7 @@
 // Values and derivatives against NumPy and JAX, through scripts/fixtures/arrays.py.
 
+#include <functional>
+
 #include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"

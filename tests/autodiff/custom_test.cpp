@@ -1,4 +1,5 @@
 #include <cmath>
+#include <functional>
 
 #include "autodiff/models.hpp"
 #include "support/catch.hpp"

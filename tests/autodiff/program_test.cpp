@@ -1,5 +1,7 @@
 #include "program.hpp"
 
+#include <functional>
+
 #include "autodiff/models.hpp"
 #include "support/catch.hpp"
 #include "support/deferred_device.hpp"

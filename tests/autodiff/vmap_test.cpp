@@ -1,3 +1,5 @@
+#include <functional>
+
 #include "autodiff/models.hpp"
 #include "support/catch.hpp"
 #include "support/expect.hpp"

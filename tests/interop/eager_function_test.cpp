@@ -69,7 +69,7 @@ struct Layer {
 const void* address(const Tensor& tensor) { return td::backend::data(tensor); }
 Doubles values(const Tensor& tensor) { return tensor.to_vector<double>(); }
 Tensor twice(const Tensor& x) { return x * 2; }
-Tensor dot(const Tensor& a, const Tensor& b) { return td::sum(a * b); }
+Tensor inner(const Tensor& a, const Tensor& b) { return td::sum(a * b); }
 
 TEST_CASE("as_tensors and as_raw_tensors change the leaves of containers and class templates") {
   using Raw = std::map<std::string, std::vector<Layer<Grid<float>>>>;
@@ -130,7 +130,7 @@ TEST_CASE("results take the type of the first floating raw input, or else of the
 }
 
 TEST_CASE("a result is left alone if an argument held a Tensor, or none held a raw array") {
-  const Tensor mixed = td::eager_function(dot)(Doubles{1, 2}, td::tensor({3., 4.}));
+  const Tensor mixed = td::eager_function(inner)(Doubles{1, 2}, td::tensor({3., 4.}));
   CHECK(mixed.item<double>() == 11);
   const Tensor made = td::eager_function([](int size) { return td::ones({size}); })(2);
   CHECK(values(made) == Doubles{1, 1});
@@ -139,7 +139,7 @@ TEST_CASE("a result is left alone if an argument held a Tensor, or none held a r
 TEST_CASE("a named result type is always used") {
   CHECK(td::eager_function<Floats>(twice)(td::tensor({1., 2.})) == Floats{2, 4});
   CHECK(td::eager_function<Doubles>([] { return td::arange(2); })() == Doubles{0, 1});
-  CHECK(td::eager_function<double>(dot)(Floats{1, 2}, Floats{3, 4}) == 11);
+  CHECK(td::eager_function<double>(inner)(Floats{1, 2}, Floats{3, 4}) == 11);
 }
 
 TEST_CASE("other values pass through, in arguments and in results") {
@@ -216,8 +216,8 @@ TEST_CASE("a result never loses a dimension") {
 TEST_CASE("eager_function nests with itself and with the transforms, on either side") {
   const Doubles x{1, 2};
   const Tensor t = td::tensor({3., 4.});
-  const auto square = [](const Tensor& v) { return dot(v, v); };
-  const auto eager_dot = td::eager_function(dot);
+  const auto square = [](const Tensor& v) { return inner(v, v); };
+  const auto eager_dot = td::eager_function(inner);
 
   CHECK(td::eager_function(eager_dot)(x, x) == Doubles{5});
   CHECK(td::eager_function(td::grad(square))(x) == Doubles{2, 4});

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <functional>
 #include <numbers>
 
 #include "support/deferred_device.hpp"
