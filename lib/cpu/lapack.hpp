@@ -44,8 +44,9 @@ using Gesdd = void(Letter job, Int m, Int n, T* a, Int lda, T* s, T* u, Int ldu,
                    T* work, Int work_size, int* integers, int* info, Length);
 
 extern "C" {
-Getrf<float> sgetrf_;
-Getrf<double> dgetrf_;
+// OpenBLAS's own getrf is a little faster, but gives NaN after a subnormal pivot.
+Getrf<float> sgetrf2_;
+Getrf<double> dgetrf2_;
 Getrs<float> sgetrs_;
 Getrs<double> dgetrs_;
 Trsm<float> strsm_;
@@ -73,7 +74,7 @@ constexpr auto* choose(Single* for_float, Double* for_double) {
 
 template <std::floating_point T>
 struct Routines {
-  static constexpr Getrf<T>* getrf = choose<T>(sgetrf_, dgetrf_);
+  static constexpr Getrf<T>* getrf = choose<T>(sgetrf2_, dgetrf2_);
   static constexpr Getrs<T>* getrs = choose<T>(sgetrs_, dgetrs_);
   static constexpr Trsm<T>* trsm = choose<T>(strsm_, dtrsm_);
   static constexpr Potrf<T>* potrf = choose<T>(spotrf_, dpotrf_);

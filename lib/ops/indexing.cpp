@@ -210,6 +210,13 @@ Tensor write(Update update, Input whole, std::span<const Index> indices, Operand
     fail<DTypeError>("at: floating values would lose their fractions in a tensor of ", header.dtype,
                      "; convert one of them with astype");
   }
+  if ((update == Update::min || update == Update::max) && values.is_tensor()) {
+    // Narrowing the values first would change which of them win.
+    const DType own = header.dtype;
+    if (const DType wide = tendril::result_type(own, given); is_integer(wide) && wide != own) {
+      return write(update, whole->astype(wide), indices, values).astype(own);
+    }
+  }
   const Tensor converted = as_tensor("at", values, header.dtype, header.device);
   // A copy, because a donated tensor may be gone by the time that an error names its shape.
   const Shape shape = sizes_of(header);

@@ -111,6 +111,11 @@ TEST_CASE("updates work in place on an rvalue, and index_update sets a part") {
   expect_values(index_update(zeros({2, 2}), {slice(), 1}, tensor({1, 2})), {2, 2}, {0, 1, 0, 2});
 }
 
+TEST_CASE("min and max updates compare wider integers by their true value") {
+  expect_close(tensor({5, 6}).at(0).min(tensor(INT64_MAX)), tensor({5, 6}));
+  expect_close(tensor({5, 6}, uint8).at(0).max(tensor(-1)), tensor({5, 6}, uint8));
+}
+
 TEST_CASE("a refusal names the op and what it was given") {
   const Tensor x = zeros({2, 3});
   const Tensor line = zeros({3});

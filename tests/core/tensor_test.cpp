@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 #include <list>
 #include <ranges>
 #include <sstream>

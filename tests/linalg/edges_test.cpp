@@ -55,6 +55,14 @@ TEST_CASE("determinants survive partial products that are out of range") {
   expect_values(linalg::slogdet(tiny).logabsdet, {}, {-60 * std::numbers::ln10});
 }
 
+TEST_CASE("a subnormal pivot does not spoil a determinant") {
+  expect_values(linalg::det(diag(tensor({0x1p-130f, 0x1p120f}))) * 1024, {}, {1});
+}
+
+TEST_CASE("a norm of small order does not overflow in its root") {
+  expect_values(norms::lp(full({10'000}, 1e-10), 0.1), {}, {1e30}, 1e-4);
+}
+
 TEST_CASE("a singular matrix gives NaN and leaves the rest of its stack alone") {
   const Tensor a = stack({tensor({{1., 1.}, {1., 1.}}), 4 * eye(2, float64)});
   expect_values(linalg::inv(a), {2, 2, 2}, {kNan, kNan, kNan, kNan, 0.25, 0, 0, 0.25});

@@ -87,7 +87,9 @@ Tensor general_norm(const Tensor& sizes, double ord) {
   const Tensor ratios = sizes / expand_dims(unit, -1);
   const Tensor counted = expand_dims(ordinary, -1) & (ratios > 0);
   const Tensor total = sum(where(counted, pow(where(counted, ratios, 1), ord), 0), -1);
-  return where(ordinary, unit * pow(where(ordinary, total, 1), 1 / ord), leader);
+  // In two halves, because for a small order the whole root can overflow where the norm does not.
+  const Tensor half_root = pow(where(ordinary, total, 1), 0.5 / ord);
+  return where(ordinary, unit * half_root * half_root, leader);
 }
 
 Tensor row_norm(const Tensor& rows, double ord) {
