@@ -12,7 +12,7 @@ namespace tendril {
 /// Each entry along `axis`, `count` times in a row. With `none`, `x` counts as flat.
 Tensor repeat(const Tensor& x, Integer count, OptionalInteger axis = none);
 
-/// The same with one count for each entry. They decide the shape, so `vmap` and `jit` must not
+/// The same with one count for each entry. They decide the shape, so `vmap` must not
 /// trace them.
 Tensor repeat(const Tensor& x, const Tensor& counts, OptionalInteger axis = none);
 

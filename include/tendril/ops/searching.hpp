@@ -21,7 +21,7 @@ struct SearchOptions {
 Tensor searchsorted(const Tensor& sorted, Operand values, const SearchOptions& options = {});
 
 // The distinct values of a flattened tensor, ascending. Each NaN is distinct, and -0 equals 0. The
-// shapes depend on the data, so `vmap` and `jit` throw TransformError.
+// shapes depend on the data, so `vmap` throws TransformError.
 
 struct UniqueAll {
   Tensor values;
