@@ -11,6 +11,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -18,7 +19,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
-CLANG_TIDY = "clang-tidy-19"
+# Version 22 does not search the system's headers for findings, and takes under half the time.
+CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy-19"
 SCAN_DEPENDENCIES = "clang-scan-deps-19"
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tendril/clang-tidy"
@@ -99,6 +101,13 @@ def tool_version() -> str:
     return subprocess.check_output([CLANG_TIDY, "--version"], text=True).splitlines()[0]
 
 
+@functools.cache
+def compiler_headers(compiler: str) -> str:
+    """The folder of the compiler's own headers, which has the `omp.h` that the tool's may lack."""
+    folder = subprocess.check_output([compiler, "-print-resource-dir"], text=True).strip()
+    return f"{folder}/include"
+
+
 def cache_entry(unit: Unit) -> Path:
     folders = {folder for file in unit.inputs for folder in file.parents}
     settings = {folder / ".clang-tidy" for folder in folders if folder.is_relative_to(ROOT)}
@@ -112,8 +121,9 @@ def cache_entry(unit: Unit) -> Path:
 def check(unit: Unit) -> tuple[bool, str]:
     """Whether the unit passes, and what to show for it."""
     start = time.monotonic()
+    flags = [*unit.flags, "-idirafter", compiler_headers(unit.compiler)]
     result = subprocess.run(
-        [CLANG_TIDY, "--quiet", str(unit.source), "--", *unit.flags], capture_output=True, text=True
+        [CLANG_TIDY, "--quiet", str(unit.source), "--", *flags], capture_output=True, text=True
     )
     report = f"{unit.source.relative_to(ROOT)} ({time.monotonic() - start:.0f} s)"
     if result.returncode != 0:

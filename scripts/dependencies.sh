@@ -17,7 +17,7 @@ packages() {
     clang) echo 'clang-19 libomp-19-dev' ;;
     fuzzer) echo 'libclang-rt-19-dev pkgconf' ;;
     clang_format) echo 'clang-format-19' ;;
-    clang_tidy) echo 'clang-tidy-19 clang-tools-19' ;;
+    clang_tidy) echo 'clang-tidy-22|clang-tidy-19 clang-tools-19' ;;
     python) echo 'python3' ;;
     venv) echo 'python3-venv' ;;
     git | shellcheck) echo "$1" ;;
