@@ -31,6 +31,10 @@ target_compile_definitions(tendril_internals
                            INTERFACE $<$<BOOL:${TENDRIL_HAS_ONEDNN}>:TENDRIL_HAS_ONEDNN>)
 target_link_libraries(tendril_internals INTERFACE tendril::tendril ${TENDRIL_DEPENDENCIES})
 
+# In one file, so that the path of the checkout does not keep the others out of the compiler cache.
+set_source_files_properties(support/fixtures.cpp
+                            PROPERTIES COMPILE_DEFINITIONS TENDRIL_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
+
 set(libraries tendril_internals tendril_test_main)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 if(support)
@@ -46,10 +50,6 @@ list(REMOVE_ITEM folders compile_errors package support)
 if(NOT TENDRIL_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders examples)
 endif()
-
-set_source_files_properties(
-  networks/peers_test.cpp PROPERTIES COMPILE_DEFINITIONS
-                                     TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 # The test of an adapter needs the library that it adapts.
 set(adapters xtensor eigen dlpack)
@@ -88,15 +88,6 @@ foreach(folder IN LISTS folders)
   endforeach()
 endforeach()
 
-set_source_files_properties(
-  io/files.cpp PROPERTIES COMPILE_DEFINITIONS
-                          TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/io/fixtures")
-target_compile_definitions(arrays_tests
-                           PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-target_compile_definitions(math_tests
-                           PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-target_compile_definitions(linalg_tests
-                           PRIVATE TENDRIL_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)
 target_link_libraries(rewrite_file PRIVATE tendril::tendril)

@@ -6,13 +6,14 @@
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"
+#include "support/fixtures.hpp"
 #include "support/thread_count.hpp"
 
 namespace tendril::testing {
 namespace {
 
 const Tensor& stored(const std::string& name) {
-  static const auto arrays = io::load(TENDRIL_FIXTURES "/arrays.npz");
+  static const auto arrays = io::load(test_file("fixtures/arrays.npz"));
   return arrays.at(name);
 }
 

@@ -7,10 +7,11 @@
 #include <sstream>
 
 #include "support/catch.hpp"
+#include "support/fixtures.hpp"
 
 namespace tendril::testing {
 
-std::string fixture(std::string_view name) { return TENDRIL_FIXTURES "/" + std::string(name); }
+std::string fixture(std::string_view name) { return test_file("io/fixtures/" + std::string(name)); }
 
 std::string content_of(const std::string& path) {
   const std::ifstream file(path, std::ios::binary);

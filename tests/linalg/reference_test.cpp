@@ -9,6 +9,7 @@
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"
+#include "support/fixtures.hpp"
 
 namespace tendril::testing {
 namespace {
@@ -18,7 +19,7 @@ using Function = std::function<Tensor(X)>;
 using Cases = std::map<std::string, Function>;
 
 const Tensor& fixture(const std::string& name) {
-  static const auto entries = io::load(TENDRIL_FIXTURES "/linalg.npz");
+  static const auto entries = io::load(test_file("fixtures/linalg.npz"));
   return entries.at(name);
 }
 

@@ -10,6 +10,7 @@
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"
+#include "support/fixtures.hpp"
 #include "support/instruction_sets.hpp"
 
 namespace tendril::testing {
@@ -23,7 +24,7 @@ constexpr double kInf = std::numeric_limits<double>::infinity();
 constexpr std::array kFloating{float16, bfloat16, float32, float64};
 
 Tensor fixture(const std::string& name, DType dtype) {
-  static const auto entries = io::load(TENDRIL_FIXTURES "/math.npz");
+  static const auto entries = io::load(test_file("fixtures/math.npz"));
   return entries.at(name).astype(dtype);
 }
 

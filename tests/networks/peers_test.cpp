@@ -8,6 +8,7 @@
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"
+#include "support/fixtures.hpp"
 #include "support/instruction_sets.hpp"
 #include "support/op_table.hpp"
 
@@ -15,7 +16,7 @@ namespace tendril::testing {
 namespace {
 
 const Tensor& recorded(const std::string& name) {
-  static const auto arrays = io::load(TENDRIL_FIXTURES "/networks.npz");
+  static const auto arrays = io::load(test_file("fixtures/networks.npz"));
   return arrays.at(name);
 }
 
