@@ -13,7 +13,13 @@ namespace tendril::detail {
 
 using backend::Call;
 
-class Program::Recorder final : public Interpreter {
+namespace {
+
+class Recorder final : public Interpreter {
+  using Recording = Program::Recording;
+  using Step = Program::Step;
+  using Values = Program::Values;
+
  public:
   Recorder(const TracerKind& kind, Recording& recording)
       : Interpreter(kind, true), program_(recording.program), captures_(recording.captures) {}
@@ -31,10 +37,10 @@ class Program::Recorder final : public Interpreter {
     if (is_new) {
       entry->second = number_value(backend::spec_of(tensor));
       if (is_tracer(tensor)) {
-        program_.inputs_.push_back(entry->second);
+        program_.inputs.push_back(entry->second);
         captures_.push_back(tensor);
       } else {
-        program_.constants_.emplace_back(entry->second, tensor);
+        program_.constants.emplace_back(entry->second, tensor);
       }
     }
     return entry->second;
@@ -57,13 +63,13 @@ class Program::Recorder final : public Interpreter {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = define(specs[i], step.outputs);
     }
-    program_.steps_.push_back(std::move(step));
+    program_.steps.push_back(std::move(step));
   }
 
  private:
   std::int32_t number_value(const backend::Spec& spec) {
-    program_.specs_.push_back(spec);
-    return static_cast<std::int32_t>(program_.specs_.size() - 1);
+    program_.specs.push_back(spec);
+    return static_cast<std::int32_t>(program_.specs.size() - 1);
   }
 
   Program& program_;
@@ -72,50 +78,52 @@ class Program::Recorder final : public Interpreter {
   std::unordered_map<const Header*, std::int32_t> outside_;
 };
 
+}  // namespace
+
 Program::Recording Program::record(const TracerKind& kind, LeafFunction function,
-                                   const Specs& specs) {
+                                   const Specs& arguments) {
   Recording recording;
   Recorder recorder(kind, recording);
-  Tensors arguments;
-  for (const backend::Spec& spec : specs) {
-    arguments.push_back(recorder.define(spec, recording.program.inputs_));
+  Tensors traced;
+  for (const backend::Spec& spec : arguments) {
+    traced.push_back(recorder.define(spec, recording.program.inputs));
   }
   const ChainScope scope(&recorder);
-  for (const Tensor& result : function(arguments)) {
-    recording.program.outputs_.push_back(recorder.value_of(settled(kind.transform, result)));
+  for (const Tensor& result : function(traced)) {
+    recording.program.outputs.push_back(recorder.value_of(settled(kind.transform, result)));
   }
   return recording;
 }
 
-Tensors Program::run(const Tensors& inputs) const {
-  if (inputs.size() != inputs_.size()) {
-    fail<ShapeError>("program: it takes ", inputs_.size(), " tensors, not ", inputs.size());
+Tensors Program::run(const Tensors& given) const {
+  if (given.size() != inputs.size()) {
+    fail<ShapeError>("program: it takes ", inputs.size(), " tensors, not ", given.size());
   }
-  Tensors values(specs_.size());
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const backend::Spec& spec = specs_[inputs_[i]];
-    if (backend::spec_of(inputs[i]) != spec) {
-      fail<ShapeError>("program: input ", i, " is ", inputs[i].dtype(), " ", inputs[i].shape(),
-                       " on ", inputs[i].device(), ", but was recorded as ", spec.dtype, " ",
+  Tensors values(specs.size());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const backend::Spec& spec = specs[inputs[i]];
+    if (backend::spec_of(given[i]) != spec) {
+      fail<ShapeError>("program: input ", i, " is ", given[i].dtype(), " ", given[i].shape(),
+                       " on ", given[i].device(), ", but was recorded as ", spec.dtype, " ",
                        spec.shape, " on ", spec.device);
     }
-    values[inputs_[i]] = inputs[i];
+    values[inputs[i]] = given[i];
   }
-  for (const auto& [value, constant] : constants_) {
+  for (const auto& [value, constant] : constants) {
     values[value] = constant;
   }
-  for (const Step& step : steps_) {
+  for (const Step& step : steps) {
     absl::InlinedVector<backend::Input, 4> operands;
     for (const std::int32_t value : step.inputs) {
       operands.emplace_back(values[value]);
     }
     // A step's outputs have consecutive numbers.
-    const std::span outputs(values.data() + (step.outputs.empty() ? 0 : step.outputs[0]),
+    const std::span results(values.data() + (step.outputs.empty() ? 0 : step.outputs[0]),
                             step.outputs.size());
-    backend::dispatch({*step.primitive, operands, step.attributes.get()}, outputs);
+    backend::dispatch({*step.primitive, operands, step.attributes.get()}, results);
   }
   Tensors results;
-  for (const std::int32_t value : outputs_) {
+  for (const std::int32_t value : outputs) {
     results.push_back(values[value]);
   }
   return results;
@@ -127,16 +135,16 @@ std::string Program::to_string() const {
       absl::StrAppend(text, "%", value);
     });
   };
-  std::string text = absl::StrCat("inputs ", list(inputs_), "\n");
-  for (const auto& [value, constant] : constants_) {
+  std::string text = absl::StrCat("inputs ", list(inputs), "\n");
+  for (const auto& [value, constant] : constants) {
     text += concatenate("%", value, " = constant ", constant.dtype(), " ", constant.shape(), "\n");
   }
-  for (const Step& step : steps_) {
+  for (const Step& step : steps) {
     const std::string attributes = step.attributes.get().to_string();
     text += concatenate(list(step.outputs), " = ", step.primitive->name, "(", list(step.inputs),
                         attributes.empty() || step.inputs.empty() ? "" : ", ", attributes, ")\n");
   }
-  return absl::StrCat(text, "outputs ", list(outputs_), "\n");
+  return absl::StrCat(text, "outputs ", list(outputs), "\n");
 }
 
 }  // namespace tendril::detail

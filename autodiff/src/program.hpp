@@ -13,24 +13,20 @@ namespace tendril::detail {
 
 /// The calls that a function made, in order. It holds no tracer, so it may outlive any transform,
 /// and it replays through the chain, so every transform applies to it.
-class Program {
- public:
+struct Program {
   struct Recording;
 
   /// Runs `function` once on tensors that have `specs` and no values.
-  static Recording record(const TracerKind& kind, LeafFunction function, const Specs& specs);
+  static Recording record(const TracerKind& kind, LeafFunction function, const Specs& arguments);
 
-  /// `inputs` are the arguments, then the recording's captures or others like them. Throws
+  /// `given` are the arguments, then the recording's captures or others like them. Throws
   /// ShapeError unless they have the recorded specs.
-  Tensors run(const Tensors& inputs) const;
+  Tensors run(const Tensors& given) const;
 
   /// One line for each step, such as "%2 = add(%0, %1)".
   std::string to_string() const;
 
- private:
-  class Recorder;
-
-  /// Values are numbered in order of appearance.
+  /// Values are numbered in order of appearance, and a step's outputs consecutively.
   using Values = std::vector<std::int32_t>;
 
   struct Step {
@@ -40,11 +36,11 @@ class Program {
     Values outputs;
   };
 
-  Specs specs_;  ///< Of every value.
-  Values inputs_;
-  Values outputs_;
-  std::vector<std::pair<std::int32_t, Tensor>> constants_;
-  std::vector<Step> steps_;
+  Specs specs;  ///< Of every value.
+  Values inputs;
+  Values outputs;
+  std::vector<std::pair<std::int32_t, Tensor>> constants;
+  std::vector<Step> steps;
 };
 
 struct Program::Recording {
