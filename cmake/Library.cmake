@@ -1,4 +1,4 @@
-# The target `tendril`: the core and autodiff in one library.
+# The target `tendril`: the core, autodiff and nn in one library.
 
 find_package(xsimd CONFIG REQUIRED)
 if(NOT TARGET xtl)
@@ -32,7 +32,7 @@ if(TENDRIL_ONEDNN)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} lib/*.cpp
-     autodiff/src/*.cpp)
+     autodiff/src/*.cpp nn/src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^lib/cpu/isa/")
 
 add_library(tendril ${sources})
@@ -49,6 +49,7 @@ target_include_directories(
   tendril
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/autodiff/include>
+         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/nn/include>
   PRIVATE lib)
 target_link_libraries(tendril PUBLIC tendril::tree PRIVATE ${TENDRIL_DEPENDENCIES})
 target_compile_options(tendril PRIVATE ${TENDRIL_WARNINGS})

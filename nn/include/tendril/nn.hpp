@@ -1,0 +1,5 @@
+#pragma once
+
+// Layers, losses and optimizers, with all of <tendril/tendril.hpp>.
+
+#include <tendril/tendril.hpp>
