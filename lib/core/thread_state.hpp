@@ -8,6 +8,7 @@
 namespace tendril::detail {
 
 class Interpreter;
+class Overlay;
 struct BlockCache;
 
 /// All that the core keeps per thread. It is small and needs no constructor, so that reaching it is
@@ -15,6 +16,8 @@ struct BlockCache;
 struct ThreadState {
   Interpreter* chain;
   BlockCache* blocks;
+  /// The innermost transform's view of the Variables.
+  Overlay* overlay;
   /// The tag of the tape whose backward pass is running. Only a rule that captured one of its
   /// tracers can still reach one.
   std::uint64_t pulling_tag;
