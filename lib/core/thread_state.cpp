@@ -10,6 +10,7 @@ namespace tendril {
 [[gnu::tls_model("initial-exec")]] constinit thread_local detail::ThreadState detail::thread_state{
     .chain = nullptr,
     .blocks = &no_block_cache,
+    .overlay = nullptr,
     .pulling_tag = 0,
     .default_dtype = float32,
     .blocks_retired = false,

@@ -95,7 +95,7 @@ const Tensor& settled(std::string_view op, const Tensor& tensor) {
     if (tracer.tag == thread_state.pulling_tag || LiveTags::instance().contains(tracer.tag)) {
       throw_captured(op, *tracer.kind);
     }
-    if (!tracer.kind->has_real_value) {
+    if (!tracer.kind->has_real_value || tracer.kind->ends_with_call) {
       fail<TransformError>(op, ": a tensor of shape ", current->shape(), " was traced by ",
                            tracer.kind->transform,
                            " and is used after that call ended; return it from the function "

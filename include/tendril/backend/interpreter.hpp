@@ -18,6 +18,9 @@ struct TracerKind {
 
   /// For the others, what to do instead of reading one.
   std::string_view remedy{};
+
+  /// Whether a tracer is an error once the transform has returned, though it has a real value.
+  bool ends_with_call = false;
 };
 
 /// One call of a transform. While it is active, the calls that touch its tracers come to `process`.
