@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include <tendril/tensor.hpp>
+
+namespace tendril::detail {
+
+/// What is behind `nn::attention`, with errors in the name of `op`.
+Tensor attend(std::string_view op, const Tensor& q, const Tensor& k, const Tensor& v,
+              std::span<const Tensor> biases, const std::optional<Tensor>& mask, bool causal,
+              std::optional<double> scale);
+
+}  // namespace tendril::detail
