@@ -3,6 +3,7 @@
 // Tensors and their ops, without the transforms.
 
 #include <tendril/constants.hpp>
+#include <tendril/default_device.hpp>
 #include <tendril/device.hpp>
 #include <tendril/dtype.hpp>
 #include <tendril/dtype_info.hpp>

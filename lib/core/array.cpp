@@ -4,8 +4,10 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "core/counters.hpp"
 #include "core/external.hpp"
 #include "core/fail.hpp"
+#include "core/memory_meter.hpp"
 #include "core/tracer.hpp"
 
 namespace tendril::detail {
@@ -18,6 +20,23 @@ std::size_t byte_count(const Header& header) {
   return static_cast<std::size_t>(header.size * itemsize(header.dtype));
 }
 
+void note_held(Device device, std::int64_t bytes) noexcept {
+  add_device_bytes(device, bytes);
+  meter_bytes(device, bytes);
+}
+
+void* take_device_memory(Device device, std::size_t bytes) {
+  backend::DeviceModule& module = backend::module_of(device);
+  void* memory = nullptr;
+  {
+    const TimedScope timed(module.name(), "allocate_seconds");
+    memory = module.allocate(device.index(), bytes);
+  }
+  add_sample(module.name(), "allocate_bytes", static_cast<double>(bytes));
+  note_held(device, static_cast<std::int64_t>(bytes));
+  return memory;
+}
+
 Tensor allocate_on_device(Sizes shape, std::int64_t size, DType dtype, Device device) {
   ArrayHeader* header = new_header(header_bytes(shape.size()), shape.size(), size, dtype);
   header->flags = Header::kDense | Header::kWritable;
@@ -26,8 +45,7 @@ Tensor allocate_on_device(Sizes shape, std::int64_t size, DType dtype, Device de
   set_dense_layout(*header, shape);
   Tensor tensor = TensorAccess::adopt(header);
   if (size > 0) {
-    void* memory = backend::module_of(device).allocate(device.index(), byte_count(*header));
-    header->memory = static_cast<std::byte*>(memory);
+    header->memory = static_cast<std::byte*>(take_device_memory(device, byte_count(*header)));
     header->flags |= Header::kExternal;
   }
   return tensor;
@@ -54,6 +72,7 @@ ArrayHeader* new_view(const ArrayHeader& base, std::size_t rank, std::int64_t si
   } else if (array->has(Header::kExternal)) {
     backend::module_of(array->device)
         .deallocate(array->device.index(), array->memory, byte_count(*array));
+    note_held(array->device, -static_cast<std::int64_t>(byte_count(*array)));
   }
   give_block(header, size_class);
 }

@@ -10,6 +10,8 @@
 #include "core/array.hpp"
 #include "core/counters.hpp"
 #include "core/fail.hpp"
+#include "core/fallback.hpp"
+#include "core/registered_kernels.hpp"
 #include "core/transfer.hpp"
 
 namespace tendril::detail {
@@ -31,6 +33,12 @@ Device common_device(const Call& call) {
   return device;
 }
 
+/// A primitive that only stands for other calls, as a hook does, may span several devices.
+Device device_of_call(const Call& call) {
+  const bool spans = call.primitive.kernel == nullptr && call.primitive.shortcut == nullptr;
+  return spans && !call.inputs.empty() ? header_of(call[0]).device : common_device(call);
+}
+
 /// The donated input that the only output can overwrite, or null.
 const Input* find_donor(const Call& call, const Spec& output) {
   const bool any = call.primitive.reuse == Reuse::any_input;
@@ -49,6 +57,13 @@ const Input* find_donor(const Call& call, const Spec& output) {
   return nullptr;
 }
 
+void allocate_outputs(const backend::Primitive& primitive, std::span<const Spec> specs,
+                      std::span<Tensor> outputs) {
+  for (std::size_t i = 0; i < outputs.size() && !primitive.data_dependent_shape; ++i) {
+    outputs[i] = allocate(primitive.name, specs[i].shape, specs[i].dtype, specs[i].device);
+  }
+}
+
 void launch(backend::Kernel kernel, const Call& call, std::span<const Spec> specs,
             std::span<Tensor> outputs) {
   const backend::Primitive& primitive = call.primitive;
@@ -60,14 +75,33 @@ void launch(backend::Kernel kernel, const Call& call, std::span<const Spec> spec
       return;
     }
   }
-  for (std::size_t i = 0; i < outputs.size() && !primitive.data_dependent_shape; ++i) {
-    outputs[i] = allocate(primitive.name, specs[i].shape, specs[i].dtype, specs[i].device);
-  }
+  allocate_outputs(primitive, specs, outputs);
   kernel(call, outputs);
 }
 
+/// Runs a registered kernel or else the module's own, if there is one.
+[[gnu::noinline]] bool launch_counted(const Call& call, Device device, std::span<const Spec> specs,
+                                      std::span<Tensor> outputs) {
+  const backend::Kernel registered = find_registered_kernel(call, device);
+  const backend::Kernel own = registered == nullptr && device != tendril::cpu
+                                  ? backend::module_of(device).find_kernel(call)
+                                  : nullptr;
+  if (registered == nullptr && own == nullptr) {
+    return false;
+  }
+  common_device(call);
+  count_event(group_of(device), call.primitive.name);
+  if (registered != nullptr) {
+    allocate_outputs(call.primitive, specs, outputs);
+    registered(call, outputs);
+  } else {
+    launch(own, call, specs, outputs);
+  }
+  return true;
+}
+
 void fall_back(const Call& call, Device device, std::span<Spec> specs, std::span<Tensor> outputs) {
-  count_op("fallback", call.primitive.name);
+  note_fallback(call, device);
   std::vector<Tensor> copies;
   copies.reserve(call.inputs.size());
   std::vector<Input> inputs;
@@ -77,7 +111,10 @@ void fall_back(const Call& call, Device device, std::span<Spec> specs, std::span
   for (Spec& spec : specs) {
     spec.device = tendril::cpu;
   }
-  launch(call.primitive.kernel, {call.primitive, inputs, call.attributes}, specs, outputs);
+  const Call on_host{call.primitive, inputs, call.attributes};
+  if (!launch_counted(on_host, tendril::cpu, specs, outputs)) {
+    launch(call.primitive.kernel, on_host, specs, outputs);
+  }
   for (Tensor& output : outputs) {
     output = transfer(output, device);
   }
@@ -90,18 +127,14 @@ void evaluate_with_specs(const Call& call, std::span<Spec> specs, std::span<Tens
     return;
   }
   infer(call, specs);
-  const Device device = specs.empty() ? common_device(call) : specs[0].device;
-  if (device == tendril::cpu) {
-    if (primitive.kernel != nullptr) {
-      launch(primitive.kernel, call, specs, outputs);
-      return;
-    }
-  } else if (const backend::Kernel kernel = backend::module_of(device).find_kernel(call)) {
-    count_op(backend::module_of(device).name(), primitive.name);
-    launch(kernel, call, specs, outputs);
+  const Device device = specs.empty() ? device_of_call(call) : specs[0].device;
+  if ((device != tendril::cpu || any_registered_cpu_kernel()) &&
+      launch_counted(call, device, specs, outputs)) {
     return;
   }
-  if (primitive.definition != nullptr) {
+  if (device == tendril::cpu && primitive.kernel != nullptr) {
+    launch(primitive.kernel, call, specs, outputs);
+  } else if (primitive.definition != nullptr) {
     primitive.definition(call, outputs);
   } else if (primitive.kernel != nullptr) {
     fall_back(call, device, specs, outputs);
@@ -114,7 +147,7 @@ void evaluate_with_specs(const Call& call, std::span<Spec> specs, std::span<Tens
 }  // namespace
 
 void infer(const Call& call, std::span<Spec> outputs) {
-  const Device device = common_device(call);
+  const Device device = device_of_call(call);
   for (Spec& output : outputs) {
     output.device = device;
   }

@@ -14,6 +14,7 @@
 #include <tendril/runtime.hpp>
 
 #include "core/fork_safe_mutex.hpp"
+#include "core/memory_meter.hpp"
 
 namespace tendril::detail {
 
@@ -114,6 +115,21 @@ class SharedCache {
 constinit SharedCache shared_cache;
 constinit std::atomic<std::int64_t> system_blocks = 0;
 
+/// While a thread's memory is measured its cache waits here, and one without blocks or room takes
+/// its place. So every block comes by the slow path, and the fast one needs no test.
+constinit thread_local BlockCache* parked_cache = nullptr;
+
+BlockCache*& own_cache() { return parked_cache != nullptr ? parked_cache : thread_state.blocks; }
+
+/// Brings the parked cache back for one block.
+class Unparked {
+ public:
+  Unparked() { meter_blocks(false); }
+  Unparked(const Unparked&) = delete;
+  Unparked& operator=(const Unparked&) = delete;
+  ~Unparked() { meter_blocks(true); }
+};
+
 void empty(BlockCache& cache) {
   for (BlockCache::List& list : cache.lists) {
     while (void* block = list.head) {
@@ -131,7 +147,7 @@ struct CacheRetirement {
   CacheRetirement& operator=(const CacheRetirement&) = delete;
 
   ~CacheRetirement() {
-    BlockCache* cache = std::exchange(thread_state.blocks, &no_block_cache);
+    BlockCache* cache = std::exchange(own_cache(), &no_block_cache);
     thread_state.blocks_retired = true;
     empty(*cache);
     delete cache;
@@ -177,7 +193,21 @@ class OutOfMemory : public std::bad_alloc {
 
 }  // namespace
 
+void meter_blocks(bool on) {
+  if (on) {
+    parked_cache = std::exchange(thread_state.blocks, &no_block_cache);
+  } else {
+    thread_state.blocks = std::exchange(parked_cache, nullptr);
+  }
+}
+
 void* take_uncached_block(std::size_t bytes) {
+  if (parked_cache != nullptr) [[unlikely]] {
+    const Unparked unparked;
+    void* block = take_block(bytes);
+    meter_bytes(tendril::cpu, static_cast<std::int64_t>(bytes_of(size_class_of(bytes))));
+    return block;
+  }
   if (bytes > kLargestBlock) {
     throw_out_of_memory(static_cast<double>(bytes));
   }
@@ -204,7 +234,11 @@ void* take_uncached_block(std::size_t bytes) {
 }
 
 void give_uncached_block(void* block, SizeClass size_class) noexcept {
-  if (kCaching && size_class >= kFirstSharedClass) {
+  if (parked_cache != nullptr) [[unlikely]] {
+    const Unparked unparked;
+    give_block(block, size_class);
+    meter_bytes(tendril::cpu, -static_cast<std::int64_t>(bytes_of(size_class)));
+  } else if (kCaching && size_class >= kFirstSharedClass) {
     shared_cache.give(block, size_class);
   } else {
     std::free(block);
@@ -220,6 +254,6 @@ bool caches_blocks() { return kCaching; }
 }  // namespace tendril::detail
 
 void tendril::release_cached_memory() {
-  detail::empty(*detail::thread_state.blocks);
+  detail::empty(*detail::own_cache());
   detail::shared_cache.clear();
 }

@@ -244,6 +244,7 @@ class Layout {
 std::string to_string(const Tensor& tensor) {
   const Tensor& array = detail::concrete("print", tensor);
   const detail::ChainScope untraced(nullptr);
+  const DefaultDevice on_host(cpu);
   return array.size() == 0 ? "[]" : Layout(array.to(cpu)).text();
 }
 

@@ -3,6 +3,7 @@
 #include <tendril/backend/device_module.hpp>
 
 #include "core/array.hpp"
+#include "core/counters.hpp"
 #include "cpu/copy.hpp"
 
 namespace tendril::detail {
@@ -16,10 +17,12 @@ Tensor download(const Tensor& array) {
   const std::int64_t count = extent.end - extent.begin;
   const Tensor stretch = allocate("to", Sizes(&count, 1), from.dtype);
   if (count > 0) {
-    backend::module_of(from.device)
-        .download(from.device.index(), array_of(stretch).data(),
-                  from.data() + extent.begin * itemsize(from.dtype),
-                  static_cast<std::size_t>(count * itemsize(from.dtype)));
+    backend::DeviceModule& module = backend::module_of(from.device);
+    const auto bytes = static_cast<std::size_t>(count * itemsize(from.dtype));
+    add_sample(module.name(), "download_bytes", static_cast<double>(bytes));
+    const TimedScope timed(module.name(), "download_seconds");
+    module.download(from.device.index(), array_of(stretch).data(),
+                    from.data() + extent.begin * itemsize(from.dtype), bytes);
   }
   return make_view(stretch, sizes_of(from), strides, -extent.begin);
 }
@@ -29,8 +32,11 @@ Tensor upload(const Tensor& array, Device device) {
   const ArrayHeader& from = array_of(dense);
   Tensor copy = allocate("to", sizes_of(from), from.dtype, device);
   if (from.size > 0) {
-    backend::module_of(device).upload(device.index(), array_of(copy).data(), from.data(),
-                                      static_cast<std::size_t>(from.size * itemsize(from.dtype)));
+    backend::DeviceModule& module = backend::module_of(device);
+    const auto bytes = static_cast<std::size_t>(from.size * itemsize(from.dtype));
+    add_sample(module.name(), "upload_bytes", static_cast<double>(bytes));
+    const TimedScope timed(module.name(), "upload_seconds");
+    module.upload(device.index(), array_of(copy).data(), from.data(), bytes);
   }
   return copy;
 }

@@ -16,6 +16,7 @@
 #include <tendril/runtime.hpp>
 
 #include "core/fail.hpp"
+#include "core/memory_meter.hpp"
 
 namespace tendril::detail::cpu {
 namespace {
@@ -63,10 +64,12 @@ void run_parts(int parts, void (*run)(const void* body, int part), const void* b
   std::mutex mutex;
   std::exception_ptr failure;
   int failed_part = parts;
+  MemoryMeter* const meter = current_meter();
   // The team keeps one size, because GNU OpenMP ends the threads that a smaller team leaves out.
 #pragma omp parallel for schedule(static, 1) num_threads(num_threads())
   for (int part = 0; part < parts; ++part) {
     try {
+      const MeterScope metered(meter);
       run(body, part);
     } catch (...) {
       const std::scoped_lock lock(mutex);

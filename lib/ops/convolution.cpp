@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/registered_kernels.hpp"
 #include "core/transfer.hpp"
 #include "cpu/convolution_library.hpp"
 #include "ops/family.hpp"
@@ -123,7 +124,7 @@ template <Side Result>
 Tensor convolve_in_library(const Call& call) {
   const auto& windows = call.attributes.as<WindowAttributes>();
   if (call[0].dtype() != float32 || call[0].device() != tendril::cpu ||
-      call[1].device() != tendril::cpu) {
+      call[1].device() != tendril::cpu || has_registered_cpu_kernel(call.primitive)) {
     return {};
   }
   std::array<Shape, 3> shapes;

@@ -48,6 +48,10 @@ Tensor checked_full(std::string_view op, const FullAttributes& attributes) {
   return filled(attributes);
 }
 
+Tensor constant(std::string_view op, const Shape& shape, Scalar value, DType dtype) {
+  return checked_full(op, {shape, value, dtype, default_device()});
+}
+
 Tensor like(std::string_view op, const Tensor& x, Scalar value, std::optional<DType> dtype) {
   const Header& header = checked(op, x);
   return checked_full(op, {x.shape(), value, dtype.value_or(header.dtype), header.device});
@@ -75,7 +79,7 @@ Tensor integer_range(Scalar start, Scalar stop, Scalar step, DType dtype) {
                dtype);
   }
   // int64 arithmetic wraps, so it also serves values that only uint64 holds.
-  Tensor values = iota(static_cast<std::int64_t>(count));
+  Tensor values = iota(static_cast<std::int64_t>(count), default_device());
   if (stride != 1 || widened(start) != 0) {
     values = std::move(values) * step.as<std::int64_t>() + start.as<std::int64_t>();
   }
@@ -94,7 +98,7 @@ Tensor floating_range(double start, double stop, double step, DType dtype) {
     check_fits("arange", start, dtype);
     check_fits("arange", start + static_cast<double>(count - 1) * step, dtype);
   }
-  return (iota(count).astype(float64) * step + start).astype(dtype);
+  return (iota(count, default_device()).astype(float64) * step + start).astype(dtype);
 }
 
 }  // namespace
@@ -116,19 +120,19 @@ Tensor leading_iota(std::int64_t count, std::size_t rank, Device device) {
 
 using namespace detail;
 
-Tensor zeros(const Shape& shape, DType dtype) { return checked_full("zeros", {shape, 0, dtype}); }
+Tensor zeros(const Shape& shape, DType dtype) { return constant("zeros", shape, 0, dtype); }
 
-Tensor ones(const Shape& shape, DType dtype) { return checked_full("ones", {shape, 1, dtype}); }
+Tensor ones(const Shape& shape, DType dtype) { return constant("ones", shape, 1, dtype); }
 
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
-  return checked_full("full", {shape, value, dtype.value_or(weak_dtype(value))});
+  return constant("full", shape, value, dtype.value_or(weak_dtype(value)));
 }
 
 Tensor asarray(const Tensor& x, std::optional<DType> dtype) {
   return x.astype(dtype.value_or(checked("asarray", x).dtype));
 }
 
-Tensor empty(const Shape& shape, DType dtype) { return checked_full("empty", {shape, 0, dtype}); }
+Tensor empty(const Shape& shape, DType dtype) { return constant("empty", shape, 0, dtype); }
 
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype) {
   return like("empty_like", x, 0, dtype);
@@ -164,7 +168,7 @@ Tensor linspace(double start, double stop, Integer count, DType dtype) {
   check_fits("linspace", std::floor(stop), dtype);
   const auto spaced = [&] {
     const double step = (stop - start) / static_cast<double>(count - 1);
-    return (iota(count).astype(float64) * step + start).at(-1).set(stop);
+    return (iota(count, default_device()).astype(float64) * step + start).at(-1).set(stop);
   };
   const Tensor values = count < 2 ? full({count}, start, float64) : spaced();
   return (is_integer(dtype) ? floor(values) : values).astype(dtype);
@@ -176,7 +180,8 @@ Tensor eye(Integer rows, Integer columns, DType dtype) {
   if (checked_size("eye", Shape{rows, columns}) == 0) {
     return zeros({rows, columns}, dtype);
   }
-  return (leading_iota(rows, 2, {}) == iota(columns)).astype(dtype);
+  const Device device = default_device();
+  return (leading_iota(rows, 2, device) == iota(columns, device)).astype(dtype);
 }
 
 }  // namespace tendril

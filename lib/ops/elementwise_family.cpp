@@ -1,5 +1,6 @@
 #include "ops/elementwise_family.hpp"
 
+#include "core/registered_kernels.hpp"
 #include "cpu/elementwise.hpp"
 #include "cpu/kernel_table.hpp"
 
@@ -36,7 +37,7 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
                                                 const void* b, Input first, Input second) {
   const ArrayHeader& like = array_of(*first);
   const cpu::Loop loop = cpu::loop(op.formula, like.dtype, form);
-  if (loop == nullptr) {
+  if (loop == nullptr || has_registered_cpu_kernel(op)) {
     return {};
   }
   const DType dtype = output_dtype(op, like.dtype);
@@ -106,7 +107,7 @@ DType computing_dtype(const Elementwise& op, DType promoted) {
 [[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x) {
   const DType dtype = computing_dtype(op, result_type(op.name, x, x));
   Tensor holder;
-  return dispatch(op, {as_input(op.name, x, dtype, {}, holder)});
+  return dispatch(op, {as_input(op.name, x, dtype, device_of({x}), holder)});
 }
 
 [[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x, Operand y) {
@@ -156,7 +157,7 @@ Device device_of(std::initializer_list<Operand> operands) {
       return operand.tensor().device();
     }
   }
-  return {};
+  return default_device();
 }
 
 Input as_input(std::string_view op, Operand operand, DType dtype, Device device, Tensor& holder) {

@@ -41,7 +41,7 @@ Tensor eye(Integer rows, Integer columns, Integer k, DType dtype) {
   if (checked_size("eye", Shape{rows, columns}) == 0) {
     return zeros({rows, columns}, dtype);
   }
-  return compare_diagonals(equal, rows, columns, k, {}).astype(dtype);
+  return compare_diagonals(equal, rows, columns, k, default_device()).astype(dtype);
 }
 
 Tensor linspace(double start, double stop, Integer count, const LinspaceOptions& options,
@@ -52,7 +52,7 @@ Tensor linspace(double start, double stop, Integer count, const LinspaceOptions&
   const double step = (stop - start) / static_cast<double>(count);
   check_fits("linspace", std::floor(start), dtype);
   check_fits("linspace", std::floor(start + static_cast<double>(count - 1) * step), dtype);
-  Tensor values = iota(count).astype(float64) * step + start;
+  Tensor values = iota(count, default_device()).astype(float64) * step + start;
   return (is_integer(dtype) ? floor(std::move(values)) : std::move(values)).astype(dtype);
 }
 

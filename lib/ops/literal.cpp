@@ -100,7 +100,7 @@ Tensor from_literal(const Literal& literal, std::optional<DType> dtype) {
   Tensor result = allocate("tensor", shape, chosen);
   std::byte* next = array_of(result).data();
   store_numbers(literal, chosen, next);
-  return result;
+  return result.to(default_device());
 }
 
 Tensor from_memory(const void* data, DType from, std::optional<std::size_t> count,
@@ -120,7 +120,7 @@ Tensor from_memory(const void* data, DType from, std::optional<std::size_t> coun
       check_all_fit(result, to);
     }
   }
-  return result.astype(to);
+  return result.astype(to).to(default_device());
 }
 
 }  // namespace tendril::detail

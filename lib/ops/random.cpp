@@ -1,5 +1,6 @@
 // Counter-based random numbers. Each sampler turns bits into values exactly as JAX does.
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -64,6 +65,18 @@ Tensor hash_counters(std::string_view op, const Tensor& key, Operand first,
                      "; take one of the keys, or use vmap over them");
   }
   return dispatch(kThreefry, {key, as_tensor(op, first, uint32, header.device)}, wanted);
+}
+
+/// The key where a sampler draws. A CPU key moves to the default device, unless one of the
+/// distribution's parameters is a tensor somewhere else.
+Tensor placed(std::string_view op, const Tensor& key, std::initializer_list<Operand> parameters) {
+  const Device device = default_device();
+  const auto is_elsewhere = [&](Operand given) {
+    return given.is_tensor() && checked(op, given.tensor()).device != device;
+  };
+  const bool stays =
+      checked(op, key).device != tendril::cpu || std::ranges::any_of(parameters, is_elsewhere);
+  return stays ? key : key.to(device);
 }
 
 Tensor random_bits(std::string_view op, const Tensor& key, const Shape& shape, DType dtype) {
@@ -168,24 +181,26 @@ Tensor random::bits(const Tensor& key, const Shape& shape, DType dtype) {
   if (!is_unsigned_integer(dtype)) {
     fail<DTypeError>("random::bits: the dtype must be unsigned, not ", dtype);
   }
-  return random_bits("random::bits", key, shape, dtype);
+  return random_bits("random::bits", placed("random::bits", key, {}), shape, dtype);
 }
 
 Tensor random::uniform(const Tensor& key, const Shape& shape, DType dtype) {
-  return unit_interval("random::uniform", key, shape, dtype);
+  return unit_interval("random::uniform", placed("random::uniform", key, {}), shape, dtype);
 }
 
 Tensor random::uniform(const Tensor& key, const Shape& shape, Operand low, Operand high,
                        DType dtype) {
   constexpr std::string_view kOp = "random::uniform";
-  Tensor unit = unit_interval(kOp, key, shape, dtype);
-  const Tensor start = parameter(kOp, key, low, shape, dtype);
-  return stretched(std::move(unit), start, parameter(kOp, key, high, shape, dtype));
+  const Tensor here = placed(kOp, key, {low, high});
+  Tensor unit = unit_interval(kOp, here, shape, dtype);
+  const Tensor start = parameter(kOp, here, low, shape, dtype);
+  return stretched(std::move(unit), start, parameter(kOp, here, high, shape, dtype));
 }
 
 Tensor random::randint(const Tensor& key, const Shape& shape, Operand low, Operand high,
                        DType dtype) {
   constexpr std::string_view kOp = "random::randint";
+  const Tensor here = placed(kOp, key, {low, high});
   if (!is_integer(dtype)) {
     fail<DTypeError>(kOp, ": the dtype must be an integer one, not ", dtype);
   }
@@ -193,15 +208,15 @@ Tensor random::randint(const Tensor& key, const Shape& shape, Operand low, Opera
   const DType working = range.bits < 32 ? int32 : dtype;
   const DType word = range.bits == 64 ? uint64 : uint32;
 
-  const Tensor first = cut_to_range(integer_bound(kOp, key, low, shape), range, working);
-  const Tensor given_end = integer_bound(kOp, key, high, shape);
+  const Tensor first = cut_to_range(integer_bound(kOp, here, low, shape), range, working);
+  const Tensor given_end = integer_bound(kOp, here, high, shape);
   const Tensor end = cut_to_range(given_end, range, working);
   // The whole range of a word wraps to a span of 0.
   const Tensor span =
       where(end > first, (end - first).astype(word) + (given_end > range.max).astype(word), 1);
 
   // Two words stand for one number of twice the width, whose remainder has less bias.
-  const Tensor keys = hash_counters(kOp, key, 0, {.count = 2, .both_words = true});
+  const Tensor keys = hash_counters(kOp, here, 0, {.count = 2, .both_words = true});
   const Tensor upper = random_bits(kOp, keys[0], shape, word);
   const Tensor lower = random_bits(kOp, keys[1], shape, word);
   const Tensor weight = square((std::uint64_t{1} << (4 * itemsize(word))) % span) % span;
@@ -213,7 +228,8 @@ Tensor random::normal(const Tensor& key, const Shape& shape, DType dtype) {
   constexpr std::string_view kOp = "random::normal";
   // The number just above -1 keeps both ends of the interval away from erfinv's poles.
   const double lowest = std::ldexp(1.0, -sampling_of(kOp, dtype).fraction_bits - 1) - 1;
-  return erfinv(unit_interval(kOp, key, shape, dtype) * 2 + lowest) * std::numbers::sqrt2;
+  return erfinv(unit_interval(kOp, placed(kOp, key, {}), shape, dtype) * 2 + lowest) *
+         std::numbers::sqrt2;
 }
 
 Tensor random::truncated_normal(const Tensor& key, Operand lower, Operand upper) {
@@ -229,15 +245,16 @@ Tensor random::truncated_normal(const Tensor& key, Operand lower, Operand upper)
 Tensor random::truncated_normal(const Tensor& key, Operand lower, Operand upper, const Shape& shape,
                                 DType dtype) {
   constexpr std::string_view kOp = "random::truncated_normal";
+  const Tensor here = placed(kOp, key, {lower, upper});
   if (!lower.is_tensor() && !upper.is_tensor() &&
       !(lower.number().as<double>() < upper.number().as<double>())) {
     fail<ValueError>(kOp, ": the lower bound ", lower.number(), " must be less than the upper, ",
                      upper.number());
   }
-  Tensor unit = unit_interval(kOp, key, shape, dtype);
-  const Tensor low = parameter(kOp, key, lower, shape, dtype);
-  const Tensor high = parameter(kOp, key, upper, shape, dtype);
-  const Tensor root = parameter(kOp, key, std::numbers::sqrt2, shape, dtype);
+  Tensor unit = unit_interval(kOp, here, shape, dtype);
+  const Tensor low = parameter(kOp, here, lower, shape, dtype);
+  const Tensor high = parameter(kOp, here, upper, shape, dtype);
+  const Tensor root = parameter(kOp, here, std::numbers::sqrt2, shape, dtype);
   const Tensor samples =
       erfinv(stretched(std::move(unit), erf(low / root), erf(high / root))) * root;
   return clip(samples, nextafter(low, INFINITY), nextafter(high, -INFINITY));
@@ -249,10 +266,11 @@ Tensor random::bernoulli(const Tensor& key, Operand p) {
 
 Tensor random::bernoulli(const Tensor& key, Operand p, const Shape& shape) {
   constexpr std::string_view kOp = "random::bernoulli";
+  const Tensor here = placed(kOp, key, {p});
   const DType dtype = p.is_tensor() ? floating_dtype(checked(kOp, p.tensor()).dtype)
                                     : working_dtype(default_dtype());
-  const Tensor unit = unit_interval(kOp, key, shape, dtype);
-  return unit < parameter(kOp, key, p, shape, dtype);
+  const Tensor unit = unit_interval(kOp, here, shape, dtype);
+  return unit < parameter(kOp, here, p, shape, dtype);
 }
 
 Tensor random::categorical(const Tensor& key, const Tensor& logits, Integer axis) {
@@ -276,7 +294,8 @@ Tensor random::categorical(const Tensor& key, const Tensor& logits, Integer axis
   const Shape all =
       joined({Sizes(shape).first(place), given.subspan(along, 1), Sizes(shape).subspan(place)});
   const DType dtype = floating_dtype(logits.dtype());
-  const Tensor unit = maximum(unit_interval(kOp, key, all, dtype), finfo(dtype).smallest_normal);
+  const Tensor unit = maximum(unit_interval(kOp, placed(kOp, key, {logits}), all, dtype),
+                              finfo(dtype).smallest_normal);
   // With Gumbel noise added, each logit is the largest as often as its softmax says.
   return argmax(logits.astype(dtype) - log(-log(unit)), place);
 }
@@ -287,8 +306,8 @@ Tensor random::permutation(const Tensor& key, Integer count) {
   // Sorting by random words leaves ties in order, so it is repeated until a tie is unlikely.
   const double size = static_cast<double>(std::max<std::int64_t>(count, 2));
   const auto rounds = static_cast<int>(std::ceil(3 * std::log(size) / std::log(UINT32_MAX)));
-  Tensor order = iota(count, checked(kOp, key).device);
-  Tensor state = key;
+  Tensor state = placed(kOp, key, {});
+  Tensor order = iota(count, state.device());
   for (int round = 0; round < rounds; ++round) {
     const Tensor keys = hash_counters(kOp, state, 0, {.count = 2, .both_words = true});
     state = keys[0];
@@ -299,6 +318,7 @@ Tensor random::permutation(const Tensor& key, Integer count) {
 
 Tensor random::permutation(const Tensor& key, const Tensor& x, Integer axis) {
   const Sizes shape = checked_sizes("random::permutation", x);
+  const DefaultDevice beside_x(x.device() == default_device() ? x.device() : tendril::cpu);
   return take(x, permutation(key, shape[checked_axis("random::permutation", axis, shape)]), axis);
 }
 
