@@ -4,6 +4,7 @@
 #include <tendril/transforms/check_grads.hpp>
 
 #include "core/fail.hpp"
+#include "flat_call.hpp"
 #include "forward.hpp"
 #include "tape.hpp"
 
@@ -204,7 +205,7 @@ void check_flat_grads(FlatFunction function, const Forest& primals, std::int64_t
   }
   require_floating_leaf(kOp, primals);
   Forest results;
-  Checker(primals, options).check(FlatCall(kOp, function, results), order, "");
+  Checker(primals, options).check(FlatCall(kOp, function, primals, results), order, "");
 }
 
 }  // namespace tendril::detail

@@ -8,6 +8,7 @@
 
 #include "batching.hpp"
 #include "differentiator.hpp"
+#include "flat_call.hpp"
 #include "ops/family.hpp"
 #include "tape.hpp"
 
@@ -184,15 +185,22 @@ LinearMap checked_map(std::string_view op, std::string_view noun,
       };
 }
 
-/// The function's results; those of the first tree are constants to every derivative.
-Forest run_fenced(std::string_view op, FlatFunction function, const Tensors& arguments,
-                  Fence::Inside inside) {
-  const Fence fence(op, arguments, inside);
-  Forest results = function(fence.arguments());
-  results.leaves = settled_leaves(op, results);
+/// The function's results. Those of the first tree, and what it writes, are constants to every
+/// derivative.
+Forest run_fenced(std::string_view op, FlatFunction function, const Forest& arguments,
+                  const Tensors& leaves, Fence::Inside inside) {
+  Forest results;
+  const FlatCall call(op, function, arguments, results);
+  const Fence fence(op, leaves, inside);
+  results.leaves = call(fence.arguments());
   for (Tensor& result : std::span(results.leaves).first(results.trees[0].structure.size())) {
     result = fence.let_out(result);
   }
+  CellValues writes = call.writes();
+  for (CellValue& each : writes) {
+    each.value = fence.let_out(each.value);
+  }
+  commit(writes);
   return results;
 }
 
@@ -203,6 +211,13 @@ Forest split_off_second(Forest& pair) {
   Forest second;
   second.append(std::move(pair.trees[1].structure), {first_leaf, pair.leaves.end()},
                 Forest::kResult);
+  const auto first_slot =
+      std::ranges::lower_bound(pair.variables, pair.trees[1].first_leaf, {}, &Forest::Slot::leaf);
+  for (const Forest::Slot& slot : std::span(first_slot, pair.variables.end())) {
+    const std::size_t leaf = slot.leaf - pair.trees[1].first_leaf;
+    second.variables.push_back({leaf, leaf, slot.cell, true});
+  }
+  pair.variables.erase(first_slot, pair.variables.end());
   pair.leaves.erase(first_leaf, pair.leaves.end());
   pair.trees.pop_back();
   return second;
@@ -214,9 +229,9 @@ Forest call_with_vjp(FlatFunction forward, const Forest& arguments,
                      std::shared_ptr<const FlatRule> backward) {
   const Tensors leaves = settled_leaves(kCustomVjp, arguments);
   if (!may_differentiate()) {
-    return forward(leaves);
+    return call_plainly(kCustomVjp, forward, arguments);
   }
-  Forest results = run_fenced(kCustomVjp, forward, leaves, Fence::Inside::saves_values);
+  Forest results = run_fenced(kCustomVjp, forward, arguments, leaves, Fence::Inside::saves_values);
   const Forest saved = split_off_second(results);
   LinearMap map = checked_map(kCustomVjp, "the rule's cotangent", std::move(backward), saved,
                               results, arguments);
@@ -230,9 +245,9 @@ Forest call_with_jvp(FlatFunction function, const Forest& arguments,
   // A function that a rule applies to a tangent is linear, and is transposed as it stands. Going
   // through its own rule would never end if that is the rule that calls it.
   if (!may_differentiate() || std::ranges::any_of(leaves, is_being_transposed)) {
-    return function(leaves);
+    return call_plainly(kCustomJvp, function, arguments);
   }
-  Forest results = run_fenced(kCustomJvp, function, leaves, Fence::Inside::constant);
+  Forest results = run_fenced(kCustomJvp, function, arguments, leaves, Fence::Inside::constant);
   LinearMap map =
       checked_map(kCustomJvp, "the rule's tangent", std::move(rule), arguments, arguments, results);
   results.leaves = attach_rule(kCustomJvp, std::move(map), leaves, results.leaves, leaves);

@@ -5,6 +5,7 @@
 #include <tendril/transforms/jvp.hpp>
 
 #include "differentiator.hpp"
+#include "flat_call.hpp"
 #include "unwrapped.hpp"
 
 namespace tendril::detail {
@@ -93,9 +94,11 @@ Derivative directional_derivative(std::string_view op, FlatFunction function, co
   Duals inputs{.values = settled_leaves(op, primals), .tangents = {}};
   inputs.tangents = matching_leaves(op, "the tangent", tangents, primals, specs_of(inputs.values));
   Derivative found;
-  Duals results = push_forward(FlatCall(op, function, found.results), inputs);
+  const FlatCall call(op, function, primals, found.results);
+  Duals results = push_forward(call, inputs);
   found.tangents = with_zeros(std::move(results.tangents), specs_of(results.values));
   found.results.leaves = std::move(results.values);
+  call.commit();
   return found;
 }
 

@@ -1,10 +1,12 @@
 // Reverse mode on forests: gradients and pullbacks.
 
+#include <tendril/ops/manipulation.hpp>
 #include <tendril/transforms/grad.hpp>
 #include <tendril/transforms/vjp.hpp>
 
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "flat_call.hpp"
 #include "tape.hpp"
 
 namespace tendril::detail {
@@ -19,8 +21,11 @@ Gradient gradient(std::string_view op, FlatFunction function, const Forest& prim
   require_floating_leaf(op, primals);
   Gradient found;
   Tape tape;
-  Tensors results =
-      tape.record(kGrad, FlatCall(op, function, found.results), settled_leaves(op, primals));
+  // The backward pass may write too, or throw.
+  Overlay whole;
+  const FlatCall call(op, function, primals, found.results);
+  Tensors results = tape.record(kGrad, call, settled_leaves(op, primals));
+  call.commit();
   const Tensor& loss = results[0];
   if (loss.ndim() != 0 || !is_floating(loss.dtype())) {
     fail<TransformError>(op, ": the loss must be a floating scalar, not ", loss.dtype(),
@@ -33,10 +38,14 @@ Gradient gradient(std::string_view op, FlatFunction function, const Forest& prim
   found.gradients = std::move(tape).pull(std::move(seeds));
   for (std::size_t i = 0; i < found.gradients.size(); ++i) {
     if (!found.gradients[i].defined()) {
-      found.gradients[i] = zeros_like(primals.leaves[i]);
+      // A view of one zero, since a frozen leaf may be large.
+      const Tensor& primal = primals.leaves[i];
+      found.gradients[i] =
+          broadcast_to(boxed(op, 0, primal.dtype(), primal.device()), primal.shape());
     }
   }
   found.results.leaves = std::move(results);
+  whole.commit();
   return found;
 }
 
@@ -52,8 +61,9 @@ FlatPullback::FlatPullback(FlatFunction function, const Forest& primals, Tensors
   constexpr std::string_view kOp = kVjp.transform;
   require_floating_leaf(kOp, primals);
   const auto state = std::make_shared<State>();
-  results = state->tape.record(kVjp, FlatCall(kOp, function, state->results),
-                               settled_leaves(kOp, primals));
+  const FlatCall call(kOp, function, primals, state->results);
+  results = state->tape.record(kVjp, call, settled_leaves(kOp, primals));
+  call.commit();
   state->primals = without_leaves(primals);
   state->primal_specs = specs_of(primals.leaves);
   state->result_specs = specs_of(results);
@@ -67,7 +77,10 @@ const Forest& FlatPullback::results() const { return state_->results; }
 Tensors FlatPullback::operator()(const Forest& cotangents) const {
   Tensors seeds = matching_leaves(kVjp.transform, "the cotangent", cotangents, state_->results,
                                   state_->result_specs);
-  return with_zeros(state_->tape.pull(std::move(seeds)), state_->primal_specs);
+  Overlay whole;
+  Tensors found = with_zeros(state_->tape.pull(std::move(seeds)), state_->primal_specs);
+  whole.commit();
+  return found;
 }
 
 }  // namespace tendril::detail

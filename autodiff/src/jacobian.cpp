@@ -2,6 +2,7 @@
 
 #include "batching.hpp"
 #include "core/axes.hpp"
+#include "flat_call.hpp"
 #include "forward.hpp"
 #include "ops/creation.hpp"
 #include "ops/slice.hpp"
@@ -99,8 +100,10 @@ Tensors reverse_blocks(LeafFunction function, const Tensors& primals) {
 Jacobian jacobian(std::string_view op, Mode mode, FlatFunction function, const Forest& primals) {
   require_floating_leaf(op, primals);
   Jacobian found;
-  found.blocks = (mode == Mode::forward ? forward_blocks : reverse_blocks)(
-      FlatCall(op, function, found.results), settled_leaves(op, primals));
+  const FlatCall call(op, function, primals, found.results);
+  found.blocks =
+      (mode == Mode::forward ? forward_blocks : reverse_blocks)(call, settled_leaves(op, primals));
+  call.commit();
   return found;
 }
 

@@ -4,60 +4,9 @@
 
 #include "core/fail.hpp"
 #include "core/tracer.hpp"
+#include "state/cell.hpp"
 
 namespace tendril::detail {
-namespace {
-
-std::string name_of(const Forest& forest, const Forest::Tree& entry) {
-  if (entry.argument != Forest::kResult) {
-    return concatenate("argument ", entry.argument);
-  }
-  return forest.trees.size() == 1
-             ? "the result"
-             : concatenate("part ", &entry - forest.trees.data(), " of the result");
-}
-
-}  // namespace
-
-Forest::Forest() = default;
-Forest::Forest(const Forest& other) = default;
-Forest::Forest(Forest&& other) noexcept = default;
-Forest& Forest::operator=(const Forest& other) = default;
-Forest& Forest::operator=(Forest&& other) noexcept = default;
-Forest::~Forest() = default;
-
-void Forest::append(tree::Structure&& structure, Tensors&& new_leaves, int argument) {
-  trees.push_back({std::move(structure), leaves.size(), argument, false});
-  if (leaves.empty()) {
-    leaves = std::move(new_leaves);
-  } else {
-    std::ranges::move(new_leaves, std::back_inserter(leaves));
-  }
-}
-
-void require_unchanged(std::string_view op, const Forest& before, const Tensors& traced,
-                       const Forest& after) {
-  const auto refuse = [&](const std::string& what) {
-    fail<TransformError>(op, ": the function changed ", what,
-                         ", and the caller would never see that; take the argument by value or "
-                         "const reference, and return what is new");
-  };
-  for (std::size_t i = 0; i < before.trees.size(); ++i) {
-    const tree::Structure& was = before.trees[i].structure;
-    const tree::Structure& is = after.trees[i].structure;
-    const auto& root = tree::detail::StructureAccess::root;
-    // A tuple of references is rebuilt as another type, and then only its leaves compare.
-    if (was.size() != is.size() || (&root(op, was) == &root(op, is) && was != is)) {
-      refuse("the structure or static data of " + name_of(before, before.trees[i]));
-    }
-  }
-  for (std::size_t leaf = 0; leaf < traced.size(); ++leaf) {
-    if (TensorAccess::header(traced[leaf]) != TensorAccess::header(after.leaves[leaf])) {
-      refuse(describe(before, leaf));
-    }
-  }
-}
-
 Specs specs_of(const Tensors& tensors) {
   Specs specs(tensors.size());
   std::ranges::transform(tensors, specs.begin(), backend::spec_of);
@@ -78,12 +27,63 @@ Forest without_leaves(Forest forest) {
   return forest;
 }
 
-std::string describe(const Forest& forest, std::size_t leaf) {
-  const Forest::Tree& entry = *std::ranges::find_if(forest.trees, [&](const Forest::Tree& each) {
+const Forest::Tree& tree_of(const Forest& forest, std::size_t leaf) {
+  return *std::ranges::find_if(forest.trees, [&](const Forest::Tree& each) {
     return leaf < each.first_leaf + each.structure.size();
   });
+}
+
+std::string describe(const Forest& forest, const Forest::Tree& entry) {
+  if (!entry.name.empty()) {
+    return std::string(entry.name);
+  }
+  if (entry.argument != Forest::kResult) {
+    return concatenate("argument ", entry.argument);
+  }
+  return forest.trees.size() == 1
+             ? "the result"
+             : concatenate("part ", &entry - forest.trees.data(), " of the result");
+}
+
+std::string describe(const Forest& forest, std::size_t leaf) {
+  const Forest::Tree& entry = tree_of(forest, leaf);
   const std::string path = entry.structure.path(leaf - entry.first_leaf);
-  return name_of(forest, entry) + (path.empty() ? "" : " at " + path);
+  return describe(forest, entry) + (path.empty() ? "" : " at " + path);
+}
+
+std::string describe(const Cell& cell, std::initializer_list<const Forest*> forests) {
+  for (const Forest* forest : forests) {
+    if (const std::optional<std::size_t> leaf = CellIndex(*forest).leaf_of(cell)) {
+      return describe(*forest, *leaf);
+    }
+  }
+  return concatenate("a captured ", cell.kind().kind_name(), " of shape ", cell.load().shape());
+}
+
+CellIndex::CellIndex(const Forest& forest) {
+  for (const Forest::Slot& slot : forest.variables) {
+    leaves_.emplace_back(slot.cell.get(), slot.leaf);
+  }
+  std::ranges::sort(leaves_);
+}
+
+std::optional<std::size_t> CellIndex::leaf_of(const Cell& cell) const {
+  const auto found = std::ranges::lower_bound(leaves_, std::pair(&cell, std::size_t{0}));
+  return found != leaves_.end() && found->first == &cell ? std::optional(found->second)
+                                                         : std::nullopt;
+}
+
+std::vector<std::pair<std::size_t, std::size_t>> shared_cells(const Forest& a, const Forest& b) {
+  std::vector<std::pair<std::size_t, std::size_t>> shared;
+  if (!b.variables.empty()) {
+    const CellIndex index(a);
+    for (const Forest::Slot& slot : b.variables) {
+      if (const std::optional<std::size_t> leaf = index.leaf_of(*slot.cell)) {
+        shared.emplace_back(*leaf, slot.leaf);
+      }
+    }
+  }
+  return shared;
 }
 
 Tensors settled_leaves(std::string_view op, const Forest& forest) {
@@ -99,17 +99,20 @@ Tensors settled_leaves(std::string_view op, const Forest& forest) {
 }
 
 void require_floating_leaf(std::string_view op, const Forest& primals) {
-  // An undefined leaf gets an error of its own.
-  const auto may_vary = [](const Tensor& leaf) {
-    return !leaf.defined() || is_floating(leaf.dtype());
-  };
-  if (std::ranges::none_of(primals.leaves, may_vary)) {
-    fail<TransformError>(op, ": there is nothing to differentiate: ",
-                         primals.leaves.empty()
-                             ? "the argument holds no tensor"
-                             : concatenate(describe(primals, 0), " is ", primals.leaves[0].dtype(),
-                                           ", and no leaf is floating; convert with astype"));
+  for (std::size_t i = 0; i < primals.leaves.size(); ++i) {
+    // An undefined leaf gets an error of its own.
+    const Tensor& leaf = primals.leaves[i];
+    if (!leaf.defined() || (is_floating(leaf.dtype()) && !primals.is_frozen(i))) {
+      return;
+    }
   }
+  fail<TransformError>(op, ": there is nothing to differentiate: ",
+                       primals.leaves.empty() ? "the argument holds no tensor"
+                       : !primals.frozen.empty()
+                           ? "no floating leaf is chosen; by default only Params and plain "
+                             "tensors are, and a filter chooses others"
+                           : concatenate(describe(primals, 0), " is ", primals.leaves[0].dtype(),
+                                         ", and no leaf is floating; convert with astype"));
 }
 
 Tensors matching_leaves(std::string_view op, std::string_view noun, const Forest& given,
@@ -122,7 +125,7 @@ Tensors matching_leaves(std::string_view op, std::string_view noun, const Forest
     if (is_none || wanted.structure.size() == 0) {
       continue;
     }
-    tree::detail::require_same_shape(op, wanted.structure, name_of(like, wanted), found.structure,
+    tree::detail::require_same_shape(op, wanted.structure, describe(like, wanted), found.structure,
                                      noun);
     for (std::size_t j = 0; j < wanted.structure.size(); ++j) {
       const std::size_t position = wanted.first_leaf + j;

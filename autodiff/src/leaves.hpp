@@ -1,5 +1,7 @@
 #pragma once
 
+#include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,31 +28,35 @@ Forest without_leaves(Forest forest);
 
 /// Such as "argument 1 at layers.0.w" or "the result".
 std::string describe(const Forest& forest, std::size_t leaf);
+std::string describe(const Forest& forest, const Forest::Tree& entry);
+
+/// By its place in the first of `forests` that has it, or else as captured.
+std::string describe(const Cell& cell, std::initializer_list<const Forest*> forests);
+
+const Forest::Tree& tree_of(const Forest& forest, std::size_t leaf);
+
+/// The paths at which two structures of one type differ, in shape or static data.
+std::vector<std::string> differences(const tree::Structure& a, const tree::Structure& b);
+
+/// Finds the first leaf of a forest that has a given cell.
+class CellIndex {
+ public:
+  explicit CellIndex(const Forest& forest);
+
+  std::optional<std::size_t> leaf_of(const Cell& cell) const;
+
+ private:
+  std::vector<std::pair<const Cell*, std::size_t>> leaves_;
+};
+
+/// The pairs of a leaf of `a` and a leaf of `b` that have one cell.
+std::vector<std::pair<std::size_t, std::size_t>> shared_cells(const Forest& a, const Forest& b);
 
 /// The leaves as they stand on this thread now. Throws, with the path, for one without a value.
 Tensors settled_leaves(std::string_view op, const Forest& forest);
 
-/// Throws TransformError if no leaf is floating.
+/// Throws TransformError if no leaf is both floating and chosen.
 void require_floating_leaf(std::string_view op, const Forest& primals);
-
-/// The user's function as one of leaves. Its results' structure is left in `results`.
-class FlatCall {
- public:
-  FlatCall(std::string_view op, FlatFunction function, Forest& results)
-      : op_(op), function_(function), results_(results) {}
-
-  Tensors operator()(const Tensors& arguments) const {
-    results_ = function_(arguments);
-    Tensors leaves = settled_leaves(op_, results_);
-    results_.leaves.clear();
-    return leaves;
-  }
-
- private:
-  std::string_view op_;
-  FlatFunction function_;
-  Forest& results_;
-};
 
 /// The leaves of `given`, which are derivatives of the trees `like` whose leaves have `specs`;
 /// those of integer leaves come back undefined. Throws, with the path and the `noun` for `given`,

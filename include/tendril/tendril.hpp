@@ -1,8 +1,9 @@
 #pragma once
 
-// Tensors, trees, transforms and files.
+// Tensors, trees, transforms, state and files.
 
 #include <tendril/core.hpp>
 #include <tendril/io.hpp>
+#include <tendril/state.hpp>
 #include <tendril/transforms.hpp>
 #include <tendril/tree.hpp>

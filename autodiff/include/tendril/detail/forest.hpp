@@ -7,7 +7,9 @@
 #include <utility>
 #include <vector>
 
+#include <tendril/detail/function_ref.hpp>
 #include <tendril/ops/creation.hpp>
+#include <tendril/state/variable.hpp>
 #include <tendril/tree.hpp>
 
 // The untyped form in which trees and functions reach the compiled transforms.
@@ -20,7 +22,22 @@ using Tensors = std::vector<Tensor>;
 template <class T>
 using Rebuilt = tree::detail::Rebound<tree::detail::Owned<T>, tree::DeclaredLeaves>;
 
-/// Several trees, such as the arguments of a call, with their leaves in one list.
+template <class... T>
+constexpr bool any_is_variable(tree::detail::List<T...> /*types*/) {
+  return (is_variable<T> || ...);
+}
+
+template <class T>
+concept HoldsVariable = any_is_variable(tree::detail::Reachable<T, tree::DeclaredLeaves>());
+
+/// The policy that sees every place where a Variable is, shared or not.
+struct TensorsAndVariables {
+  template <class T>
+  static constexpr bool is_leaf = is_variable<T> || tree::DeclaredLeaves::is_leaf<T>;
+};
+
+/// Several trees, such as the arguments of a call, with their leaves in one list. Each place that
+/// holds a Variable is a leaf, whose tensor is the content of the cell.
 struct Forest {
   /// The `argument` of a tree that is not one.
   static constexpr int kResult = -1;
@@ -31,6 +48,18 @@ struct Forest {
     int argument;
     /// It was a C++ number, which takes the dtype of what it is compared with.
     bool weak;
+    /// What messages call it, if not by its position.
+    std::string_view name{};
+  };
+
+  /// A leaf that is a Variable.
+  struct Slot {
+    std::size_t leaf;
+    /// The first leaf with this cell, which alone counts.
+    std::size_t first_leaf;
+    std::shared_ptr<Cell> cell;
+    /// The cell was made inside the transform, so it holds tracers and a result needs another.
+    bool is_new;
   };
 
   Forest();
@@ -41,10 +70,7 @@ struct Forest {
   ~Forest();
 
   template <class T>
-  void add(const T& value, int argument = kResult) {
-    auto flat = tree::flatten<Tensor>(value);
-    append(std::move(flat.definition), std::move(flat.leaves), argument);
-  }
+  void add(const T& value, int argument = kResult);
 
   /// As `add`, but a number becomes a 0-d tensor instead of static data.
   template <class T>
@@ -57,24 +83,119 @@ struct Forest {
     }
   }
 
-  /// Tree number `i`, which must be a `T`, made with its share of `from`.
+  /// Tree number `i`, which must be a `T`, made with its share of `from` and with fresh cells.
   template <class T>
-  T rebuild(std::size_t i, const Tensors& from) const {
-    const Tree& entry = trees[i];
-    return tree::detail::build<T, tree::DeclaredLeaves, const Tensor&>(
-        entry.structure, from.data() + entry.first_leaf, entry.structure.size());
-  }
+  T rebuild(std::size_t i, const Tensors& from) const;
 
+  /// Tree number `i` as it is, with its own cells unless they are new.
   template <class T>
-  T rebuild(std::size_t i = 0) const {
-    return rebuild<T>(i, leaves);
-  }
+  T rebuild(std::size_t i = 0) const;
 
   void append(tree::Structure&& structure, Tensors&& new_leaves, int argument);
 
+  /// Notes a Variable of the tree that is about to be appended, and adds its content to that
+  /// tree's leaves.
+  void add_slot(const CellHandle& handle, Tensors& new_leaves);
+
+  /// Null for a plain tensor.
+  const Slot* variable_at(std::size_t leaf) const;
+
+  bool is_frozen(std::size_t leaf) const { return !frozen.empty() && frozen[leaf] != 0; }
+
   std::vector<Tree> trees;
   Tensors leaves;
+  /// In the order of their leaves.
+  std::vector<Slot> variables;
+  /// For each leaf, whether it is left out of a derivative. Empty if none is.
+  std::vector<char> frozen;
 };
+
+/// Makes the trees of a forest from a list of leaves. Trees that shared a cell share one again.
+class Rebuilder {
+ public:
+  enum class Cells { fresh, kept };
+
+  Rebuilder(const Forest& forest, const Tensors& leaves, Cells cells);
+  ~Rebuilder();
+
+  template <class T>
+  T make(std::size_t i) {
+    const Forest::Tree& entry = forest_.trees[i];
+    if constexpr (HoldsVariable<T>) {
+      return tree::detail::build<T, TensorsAndVariables, Leaf>(
+          entry.structure, Leaf{this, entry.first_leaf}, entry.structure.size());
+    } else {
+      return tree::detail::build<T, tree::DeclaredLeaves, const Tensor&>(
+          entry.structure, leaves_.data() + entry.first_leaf, entry.structure.size());
+    }
+  }
+
+ private:
+  /// An iterator that is its own element, and becomes whichever type the tree has there.
+  struct Leaf {
+    Rebuilder* owner;
+    std::size_t position;
+
+    Leaf operator*() const { return *this; }
+    Leaf operator++(int) { return {owner, position++}; }
+    operator Tensor() const { return owner->leaves_[position]; }
+
+    template <class K>
+    operator Variable<K>() const {
+      return VariableAccess::adopt<K>(owner->handle_at(position));
+    }
+  };
+
+  CellHandle handle_at(std::size_t leaf);
+
+  const Forest& forest_;
+  const Tensors& leaves_;
+  Cells cells_;
+  std::vector<std::shared_ptr<Cell>> made_;
+};
+
+struct WriteForest : tree::detail::WriteTape<Tensor> {
+  Forest& forest;
+
+  template <class Leaf>
+  bool leaf(const tree::detail::Path& /*path*/, const Leaf& found) {
+    if constexpr (is_variable<Leaf>) {
+      forest.add_slot(VariableAccess::handle(found), leaves);
+    } else {
+      static_assert(std::is_same_v<Leaf, Tensor>,
+                    "tree: this type holds leaves of another type than Tensor");
+      leaves.push_back(found);
+    }
+    return true;
+  }
+};
+
+template <class T>
+void Forest::add(const T& value, int argument) {
+  if constexpr (HoldsVariable<T>) {
+    using namespace tree::detail;
+    tree::Structure structure;
+    Tensors found;
+    tree::detail::read<TensorsAndVariables, Reading::kRecord>(
+        "tree::flatten", WriteForest{{{found}, StructureAccess::tape(structure)}, *this}, value);
+    StructureAccess::finish(structure, Descriptor<Owned<T>, TensorsAndVariables>::type,
+                            found.size());
+    append(std::move(structure), std::move(found), argument);
+  } else {
+    auto flat = tree::flatten<Tensor>(value);
+    append(std::move(flat.definition), std::move(flat.leaves), argument);
+  }
+}
+
+template <class T>
+T Forest::rebuild(std::size_t i, const Tensors& from) const {
+  return Rebuilder(*this, from, Rebuilder::Cells::fresh).make<T>(i);
+}
+
+template <class T>
+T Forest::rebuild(std::size_t i) const {
+  return Rebuilder(*this, leaves, Rebuilder::Cells::kept).make<T>(i);
+}
 
 /// A forest of results.
 template <class... T>
@@ -84,34 +205,15 @@ Forest forest_of(const T&... results) {
   return forest;
 }
 
-template <class Signature>
-class FunctionRef;
-
-/// A reference to a callable.
-template <class Result, class... Parameters>
-class FunctionRef<Result(Parameters...)> {
- public:
-  template <std::invocable<Parameters...> F>
-  FunctionRef(const F& function)
-      : function_(std::addressof(function)),
-        call_([](const void* erased, Parameters... arguments) -> Result {
-          return (*static_cast<const F*>(erased))(std::forward<Parameters>(arguments)...);
-        }) {}
-
-  Result operator()(Parameters... arguments) const {
-    return call_(function_, std::forward<Parameters>(arguments)...);
-  }
-
- private:
-  const void* function_;
-  Result (*call_)(const void*, Parameters...);
-};
-
 /// The user's function, from its traced arguments' leaves to its results.
 using FlatFunction = FunctionRef<Forest(const Tensors&)>;
 
-/// Throws TransformError unless `after` is still the trees of `before` with the leaves `traced`.
+/// Throws TransformError unless `after` is still the trees of `before`, with the same cells and
+/// with `traced` as their plain leaves.
 void require_unchanged(std::string_view op, const Forest& before, const Tensors& traced,
                        const Forest& after);
+
+/// Throws TreeError, naming both paths, if one tree holds a Param twice that is not tied.
+void require_tied(std::string_view op, const Forest& forest);
 
 }  // namespace tendril::detail

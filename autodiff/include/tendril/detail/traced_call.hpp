@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <tendril/detail/forest.hpp>
+#include <tendril/state/filter.hpp>
 
 namespace tendril::detail {
 
@@ -44,8 +45,35 @@ concept TupleOf = requires { requires std::tuple_size<T>::value == Count; };
 template <class... T>
 OneOrTuple<T...> rebuild_all(const Forest& forest, const Tensors& leaves) {
   std::size_t next = 0;
-  return OneOrTuple<T...>{forest.rebuild<T>(std::exchange(next, next + 1), leaves)...};
+  Rebuilder rebuilder(forest, leaves, Rebuilder::Cells::fresh);
+  return OneOrTuple<T...>{rebuilder.make<T>(std::exchange(next, next + 1))...};
 }
+
+/// The result of a function that returns void.
+struct NoResult {};
+
+template <std::invocable F>
+auto result_or_none(const F& function) {
+  if constexpr (std::is_void_v<decltype(function())>) {
+    function();
+    return NoResult();
+  } else {
+    return function();
+  }
+}
+
+template <class T>
+auto result_or_void(T result) {
+  if constexpr (!std::is_same_v<T, NoResult>) {
+    return result;
+  }
+}
+
+/// Freezes the leaves that `filter` does not choose or, without one, the Variables that are not
+/// Params. Throws TransformError if a cell is differentiated at one place and not at another, in
+/// `primals` or in `others`.
+void choose_differentiated(std::string_view op, Forest& primals, const Filter* filter,
+                           const Forest& others);
 
 /// A result such as `std::tie(b, a)` refers to traced arguments, which end with the call.
 template <class T>
@@ -125,27 +153,52 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
     }
   }
 
+  template <std::size_t J>
+  void add_other() {
+    if constexpr (kTimesChosen<J> == 0) {
+      if constexpr (HoldsVariable<Argument<J>> && tree::Tree<Argument<J>>) {
+        others_.add(std::get<J>(arguments_), J);
+        require_tied(op_, others_);
+      }
+    }
+  }
+
  public:
-  TracedCall(std::string_view op, F& function, Arguments&&... arguments)
+  /// `filter` chooses what is differentiated, and may be null.
+  TracedCall(std::string_view op, const Filter* filter, F& function, Arguments&&... arguments)
       : op_(op), function_(function), arguments_(std::forward<Arguments>(arguments)...) {
     (add_input<I>(), ...);
+    [&]<std::size_t... J>(std::index_sequence<J...> /*all*/) {
+      (this->template add_other<J>(), ...);
+    }(std::index_sequence_for<Arguments...>());
+    if (!inputs_.variables.empty() || filter != nullptr) {
+      require_tied(op, inputs_);
+      if constexpr (Mode == Tracing::differentiating) {
+        choose_differentiated(op, inputs_, filter, others_);
+      }
+    }
   }
 
   const Forest& inputs() const { return inputs_; }
 
-  /// The function's result for these leaves in place of the chosen arguments' own.
+  /// Those of the other arguments that hold Variables.
+  const Forest& others() const { return others_; }
+
+  /// The function's result for these leaves in place of the chosen arguments' own. Their
+  /// Variables keep their cells.
   auto operator()(const Tensors& leaves) const {
     [[maybe_unused]] std::size_t next = 0;
-    TracedTuple traced{inputs_.rebuild<Traced<I>>(std::exchange(next, next + 1), leaves)...};
+    [[maybe_unused]] Rebuilder rebuilder(inputs_, leaves, Rebuilder::Cells::kept);
+    TracedTuple traced{rebuilder.make<Traced<I>>(std::exchange(next, next + 1))...};
     using All = std::index_sequence_for<Arguments...>;
     if constexpr (takes_lvalues(All())) {
-      auto result = invoke(traced, All());
+      auto result = result_or_none([&] { return invoke(traced, All()); });
       const Forest after =
           std::apply([](const auto&... each) { return forest_of(each...); }, traced);
       require_unchanged(op_, inputs_, leaves, after);
       return without_references(std::move(result));
     } else {
-      return without_references(invoke(std::move(traced), All()));
+      return without_references(result_or_none([&] { return invoke(std::move(traced), All()); }));
     }
   }
 
@@ -159,12 +212,13 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   F& function_;
   std::tuple<Arguments&&...> arguments_;
   Forest inputs_;
+  Forest others_;
 };
 
 template <Tracing Mode, class Chosen, class F, class... Arguments>
 TracedCall<Mode, Chosen, F, Arguments...> trace_call(std::string_view op, F& function,
                                                      Arguments&&... arguments) {
-  return {op, function, std::forward<Arguments>(arguments)...};
+  return {op, nullptr, function, std::forward<Arguments>(arguments)...};
 }
 
 /// A call that differentiates all of its arguments.

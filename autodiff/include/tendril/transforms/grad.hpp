@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -21,10 +22,15 @@ Gradient gradient(std::string_view op, FlatFunction function, const Forest& prim
 
 Tensor stop_leaf_gradient(const Tensor& leaf);
 
+inline const Filter* or_null(const std::optional<Filter>& filter) {
+  return filter ? &*filter : nullptr;
+}
+
 template <class Chosen, class F, class... Arguments>
-auto loss_and_gradient(std::string_view op, F& function, Arguments&&... arguments) {
-  const auto call = trace_call<Tracing::differentiating, Chosen>(
-      op, function, std::forward<Arguments>(arguments)...);
+auto loss_and_gradient(std::string_view op, const Filter* filter, F& function,
+                       Arguments&&... arguments) {
+  const TracedCall<Tracing::differentiating, Chosen, F, Arguments...> call(
+      op, filter, function, std::forward<Arguments>(arguments)...);
   static_assert(std::same_as<ResultOf<decltype(call)>, Tensor>,
                 "grad: the function must return one Tensor, the loss. For a pair of the loss and "
                 "more use value_aux_and_grad, and for any other tree vjp");
@@ -33,10 +39,10 @@ auto loss_and_gradient(std::string_view op, F& function, Arguments&&... argument
 }
 
 template <class Chosen, class F, class... Arguments>
-auto loss_aux_and_gradient(F& function, Arguments&&... arguments) {
+auto loss_aux_and_gradient(const Filter* filter, F& function, Arguments&&... arguments) {
   constexpr std::string_view kOp = "value_aux_and_grad";
-  const auto call = trace_call<Tracing::differentiating, Chosen>(
-      kOp, function, std::forward<Arguments>(arguments)...);
+  const TracedCall<Tracing::differentiating, Chosen, F, Arguments...> call(
+      kOp, filter, function, std::forward<Arguments>(arguments)...);
   using Result = ResultOf<decltype(call)>;
   static_assert(
       TupleOf<Result, 2> && requires {
@@ -55,14 +61,17 @@ auto loss_aux_and_gradient(F& function, Arguments&&... arguments) {
 }  // namespace detail
 
 /// The function that gives the gradient of `function` by the arguments at positions `I`, or by the
-/// first. A gradient has its argument's type, shapes and dtypes; several come in a tuple. Throws
-/// TransformError if the loss is not a floating 0-d tensor, or if no leaf is floating.
+/// first. A gradient has its argument's type, shapes and dtypes; several come in a tuple. It is
+/// taken by the leaves that `filter` chooses, or else by Params and plain tensors; the others get
+/// zeros, in cells that are marked frozen. Throws TransformError if the loss is not a floating 0-d
+/// tensor, or if no floating leaf is chosen.
 template <std::size_t... I, class F>
   requires std::constructible_from<std::decay_t<F>, F>
-[[nodiscard]] auto grad(F&& function) {
-  return [held = detail::Held<F>{std::forward<F>(function)}]<class... Arguments>(
-             Arguments&&... arguments) {
-    return detail::loss_and_gradient<detail::Positions<I...>>("grad", held.function,
+[[nodiscard]] auto grad(F&& function, std::optional<Filter> filter = std::nullopt) {
+  return [held = detail::Held<F>{std::forward<F>(function)},
+          filter = std::move(filter)]<class... Arguments>(Arguments&&... arguments) {
+    return detail::loss_and_gradient<detail::Positions<I...>>("grad", detail::or_null(filter),
+                                                              held.function,
                                                               std::forward<Arguments>(arguments)...)
         .second;
   };
@@ -71,11 +80,12 @@ template <std::size_t... I, class F>
 /// As `grad`, giving the pair of the loss and the gradient.
 template <std::size_t... I, class F>
   requires std::constructible_from<std::decay_t<F>, F>
-[[nodiscard]] auto value_and_grad(F&& function) {
-  return [held = detail::Held<F>{std::forward<F>(function)}]<class... Arguments>(
-             Arguments&&... arguments) {
+[[nodiscard]] auto value_and_grad(F&& function, std::optional<Filter> filter = std::nullopt) {
+  return [held = detail::Held<F>{std::forward<F>(function)},
+          filter = std::move(filter)]<class... Arguments>(Arguments&&... arguments) {
     return detail::loss_and_gradient<detail::Positions<I...>>(
-        "value_and_grad", held.function, std::forward<Arguments>(arguments)...);
+        "value_and_grad", detail::or_null(filter), held.function,
+        std::forward<Arguments>(arguments)...);
   };
 }
 
@@ -83,11 +93,11 @@ template <std::size_t... I, class F>
 /// the loss, that tree and the gradient.
 template <std::size_t... I, class F>
   requires std::constructible_from<std::decay_t<F>, F>
-[[nodiscard]] auto value_aux_and_grad(F&& function) {
-  return [held = detail::Held<F>{std::forward<F>(function)}]<class... Arguments>(
-             Arguments&&... arguments) {
+[[nodiscard]] auto value_aux_and_grad(F&& function, std::optional<Filter> filter = std::nullopt) {
+  return [held = detail::Held<F>{std::forward<F>(function)},
+          filter = std::move(filter)]<class... Arguments>(Arguments&&... arguments) {
     return detail::loss_aux_and_gradient<detail::Positions<I...>>(
-        held.function, std::forward<Arguments>(arguments)...);
+        detail::or_null(filter), held.function, std::forward<Arguments>(arguments)...);
   };
 }
 

@@ -49,7 +49,7 @@ template <class F, class... Values>
 template <class F, tree::Tree X, tree::Tree Direction>
 [[nodiscard]] auto hvp(F&& function, const X& x, const Direction& direction) {
   const auto gradient = [&function](const auto& at) {
-    return detail::loss_and_gradient<std::index_sequence<0>>("hvp", function, at).second;
+    return detail::loss_and_gradient<std::index_sequence<0>>("hvp", nullptr, function, at).second;
   };
   return detail::jvp_of("hvp", gradient, std::tie(x, direction), std::index_sequence<0>()).second;
 }

@@ -42,7 +42,8 @@ template <class F, class... Primals>
   const auto call = trace_primals("vjp", function, primals...);
   Tensors results;
   const FlatPullback pullback(flattened(call), call.inputs(), results);
-  return std::pair(pullback.results().rebuild<ResultOf<decltype(call)>>(0, results),
+  return std::pair(Rebuilder(pullback.results(), results, Rebuilder::Cells::kept)
+                       .make<ResultOf<decltype(call)>>(0),
                    [pullback]<tree::Tree Cotangent>(const Cotangent& cotangent) {
                      Forest cotangents;
                      cotangents.add_lifted(cotangent);

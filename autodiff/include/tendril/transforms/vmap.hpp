@@ -9,30 +9,12 @@
 #include <utility>
 #include <vector>
 
+#include <tendril/detail/axis_choice.hpp>
 #include <tendril/detail/traced_call.hpp>
-#include <tendril/ops/indexing.hpp>
 
 namespace tendril {
 
-/// The batch axis of the leaves at or under a dotted path, in which `*` stands for any one step.
-struct PathAxis {
-  std::string path{};
-  OptionalInteger axis = none;
-};
-
 namespace detail {
-
-/// The batch axis of each leaf of one tree.
-struct AxisChoice {
-  template <std::convertible_to<OptionalInteger> T>
-  AxisChoice(T axis) : otherwise(axis) {}
-
-  AxisChoice(std::vector<PathAxis> by_path, OptionalInteger rest)
-      : rules(std::move(by_path)), otherwise(rest) {}
-
-  std::vector<PathAxis> rules;
-  OptionalInteger otherwise;
-};
 
 /// The types tell, at compile time, which arguments are `none` and so need not be trees.
 template <class... Choices>
@@ -45,8 +27,9 @@ struct OutAxes {
   std::array<AxisChoice, Count> choices;
 };
 
-/// `in_axes` is indexed by argument and `out_axes` by result, unless there is only one.
-Forest map_over_batch(FlatFunction function, const Forest& arguments,
+/// `in_axes` is indexed by argument and `out_axes` by result, unless there is only one. `shared`
+/// holds the Variables of the arguments that are not mapped.
+Forest map_over_batch(FlatFunction function, const Forest& arguments, const Forest& shared,
                       std::span<const AxisChoice> in_axes, std::span<const AxisChoice> out_axes);
 
 template <std::size_t... A, std::size_t... B>
@@ -65,7 +48,7 @@ auto map_call(const Call& call, std::span<const AxisChoice> in_axes,
               std::span<const AxisChoice> out_axes, std::index_sequence<Part...> /*parts*/) {
   using Result = ResultOf<Call>;
   if constexpr (sizeof...(Part) == 1) {
-    return map_over_batch(flattened(call), call.inputs(), in_axes, out_axes)
+    return map_over_batch(flattened(call), call.inputs(), call.others(), in_axes, out_axes)
         .template rebuild<Result>();
   } else {
     static_assert(
@@ -75,8 +58,9 @@ auto map_call(const Call& call, std::span<const AxisChoice> in_axes,
       const auto result = call(leaves);
       return forest_of(std::get<Part>(result)...);
     };
-    const Forest results = map_over_batch(flat, call.inputs(), in_axes, out_axes);
-    return Result{results.rebuild<std::tuple_element_t<Part, Result>>(Part)...};
+    const Forest results = map_over_batch(flat, call.inputs(), call.others(), in_axes, out_axes);
+    Rebuilder rebuilder(results, results.leaves, Rebuilder::Cells::kept);
+    return Result{rebuilder.make<std::tuple_element_t<Part, Result>>(Part)...};
   }
 }
 
@@ -88,7 +72,8 @@ inline detail::AxisChoice by_path(std::vector<PathAxis> axes, OptionalInteger ot
   return {std::move(axes), otherwise};
 }
 
-/// For each argument, or once for all: the axis that holds the batch, `none`, or `by_path`.
+/// For each argument, or once for all: the axis that holds the batch, `none`, `by_path` or
+/// `StateAxes`.
 template <std::convertible_to<detail::AxisChoice>... Choices>
   requires(sizeof...(Choices) > 0)
 detail::InAxes<Choices...> in_axes(Choices... choices) {
@@ -115,7 +100,8 @@ template <class F, class... Choices, std::size_t Parts>
     using Mapped = decltype(detail::mapped_positions(in, std::index_sequence_for<Arguments...>()));
     const auto call = detail::trace_call<detail::Tracing::plain, Mapped>(
         "vmap", held.function, std::forward<Arguments>(arguments)...);
-    return detail::map_call(call, in.choices, out.choices, std::make_index_sequence<Parts>());
+    return detail::result_or_void(
+        detail::map_call(call, in.choices, out.choices, std::make_index_sequence<Parts>()));
   };
 }
 

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tendril/detail/watch.hpp>
+#include <tendril/tensor.hpp>
+#include <tendril/tree/traits.hpp>
+
+// A Variable without its type.
+
+namespace tendril::detail {
+
+/// A kind of Variable at run time.
+class Kind {
+ public:
+  virtual std::string_view kind_name() const = 0;
+
+ protected:
+  ~Kind() = default;
+};
+
+/// Derives from `K` so that a dynamic_cast can ask for `K` or any of its bases.
+template <class K>
+struct KindOf final : Kind, K {
+  std::string_view kind_name() const override { return tree::detail::name_of<K>; }
+};
+
+template <class K>
+inline constexpr KindOf<K> kind_instance{};
+
+template <class K>
+bool is_of_kind(const Kind* kind) {
+  return dynamic_cast<const K*>(kind) != nullptr;
+}
+
+/// All of a cell but its kind and value. A fresh cell that stands for it gets a copy.
+struct CellTraits {
+  std::vector<std::string> tags{};
+  bool tied = false;
+  bool frozen = false;
+
+  bool operator==(const CellTraits&) const = default;
+};
+
+/// What a cell without a value holds. It is told by its shape, so transforms carry it as they do
+/// any tensor.
+Tensor vacancy();
+bool is_vacancy(const Tensor& tensor);
+
+class CellHandle {
+ public:
+  CellHandle(const Kind& kind, Tensor value, CellTraits traits);
+  explicit CellHandle(std::shared_ptr<Cell> cell) noexcept;
+  CellHandle(const CellHandle& other);
+  CellHandle(CellHandle&& other) noexcept;
+  CellHandle& operator=(const CellHandle& other);
+  CellHandle& operator=(CellHandle&& other) noexcept;
+  ~CellHandle();
+
+  /// Throws ValueError if the handle has been moved from, as do the members below.
+  const std::shared_ptr<Cell>& cell() const;
+
+  /// As this thread's transforms see it; it may be the vacancy.
+  Tensor content() const;
+  Tensor value() const;
+  void set(Tensor value) const;
+  CellTraits traits() const;
+  void tie() const;
+
+ private:
+  std::shared_ptr<Cell> cell_;
+  Watch watch_;
+};
+
+}  // namespace tendril::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+namespace tendril::detail {
+
+class Cell;
+
+/// Lets a recording of `jit` learn that an object which it used has since changed or gone. It
+/// belongs to one object, so copies start unwatched.
+class Watch {
+ public:
+  /// The object's state as recordings see it.
+  using Token = std::shared_ptr<std::atomic<int>>;
+  static constexpr int kGone = -1;
+  static constexpr int kNever = -2;
+
+  Watch() = default;
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+  ~Watch() { end(); }
+
+  /// Tells the recording under way, if there is one, that it holds while the object has `state`.
+  void use(int state, const Cell* cell = nullptr) const;
+
+  /// A replay would not repeat an assignment, so a recording that makes one never holds.
+  void assign(int state) {
+    use(kNever);
+    show(state);
+  }
+
+  void end() noexcept {
+    show(kGone);
+    token_.reset();
+  }
+
+ private:
+  void show(int state) const noexcept {
+    if (token_) {
+      token_->store(state, std::memory_order_relaxed);
+    }
+  }
+
+  mutable Token token_;
+};
+
+}  // namespace tendril::detail

@@ -1,0 +1,8 @@
+#pragma once
+
+// Mutable state that passes through the transforms.
+
+#include <tendril/state/filter.hpp>
+#include <tendril/state/flag.hpp>
+#include <tendril/state/state_axes.hpp>
+#include <tendril/state/variable.hpp>

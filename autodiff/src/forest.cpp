@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <iterator>
+
+#include <absl/container/inlined_vector.h>
+
+#include <tendril/detail/forest.hpp>
+
+#include "core/fail.hpp"
+#include "core/tracer.hpp"
+#include "leaves.hpp"
+#include "state/cell.hpp"
+
+namespace tendril::detail {
+namespace {
+
+/// Points each slot at the first that has its cell.
+void link(std::vector<Forest::Slot>& slots) {
+  absl::InlinedVector<std::pair<const Cell*, std::size_t>, 32> order;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    order.emplace_back(slots[i].cell.get(), i);
+  }
+  std::ranges::sort(order);
+  for (std::size_t i = 1; i < order.size(); ++i) {
+    if (order[i].first == order[i - 1].first) {
+      slots[order[i].second].first_leaf = slots[order[i - 1].second].first_leaf;
+    }
+  }
+}
+
+}  // namespace
+
+Forest::Forest() = default;
+Forest::Forest(const Forest& other) = default;
+Forest::Forest(Forest&& other) noexcept = default;
+Forest& Forest::operator=(const Forest& other) = default;
+Forest& Forest::operator=(Forest&& other) noexcept = default;
+Forest::~Forest() = default;
+
+void Forest::append(tree::Structure&& structure, Tensors&& new_leaves, int argument) {
+  if (!variables.empty() && variables.back().leaf >= leaves.size()) {
+    link(variables);
+  }
+  trees.push_back({std::move(structure), leaves.size(), argument, false});
+  if (leaves.empty()) {
+    leaves = std::move(new_leaves);
+  } else {
+    std::ranges::move(new_leaves, std::back_inserter(leaves));
+  }
+}
+
+void Forest::add_slot(const CellHandle& handle, Tensors& new_leaves) {
+  constexpr std::size_t kFirstCapacity = 16;
+  variables.reserve(kFirstCapacity);
+  new_leaves.reserve(kFirstCapacity);
+  const std::size_t leaf = leaves.size() + new_leaves.size();
+  variables.push_back({leaf, leaf, handle.cell(), false});
+  new_leaves.push_back(read(variables.back().cell));
+}
+
+const Forest::Slot* Forest::variable_at(std::size_t leaf) const {
+  const auto found = std::ranges::lower_bound(variables, leaf, {}, &Slot::leaf);
+  return found != variables.end() && found->leaf == leaf ? &*found : nullptr;
+}
+
+Rebuilder::Rebuilder(const Forest& forest, const Tensors& leaves, Cells cells)
+    : forest_(forest), leaves_(leaves), cells_(cells) {}
+
+Rebuilder::~Rebuilder() = default;
+
+CellHandle Rebuilder::handle_at(std::size_t leaf) {
+  const Forest::Slot& slot = *forest_.variable_at(leaf);
+  if (cells_ == Cells::kept && !slot.is_new) {
+    return CellHandle(slot.cell);
+  }
+  made_.resize(leaves_.size());
+  CellPointer& made = made_[slot.first_leaf];
+  if (!made) {
+    CellTraits traits = slot.cell->traits();
+    traits.frozen = traits.frozen || forest_.is_frozen(leaf);
+    made = make_cell(slot.cell->kind(), leaves_[slot.first_leaf], std::move(traits));
+  }
+  return CellHandle(made);
+}
+
+void require_unchanged(std::string_view op, const Forest& before, const Tensors& traced,
+                       const Forest& after) {
+  const auto refuse = [&](const std::string& what) {
+    fail<TransformError>(op, ": the function changed ", what,
+                         ", and the caller would never see that; take the argument by value or "
+                         "const reference and return what is new, or hold it in a Variable and "
+                         "call set");
+  };
+  for (std::size_t i = 0; i < before.trees.size(); ++i) {
+    const tree::Structure& was = before.trees[i].structure;
+    const tree::Structure& is = after.trees[i].structure;
+    const auto& root = tree::detail::StructureAccess::root;
+    // A tuple of references is rebuilt as another type, and then only its leaves compare.
+    if (was.size() != is.size() || (&root(op, was) == &root(op, is) && was != is)) {
+      const std::vector<std::string> paths = differences(was, is);
+      refuse("the structure or static data of " + describe(before, before.trees[i]) +
+             (paths.empty() || paths[0].empty() ? "" : " at " + paths[0]));
+    }
+  }
+  std::size_t slot = 0;
+  for (std::size_t leaf = 0; leaf < traced.size(); ++leaf) {
+    if (slot < before.variables.size() && before.variables[slot].leaf == leaf) {
+      if (before.variables[slot].cell != after.variables[slot].cell) {
+        refuse("which cell is " + describe(before, leaf));
+      }
+      ++slot;
+    } else if (TensorAccess::header(traced[leaf]) != TensorAccess::header(after.leaves[leaf])) {
+      refuse(describe(before, leaf));
+    }
+  }
+}
+
+void require_tied(std::string_view op, const Forest& forest) {
+  for (auto slot = forest.variables.begin(); slot != forest.variables.end(); ++slot) {
+    if (slot->first_leaf == slot->leaf || slot->cell->is_tied() ||
+        !is_of_kind<kinds::Param>(&slot->cell->kind())) {
+      continue;
+    }
+    const std::size_t start = tree_of(forest, slot->leaf).first_leaf;
+    for (auto earlier = slot; earlier != forest.variables.begin() && (--earlier)->leaf >= start;) {
+      if (earlier->cell == slot->cell) {
+        fail<TreeError>(op, ": one Param is both ", describe(forest, earlier->leaf), " and ",
+                        describe(forest, slot->leaf),
+                        ". A copy of a Variable shares its cell: make each layer anew or with "
+                        "clone, or say that the sharing is meant with tied or a shared_ptr");
+      }
+    }
+  }
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,125 @@
+#include "cell.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <tendril/ops/creation.hpp>
+
+#include "core/array.hpp"
+#include "core/fail.hpp"
+#include "core/pool.hpp"
+#include "overlay.hpp"
+
+namespace tendril::detail {
+namespace {
+
+constexpr std::array<std::int64_t, 7> kVacantShape{};
+
+Tensor checked_value(const Kind& kind, Tensor value) {
+  if (!value.defined()) {
+    throw_undefined_tensor(kind.kind_name());
+  }
+  return value;
+}
+
+}  // namespace
+
+Tensor vacancy() {
+  // Never destroyed, so Variables can be made while the process exits.
+  static const auto* const vacant = new Tensor(allocate("Variable", kVacantShape, bool_, Device{}));
+  return *vacant;
+}
+
+bool is_vacancy(const Tensor& tensor) {
+  const Header& header = header_of(tensor);
+  return header.size == 0 && header.dtype == bool_ && same_sizes(sizes_of(header), kVacantShape);
+}
+
+Cell::Cell(const Kind& kind, Tensor value, CellTraits traits)
+    : kind_(kind),
+      birth_(Overlay::birth_now()),
+      tags_(std::move(traits.tags)),
+      tied_(traits.tied),
+      frozen_(traits.frozen),
+      value_(checked_value(kind, std::move(value))) {}
+
+Tensor Cell::load() const {
+  const std::scoped_lock lock(mutex_);
+  return value_;
+}
+
+void Cell::store(Tensor value) {
+  const std::scoped_lock lock(mutex_);
+  std::swap(value_, value);
+}
+
+CellPointer make_cell(const Kind& kind, Tensor value, CellTraits traits) {
+  return std::allocate_shared<Cell>(PoolAllocator<Cell>(), kind, std::move(value),
+                                    std::move(traits));
+}
+
+Tensor read(const CellPointer& cell) { return Overlay::read(thread_state.overlay, cell); }
+
+void write(const CellPointer& cell, Tensor value) {
+  Overlay::write(thread_state.overlay, cell, checked_value(cell->kind(), std::move(value)));
+}
+
+CellHandle::CellHandle(const Kind& kind, Tensor value, CellTraits traits)
+    : cell_(make_cell(kind, std::move(value), std::move(traits))) {}
+
+CellHandle::CellHandle(CellPointer cell) noexcept : cell_(std::move(cell)) {}
+
+CellHandle::CellHandle(const CellHandle& other) : cell_(other.cell_ ? other.cell() : nullptr) {}
+
+CellHandle::CellHandle(CellHandle&& other) noexcept : cell_(std::move(other.cell_)) {
+  other.watch_.end();
+}
+
+CellHandle& CellHandle::operator=(const CellHandle& other) {
+  if (this != &other) {
+    *this = CellHandle(other);
+  }
+  return *this;
+}
+
+CellHandle& CellHandle::operator=(CellHandle&& other) noexcept {
+  if (this == &other) {
+    return *this;
+  }
+  if (cell_ != other.cell_) {
+    watch_.end();
+    watch_.assign(0);
+  }
+  cell_ = std::move(other.cell_);
+  other.watch_.end();
+  return *this;
+}
+
+CellHandle::~CellHandle() = default;
+
+const CellPointer& CellHandle::cell() const {
+  if (!cell_) {
+    fail<ValueError>("Variable: it has been moved from; assign another to it first");
+  }
+  watch_.use(0, cell_.get());
+  return cell_;
+}
+
+Tensor CellHandle::content() const { return read(cell()); }
+
+Tensor CellHandle::value() const {
+  Tensor found = content();
+  if (is_vacancy(found)) {
+    fail<ValueError>(cell_->kind().kind_name(),
+                     ": it has no value; give it one with set, or ask has_value first");
+  }
+  return found;
+}
+
+void CellHandle::set(Tensor value) const { write(cell(), std::move(value)); }
+
+CellTraits CellHandle::traits() const { return cell()->traits(); }
+
+void CellHandle::tie() const { cell()->tie(); }
+
+}  // namespace tendril::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include <tendril/detail/cell_handle.hpp>
+
+namespace tendril::detail {
+
+/// Where in the nesting of transforms something was made: the numbers of the thread's outermost and
+/// innermost overlays at that time, or zeros.
+struct Birth {
+  std::uint64_t root = 0;
+  std::uint64_t level = 0;
+};
+
+/// What the handles of one Variable share.
+class Cell {
+ public:
+  Cell(const Kind& kind, Tensor value, CellTraits traits);
+
+  const Kind& kind() const { return kind_; }
+  const Birth& birth() const { return birth_; }
+  const std::vector<std::string>& tags() const { return tags_; }
+  bool is_frozen() const { return frozen_; }
+  bool is_tied() const { return tied_.load(std::memory_order_relaxed); }
+  void tie() { tied_.store(true, std::memory_order_relaxed); }
+  CellTraits traits() const { return {tags_, is_tied(), frozen_}; }
+
+  /// The value beneath all overlays. Use `read` and `write` instead.
+  Tensor load() const;
+  void store(Tensor value);
+
+ private:
+  const Kind& kind_;
+  Birth birth_;
+  std::vector<std::string> tags_;
+  std::atomic<bool> tied_;
+  bool frozen_;
+  mutable std::mutex mutex_;
+  Tensor value_;
+};
+
+using CellPointer = std::shared_ptr<Cell>;
+
+CellPointer make_cell(const Kind& kind, Tensor value, CellTraits traits);
+
+/// The content of a cell as this thread's transforms see it.
+Tensor read(const CellPointer& cell);
+void write(const CellPointer& cell, Tensor value);
+
+}  // namespace tendril::detail

@@ -1,0 +1,60 @@
+#include "guards.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <tuple>
+
+#include "core/fork_safe_mutex.hpp"
+#include "overlay.hpp"
+
+namespace tendril::detail {
+namespace {
+
+Guards* current_guards() {
+  return thread_state.overlay != nullptr ? thread_state.overlay->guards() : nullptr;
+}
+
+int state_of(const Guards::Guard& guard) { return guard.token->load(std::memory_order_relaxed); }
+
+bool is_gone(const Guards::Guard& guard) { return state_of(guard) == Watch::kGone; }
+
+}  // namespace
+
+void Watch::use(int state, const Cell* cell) const {
+  if (Guards* guards = current_guards()) {
+    // Several threads may record with one object.
+    static ForkSafeMutex<Watch> mutex;
+    const std::scoped_lock lock(mutex);
+    if (!token_) {
+      token_ = std::make_shared<std::atomic<int>>(state);
+    }
+    guards->add({token_, state, cell});
+  }
+}
+
+void Guards::finish() {
+  std::erase_if(guards_, is_gone);
+  const auto key = [](const Guard& guard) { return std::tuple(guard.token.get(), guard.expected); };
+  std::ranges::sort(guards_, {}, key);
+  guards_.erase(std::ranges::unique(guards_, {}, key).begin(), guards_.end());
+  guards_.shrink_to_fit();
+}
+
+bool Guards::hold() const {
+  return std::ranges::all_of(guards_,
+                             [](const Guard& guard) { return state_of(guard) == guard.expected; });
+}
+
+bool Guards::expired() const {
+  return std::ranges::any_of(guards_, [](const Guard& guard) {
+    return guard.expected == Watch::kNever || is_gone(guard);
+  });
+}
+
+void Guards::pass_outwards() const {
+  if (Guards* outer = current_guards()) {
+    outer->guards_.insert(outer->guards_.end(), guards_.begin(), guards_.end());
+  }
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <tendril/detail/forest.hpp>
+#include <tendril/state/filter.hpp>
+
+namespace tendril::detail {
+
+/// Whether `path` is at or under a dotted pattern, in which `*` stands for any one step.
+bool is_at_or_under(std::string_view path, std::string_view pattern);
+
+/// Puts filters to the leaves of a forest, which must outlive it. Paths are made only for a filter
+/// that reads them.
+class Selection {
+ public:
+  explicit Selection(const Forest& forest) : forest_(forest) {}
+
+  /// `value` stands in for the leaf's own.
+  bool matches(const Filter& filter, std::size_t leaf, const Tensor& value);
+
+  bool matches(const Filter& filter, std::size_t leaf) {
+    return matches(filter, leaf, forest_.leaves[leaf]);
+  }
+
+  /// From the root of the leaf's own tree.
+  const std::string& path(std::size_t leaf);
+
+ private:
+  const Forest& forest_;
+  std::vector<std::string> paths_;
+};
+
+}  // namespace tendril::detail
