@@ -14,7 +14,7 @@ namespace tendril::detail::formula {
 struct Relu : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "relu";
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return select(x <= 0, V(0), x);
   }
 };
@@ -23,7 +23,7 @@ struct Relu : Formula<1, Domain::numeric> {
 struct ReluGradient : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = "relu_gradient";
   template <class V>
-  V operator()(V gradient, V y) const {
+  TENDRIL_FORMULA V operator()(V gradient, V y) const {
     return select(y > 0, gradient, V(0));
   }
 };
@@ -32,7 +32,7 @@ struct Sigmoid : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "sigmoid";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     // Never overflows, so the results for very negative x go smoothly through the subnormals.
     const V e = Exp{}(-abs(x));
     return select(x < 0, e, V(1)) / (1 + e);
@@ -43,7 +43,7 @@ struct Silu : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "silu";
   static constexpr int kCost = 5;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V exponent = larger(V(-kExponentBound<V>), -abs(x));
     const auto [fraction, n] = unscaled_exp(exponent);
     const auto negative = x < 0;
@@ -57,7 +57,7 @@ struct Softplus : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "softplus";
   static constexpr int kCost = 9;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return larger(x, 0) + Log1p{}(Exp{}(-abs(x)));
   }
 };
@@ -69,7 +69,7 @@ inline constexpr auto kNormalBound = by_precision<V>(15, 39);
 /// The probability that a standard normal variable exceeds `a`, for 0 <= a <= kNormalBound. In
 /// float32 the error is only absolutely small, 4e-7, which spares a division.
 template <Floating V>
-V normal_tail(V a) {
+TENDRIL_FORMULA V normal_tail(V a) {
   if constexpr (Single<V>) {
     // The binary logarithm is nearly a parabola. See Note [Fitted polynomials].
     const V logarithm = polynomial(a, -1.0F, -1.1511248F, -0.45902553F, -0.053052336F, 0.007838768F,
@@ -88,7 +88,7 @@ struct Gelu : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "gelu";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V a = smaller(V(kNormalBound<V>), abs(x));
     return fma(-a, normal_tail(a), larger(-V(0), x));
   }
@@ -99,7 +99,7 @@ struct GeluSlope : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "gelu_slope";
   static constexpr int kCost = 7;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     using T = typename V::Element;
     constexpr auto kPeak = static_cast<T>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     const V a = smaller(V(kNormalBound<V>), abs(x));
@@ -117,7 +117,7 @@ struct GeluTanh : Formula<1, Domain::floating> {
   /// Beyond this the sigmoid is 0 or 1.
   static constexpr int kBound = 30;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     using T = typename V::Element;
     x = larger(V(-kBound), x);
     return x * Sigmoid{}(x * fma(x * x, static_cast<T>(kCubic), static_cast<T>(kLinear)));

@@ -12,11 +12,11 @@ struct Add : Formula<2, Domain::any> {
   static constexpr bool kCommutes = true;
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  static V on_bools(V a, V b) {
+  TENDRIL_FORMULA static V on_bools(V a, V b) {
     return a | b;
   }
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return a + b;
   }
 };
@@ -25,7 +25,7 @@ struct Subtract : Formula<2, Domain::numeric> {
   static constexpr std::string_view kName = "subtract";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return a - b;
   }
 };
@@ -35,11 +35,11 @@ struct Multiply : Formula<2, Domain::any> {
   static constexpr bool kCommutes = true;
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  static V on_bools(V a, V b) {
+  TENDRIL_FORMULA static V on_bools(V a, V b) {
     return a & b;
   }
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return a * b;
   }
 };
@@ -48,7 +48,7 @@ struct Divide : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = "divide";
   static constexpr int kCost = 2;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return a / b;
   }
 };
@@ -57,7 +57,7 @@ struct Negative : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "negative";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return -x;
   }
 };
@@ -66,7 +66,7 @@ struct Square : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "square";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return x * x;
   }
 };
@@ -75,7 +75,7 @@ struct Sqrt : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "sqrt";
   static constexpr int kCost = 2;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return sqrt(x);
   }
 };
@@ -85,7 +85,7 @@ struct Hypot : Formula<2, Domain::floating> {
   static constexpr int kCost = 4;
   static constexpr bool kCommutes = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     constexpr auto kLimit = by_precision<V>(0x1p40F, 0x1p300);
     constexpr auto kFactor = by_precision<V>(0x1p96F, 0x1p700);
     a = abs(a);
@@ -107,7 +107,7 @@ struct Hypot : Formula<2, Domain::floating> {
 struct Abs : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "abs";
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     if constexpr (Floating<V>) {
       return abs(x);
     } else {
@@ -120,7 +120,7 @@ struct Abs : Formula<1, Domain::numeric> {
 struct Sign : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "sign";
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return select(x > 0, V(1), select(x < 0, -V(1), select(x == 0, V(0), x)));
   }
 };
@@ -130,7 +130,7 @@ struct Maximum : Formula<2, Domain::any> {
   static constexpr std::string_view kName = "maximum";
   static constexpr bool kCommutes = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     if constexpr (Floating<V>) {
       return select(is_nan(a), a, select(a == b, a & b, larger(a, b)));
     } else {
@@ -143,7 +143,7 @@ struct Minimum : Formula<2, Domain::any> {
   static constexpr std::string_view kName = "minimum";
   static constexpr bool kCommutes = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     if constexpr (Floating<V>) {
       return select(is_nan(a), a, select(a == b, a | b, smaller(a, b)));
     } else {

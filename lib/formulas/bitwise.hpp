@@ -11,7 +11,7 @@ struct BitwiseAnd : Formula<2, Domain::bits> {
   static constexpr bool kCommutes = true;
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return a & b;
   }
 };
@@ -21,7 +21,7 @@ struct BitwiseOr : Formula<2, Domain::bits> {
   static constexpr bool kCommutes = true;
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return a | b;
   }
 };
@@ -31,7 +31,7 @@ struct BitwiseXor : Formula<2, Domain::bits> {
   static constexpr bool kCommutes = true;
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return a ^ b;
   }
 };
@@ -40,11 +40,11 @@ struct BitwiseInvert : Formula<1, Domain::bits> {
   static constexpr std::string_view kName = "bitwise_invert";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  static V on_bools(V x) {
+  TENDRIL_FORMULA static V on_bools(V x) {
     return x ^ 1;
   }
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return ~x;
   }
 };
@@ -57,7 +57,7 @@ struct BitwiseLeftShift : Formula<2, Domain::integer> {
   static constexpr std::string_view kName = "bitwise_left_shift";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return select(b.bits() <= kLastBit<V>, shift_left(a, b & kLastBit<V>), V(0));
   }
 };
@@ -66,7 +66,7 @@ struct BitwiseLeftShift : Formula<2, Domain::integer> {
 struct BitwiseRightShift : Formula<2, Domain::integer> {
   static constexpr std::string_view kName = "bitwise_right_shift";
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     const V shifted = shift_right(a, V::from_bits(smaller(b.bits(), kLastBit<V>)));
     return Signed<V> ? shifted : select(b <= kLastBit<V>, shifted, V(0));
   }

@@ -11,7 +11,7 @@ struct Equal : Formula<2, Domain::any, Result::boolean> {
   static constexpr bool kCommutes = true;
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  auto operator()(V a, V b) const {
+  TENDRIL_FORMULA auto operator()(V a, V b) const {
     return a == b;
   }
 };
@@ -21,7 +21,7 @@ struct NotEqual : Formula<2, Domain::any, Result::boolean> {
   static constexpr bool kCommutes = true;
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  auto operator()(V a, V b) const {
+  TENDRIL_FORMULA auto operator()(V a, V b) const {
     return a != b;
   }
 };
@@ -29,7 +29,7 @@ struct NotEqual : Formula<2, Domain::any, Result::boolean> {
 struct Less : Formula<2, Domain::any, Result::boolean> {
   static constexpr std::string_view kName = "less";
   template <class V>
-  auto operator()(V a, V b) const {
+  TENDRIL_FORMULA auto operator()(V a, V b) const {
     return a < b;
   }
 };
@@ -37,7 +37,7 @@ struct Less : Formula<2, Domain::any, Result::boolean> {
 struct LessEqual : Formula<2, Domain::any, Result::boolean> {
   static constexpr std::string_view kName = "less_equal";
   template <class V>
-  auto operator()(V a, V b) const {
+  TENDRIL_FORMULA auto operator()(V a, V b) const {
     return a <= b;
   }
 };
@@ -46,7 +46,7 @@ struct IsNan : Formula<1, Domain::any, Result::boolean> {
   static constexpr std::string_view kName = "isnan";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  auto operator()(V x) const {
+  TENDRIL_FORMULA auto operator()(V x) const {
     return is_nan(x);
   }
 };
@@ -55,7 +55,7 @@ struct IsInf : Formula<1, Domain::any, Result::boolean> {
   static constexpr std::string_view kName = "isinf";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  auto operator()(V x) const {
+  TENDRIL_FORMULA auto operator()(V x) const {
     if constexpr (Floating<V>) {
       return abs(x) == Limits<V>::infinity();
     } else {
@@ -68,7 +68,7 @@ struct IsFinite : Formula<1, Domain::any, Result::boolean> {
   static constexpr std::string_view kName = "isfinite";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  auto operator()(V x) const {
+  TENDRIL_FORMULA auto operator()(V x) const {
     if constexpr (Floating<V>) {
       return abs(x) < Limits<V>::infinity();
     } else {
@@ -80,7 +80,7 @@ struct IsFinite : Formula<1, Domain::any, Result::boolean> {
 struct Where : Formula<3, Domain::any> {
   static constexpr std::string_view kName = "where";
   template <class Condition, class V>
-  V operator()(Condition condition, V a, V b) const {
+  TENDRIL_FORMULA V operator()(Condition condition, V a, V b) const {
     return select(condition, a, b);
   }
 };

@@ -11,7 +11,7 @@ namespace tendril::detail::formula {
 /// erfc(a) e^(a^2), for a from 0 to 28 in float64, and in float32 only as far as `erf` needs it.
 /// See Note [Fitted polynomials].
 template <Floating V>
-V scaled_erfc(V a) {
+TENDRIL_FORMULA V scaled_erfc(V a) {
   const V inverse = 1 / (a + 3);
   const V t = (a - 3) * inverse;
   if constexpr (Single<V>) {
@@ -31,7 +31,7 @@ V scaled_erfc(V a) {
 
 /// erf(x) / x - 1, where z = x^2 <= 1.
 template <Floating V>
-V erf_series(V z) {
+TENDRIL_FORMULA V erf_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, 0.12837917F, -0.3761263F, 0.11283618F, -0.026855128F, 0.0051907413F,
                       -0.0008030858F, 7.920776e-05F);
@@ -48,7 +48,7 @@ struct Erf : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "erf";
   static constexpr int kCost = 7;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V a = smaller(V(by_precision<V>(4.5F, 6.5)), abs(x));
     const V z = a * a;
     return copysign(select(a < 1, fma(a, erf_series(z), a), fma(-scaled_erfc(a), Exp{}(-z), 1)), x);
@@ -62,7 +62,7 @@ template <Floating V>
 inline constexpr auto kErfInvTailStart = by_precision<V>(5, 6.25);
 
 template <Floating V>
-V erfinv_centre(V w) {
+TENDRIL_FORMULA V erfinv_centre(V w) {
   if constexpr (Single<V>) {
     return polynomial(w - kErfInvTailStart<V> / 2, 1.5014094F, 0.2466403F, -0.0041775F,
                       -0.0012527577F, 0.00021841051F, -4.954896e-06F, -3.4769355e-06F,
@@ -82,7 +82,7 @@ V erfinv_centre(V w) {
 
 /// `root` is at most 4 for the float32 next to 1, and 6.01 for the float64.
 template <Floating V>
-V erfinv_tail(V root) {
+TENDRIL_FORMULA V erfinv_tail(V root) {
   if constexpr (Single<V>) {
     return polynomial(root - 3, 2.8329768F, 1.0016739F, 0.0094407275F, -0.0076204254F,
                       0.0057305763F, -0.003679811F, 0.0013655006F, 0.00010658198F, -0.00021035438F);
@@ -110,7 +110,7 @@ struct ErfInv : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "erfinv";
   static constexpr int kCost = 8;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V w = -Log{}((1 - x) * (1 + x));
     V ratio = erfinv_centre(w);
     const auto tail = w > kErfInvTailStart<V>;

@@ -23,26 +23,26 @@ template <Floating V>
 inline constexpr auto kExponentBound = by_precision<V>(150, 1100);
 
 template <Floating V>
-V clamp_exponent(V x) {
+TENDRIL_FORMULA V clamp_exponent(V x) {
   // This order of operands keeps NaN.
   return smaller(V(kExponentBound<V>), larger(V(-kExponentBound<V>), x));
 }
 
 /// The integer nearest x / ln 2.
 template <Floating V>
-V nearest_power(V x) {
+TENDRIL_FORMULA V nearest_power(V x) {
   return fma(x, kLog2E<V>, kRounder<V>) - kRounder<V>;
 }
 
 /// x - n ln 2.
 template <Floating V>
-V minus_ln2_times(V x, V n) {
+TENDRIL_FORMULA V minus_ln2_times(V x, V n) {
   return fma(n, -kLn2Low<V>, fma(n, -kLn2High<V>, x));
 }
 
 /// (e^r - 1 - r) / r^2 for |r| <= ln 2 / 2. See Note [Fitted polynomials].
 template <Floating V>
-V exp_series(V r) {
+TENDRIL_FORMULA V exp_series(V r) {
   if constexpr (Single<V>) {
     return polynomial(r, 0.49999997F, 0.16666543F, 0.04166752F, 0.008366535F, 0.0013862979F);
   } else {
@@ -62,7 +62,7 @@ struct Scaled {
 
 /// e^x = 2^n e^r, where |r| <= ln 2 / 2. For an `x` from `clamp_exponent`.
 template <Floating V>
-Scaled<V> unscaled_exp(V x) {
+TENDRIL_FORMULA Scaled<V> unscaled_exp(V x) {
   const V n = nearest_power(x);
   const V r = minus_ln2_times(x, n);
   return {.fraction = fma(fma(exp_series(r), r, 1), r, 1), .n = n};
@@ -72,7 +72,7 @@ struct Exp : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "exp";
   static constexpr int kCost = 3;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const auto [fraction, n] = unscaled_exp(clamp_exponent(x));
     return scale(fraction, n);
   }
@@ -80,7 +80,7 @@ struct Exp : Formula<1, Domain::floating> {
 
 /// (e^x - 1) / 2^Halvings, for x small enough that 2^(n - Halvings) is a normal number.
 template <int Halvings, Floating V>
-V scaled_expm1(V x) {
+TENDRIL_FORMULA V scaled_expm1(V x) {
   constexpr auto kBiasedRounder = kRounder<V> + (kExponentBias<V> - Halvings);
   const V biased = fma(x, kLog2E<V>, kBiasedRounder);
   const V power = V::from_bits(biased.bits() << kFractionBits<V>);
@@ -92,7 +92,7 @@ struct Expm1 : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "expm1";
   static constexpr int kCost = 3;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     // Halved, because 2^n overflows a little before e^x does.
     const V half = scaled_expm1<1>(smaller(V(by_precision<V>(89, 710)), larger(V(-40), x)));
     return select(abs(x) < Limits<V>::epsilon() / 2, x, half + half);
@@ -101,7 +101,7 @@ struct Expm1 : Formula<1, Domain::floating> {
 
 /// (2 atanh(s) / s - 2) / z, where z = s^2 <= (3 - sqrt 8)^2.
 template <Floating V>
-V log_series(V z) {
+TENDRIL_FORMULA V log_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, 0.66666776F, 0.39977583F, 0.29870772F);
   } else {
@@ -120,7 +120,7 @@ struct Factored {
 
 /// For a positive and finite `x`.
 template <Floating V>
-Factored<V> factor(V x) {
+TENDRIL_FORMULA Factored<V> factor(V x) {
   using T = typename V::Element;
   constexpr T kNoFraction = 1 / Limits<V>::epsilon();
   constexpr T kOffset = kNoFraction + kExponentBias<V>;
@@ -135,7 +135,7 @@ Factored<V> factor(V x) {
 
 /// `result` where `x` is positive and finite, and C's log x elsewhere.
 template <Floating V>
-V with_log_edges(V x, V result) {
+TENDRIL_FORMULA V with_log_edges(V x, V result) {
   const V edge =
       select(x == 0, V(-Limits<V>::infinity()), select(x < 0, V(Limits<V>::quiet_NaN()), x));
   return select(x > 0 && x < Limits<V>::infinity(), result, edge);
@@ -143,7 +143,7 @@ V with_log_edges(V x, V result) {
 
 /// log(1 + f) + small, for an `f` from `factor`.
 template <Floating V>
-V log_of_fraction(V f, V small) {
+TENDRIL_FORMULA V log_of_fraction(V f, V small) {
   // log(1 + f) = 2 atanh s, and 2 s = f - s f leaves the largest term free of rounding.
   const V s = f / (2 + f);
   const V z = s * s;
@@ -152,7 +152,7 @@ V log_of_fraction(V f, V small) {
 
 /// log x + correction, for a correction of about an ulp of 1.
 template <Floating V>
-V corrected_log(V x, V correction) {
+TENDRIL_FORMULA V corrected_log(V x, V correction) {
   const auto [n, f] = factor(x);
   return with_log_edges(x, fma(n, kLn2High<V>, log_of_fraction(f, fma(n, kLn2Low<V>, correction))));
 }
@@ -161,7 +161,7 @@ struct Log : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "log";
   static constexpr int kCost = 5;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return corrected_log(x, V(0));
   }
 };
@@ -170,7 +170,7 @@ struct Log1p : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "log1p";
   static constexpr int kCost = 6;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V sum = 1 + x;
     const V lost = x - (sum - 1);
     return select(sum == 1, x, corrected_log(sum, lost / sum));
@@ -181,7 +181,7 @@ struct Log2 : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "log2";
   static constexpr int kCost = 5;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const auto [n, f] = factor(x);
     return with_log_edges(x, fma(log_of_fraction(f, V(0)), kLog2E<V>, n));
   }
@@ -191,7 +191,7 @@ struct Log10 : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "log10";
   static constexpr int kCost = 5;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     // log10 2 in two parts, like ln 2, which makes the powers of ten come out exact.
     constexpr auto kHigh = by_precision<V>(0x1.344p-2F, 0x1.34413509f7p-2);
     constexpr auto kLow = by_precision<V>(0x1.3509f8p-18F, 0x1.3fde623e2566bp-43);
@@ -207,7 +207,7 @@ struct LogAddExp : Formula<2, Domain::floating> {
   static constexpr int kCost = 10;
   static constexpr bool kCommutes = true;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     // This order of operands leaves a NaN in one of the two.
     const V high = larger(a, b);
     const V low = smaller(b, a);

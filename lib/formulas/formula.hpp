@@ -2,7 +2,8 @@
 
 // Note [The vocabulary of formulas]
 // A formula is a template over a value type V, which a device supplies together with functions
-// found by argument-dependent lookup. The CPU's V is a SIMD register (cpu/isa/vector.hpp).
+// found by argument-dependent lookup. The CPU's V is a SIMD register (cpu/isa/vector.hpp),
+// and a GPU's is one number (cuda/value.cuh).
 //
 //   V::Element, V::kFusesFma, V(number), v.bits(), V::from_bits(bits)
 //   + - * / & | ^ ~ << >> shift_left shift_right        integers wrap
@@ -15,6 +16,13 @@
 #include <limits>
 
 #include <tendril/dtype.hpp>
+
+/// Marks every function of a formula, since nvcc compiles for the GPU only what is marked.
+#if defined(__CUDACC__)
+#define TENDRIL_FORMULA __device__
+#else
+#define TENDRIL_FORMULA
+#endif
 
 namespace tendril::detail::formula {
 

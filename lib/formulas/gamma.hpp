@@ -13,7 +13,7 @@ namespace tendril::detail::formula {
 
 /// lgamma(1 + t) / t, for |t| <= 1 / 2. See Note [Fitted polynomials].
 template <Floating V>
-V lgamma_series_at_one(V t) {
+TENDRIL_FORMULA V lgamma_series_at_one(V t) {
   if constexpr (Single<V>) {
     return polynomial(t, -std::numbers::egamma_v<float>, 0.822467F, -0.4006835F, 0.27057934F,
                       -0.20749728F, 0.1696608F, -0.1418997F, 0.12333193F, -0.1305053F, 0.120124F,
@@ -33,7 +33,7 @@ V lgamma_series_at_one(V t) {
 
 /// lgamma(2 + t) / t, for t from -1 / 2 to 1.
 template <Floating V>
-V lgamma_series_at_two(V t) {
+TENDRIL_FORMULA V lgamma_series_at_two(V t) {
   if constexpr (Single<V>) {
     return polynomial(t, 0.42278433F, 0.32246703F, -0.06735205F, 0.020581096F, -0.0073867035F,
                       0.002886769F, -0.0011934397F, 0.0005320018F, -0.00022818138F, 5.6340145e-05F);
@@ -50,7 +50,7 @@ V lgamma_series_at_two(V t) {
 
 /// x times what Stirling's formula leaves of lgamma x, where z = 1 / x^2 <= 1 / 64.
 template <Floating V>
-V stirling_series(V z) {
+TENDRIL_FORMULA V stirling_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, 0.083333276F, -0.0027626653F);
   } else {
@@ -64,7 +64,7 @@ struct Lgamma : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "lgamma";
   static constexpr int kCost = 16;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     V reduced = x;
     V product = 1;
     for (int step = 0; step < 5; ++step) {
@@ -95,7 +95,7 @@ struct Lgamma : Formula<1, Domain::floating> {
 
 /// x^n, for a whole `n` that is not negative.
 template <Floating V>
-V whole_power(V x, V n) {
+TENDRIL_FORMULA V whole_power(V x, V n) {
   V power = 1;
   for (V done = 0; any(done < n); done += 1) {
     power = select(done < n, power * x, power);
@@ -106,7 +106,7 @@ V whole_power(V x, V n) {
 /// The sum of (x + k)^-(n + 1) over k >= 0, for x >= 0: Hurwitz's zeta function, or -digamma x
 /// where n is 0. The first terms are added and the rest come from the Euler-Maclaurin formula.
 template <Floating V>
-V inverse_power_sum(V x, V n) {
+TENDRIL_FORMULA V inverse_power_sum(V x, V n) {
   using T = typename V::Element;
   // B(2j) / (2j)!, where B are the Bernoulli numbers.
   constexpr std::array kWeights{1.0 / 12,
@@ -144,7 +144,7 @@ struct Polygamma : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = "polygamma";
   static constexpr int kCost = 32;
   template <class V>
-  V operator()(V x, V n) const {
+  TENDRIL_FORMULA V operator()(V x, V n) const {
     // n! overflows before this, and the loops must end whatever they are given.
     n = smaller(n, 200);
     const auto odd = floor(n * 0.5F) != n * 0.5F;

@@ -11,7 +11,7 @@ namespace tendril::detail::formula {
 
 /// (e^|x| - 1) / 4, which is still finite where sinh and cosh overflow.
 template <Floating V>
-V quarter_expm1(V x) {
+TENDRIL_FORMULA V quarter_expm1(V x) {
   return scaled_expm1<2>(smaller(V(by_precision<V>(89.5F, 710.6)), abs(x)));
 }
 
@@ -20,7 +20,7 @@ struct Sinh : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "sinh";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V quarter = quarter_expm1(x);
     const V result = fma(quarter / (quarter + 0.25F), 0.5F, quarter + quarter);
     return select(abs(x) < Limits<V>::epsilon(), x, copysign(result, x));
@@ -31,7 +31,7 @@ struct Cosh : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "cosh";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V quarter = quarter_expm1(x) + 0.25F;
     return fma(quarter, 2, 0.125F / quarter);
   }
@@ -42,7 +42,7 @@ struct Tanh : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "tanh";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V magnitude = smaller(V(20), abs(x));
     const V e = scaled_expm1<0>(magnitude + magnitude);
     return copysign(e / (e + 2), x);
@@ -53,7 +53,7 @@ struct Tanh : Formula<1, Domain::floating> {
 struct TanhGradient : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = "tanh_gradient";
   template <class V>
-  V operator()(V gradient, V y) const {
+  TENDRIL_FORMULA V operator()(V gradient, V y) const {
     // 1 - y y would cancel where y is near 1.
     return gradient * ((1 - y) * (1 + y));
   }
@@ -62,7 +62,7 @@ struct TanhGradient : Formula<2, Domain::floating> {
 /// log(1 + rest), where 1 + rest is a + sqrt(a^2 +- 1). Where that could overflow, log 2a is as
 /// good.
 template <Floating V>
-V log_of_root_sum(V a, V rest) {
+TENDRIL_FORMULA V log_of_root_sum(V a, V rest) {
   const auto huge = a > 1 / Limits<V>::epsilon();
   const V ln2 = std::numbers::ln2_v<typename V::Element>;
   return Log1p{}(select(huge, a, rest)) + select(huge, ln2, V(0));
@@ -72,7 +72,7 @@ struct Asinh : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "asinh";
   static constexpr int kCost = 9;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V a = abs(x);
     return copysign(log_of_root_sum(a, a + a * a / (1 + sqrt(fma(a, a, 1)))), x);
   }
@@ -82,7 +82,7 @@ struct Acosh : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "acosh";
   static constexpr int kCost = 8;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V t = x - 1;
     return select(x < 1, V(Limits<V>::quiet_NaN()), log_of_root_sum(x, t + sqrt(fma(t, t, t + t))));
   }
@@ -92,7 +92,7 @@ struct Atanh : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "atanh";
   static constexpr int kCost = 8;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V a = abs(x);
     return copysign(0.5F * Log1p{}((a + a) / (1 - a)), x);
   }

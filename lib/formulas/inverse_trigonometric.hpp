@@ -9,14 +9,14 @@ namespace tendril::detail::formula {
 
 /// angle + k pi / 4, for k from 0 to 4. The first part of pi / 4 is short, so its product is exact.
 template <Floating V>
-V plus_eighth_turns(V angle, V k) {
+TENDRIL_FORMULA V plus_eighth_turns(V angle, V k) {
   return fma(k, by_precision<V>(0x1.921fbp-1F, 0x1.921fb54442d18p-1),
              fma(k, by_precision<V>(0x1.5110b4p-23F, 0x1.1a62633145c07p-55), angle));
 }
 
 /// (asin(s) / s - 1) / z, where z = s^2 <= 1 / 4. See Note [Fitted polynomials].
 template <Floating V>
-V asin_series(V z) {
+TENDRIL_FORMULA V asin_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, 0.16666752F, 0.07495306F, 0.045469902F, 0.024180358F, 0.04216627F);
   } else {
@@ -29,7 +29,7 @@ V asin_series(V z) {
 
 /// asin a for a up to 1 / 2, and above that acos a = 2 asin sqrt((1 - a) / 2).
 template <Floating V>
-V asin_or_acos(V a) {
+TENDRIL_FORMULA V asin_or_acos(V a) {
   const auto steep = a > 0.5F;
   const V z = select(steep, fma(a, -0.5F, 0.5F), a * a);
   const V s = select(steep, 2 * sqrt(z), a);
@@ -40,7 +40,7 @@ struct Asin : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "asin";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V angle = asin_or_acos(abs(x));
     return copysign(select(abs(x) > 0.5F, plus_eighth_turns(-angle, V(2)), angle), x);
   }
@@ -50,7 +50,7 @@ struct Acos : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "acos";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V angle = copysign(asin_or_acos(abs(x)), x);
     const auto steep = abs(x) > 0.5F;
     return plus_eighth_turns(select(steep, angle, -angle),
@@ -60,7 +60,7 @@ struct Acos : Formula<1, Domain::floating> {
 
 /// (atan(t) / t - 1) / z, where z = t^2 <= 1 / 4.
 template <Floating V>
-V atan_series(V z) {
+TENDRIL_FORMULA V atan_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, -0.33333233F, 0.1999418F, -0.14174494F, 0.101577625F, -0.05129194F);
   } else {
@@ -76,7 +76,7 @@ struct Atan2 : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = "atan2";
   static constexpr int kCost = 8;
   template <class V>
-  V operator()(V y, V x) const {
+  TENDRIL_FORMULA V operator()(V y, V x) const {
     const auto steep = abs(y) > abs(x);
     const V high = select(steep, abs(y), abs(x));
     const V low = select(steep, abs(x), abs(y));
@@ -105,7 +105,7 @@ struct Atan : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "atan";
   static constexpr int kCost = 5;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return Atan2{}(x, V(1));
   }
 };

@@ -12,7 +12,7 @@ namespace tendril::detail::formula {
 
 /// c0 + c1 x + c2 x^2 + ..., by Horner's rule.
 template <Floating V, class... Higher>
-V polynomial(V x, typename V::Element constant, Higher... higher) {
+TENDRIL_FORMULA V polynomial(V x, typename V::Element constant, Higher... higher) {
   if constexpr (sizeof...(Higher) == 0) {
     return constant;
   } else {

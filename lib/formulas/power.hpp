@@ -17,21 +17,21 @@ struct Extended {
 
 /// Exact if |a| >= |b| or a is zero.
 template <Floating V>
-Extended<V> extended_sum(V a, V b) {
+TENDRIL_FORMULA Extended<V> extended_sum(V a, V b) {
   const V high = a + b;
   return {high, (a - high) + b};
 }
 
 /// Needs a fused fma.
 template <Floating V>
-Extended<V> extended_product(Extended<V> a, V b) {
+TENDRIL_FORMULA Extended<V> extended_product(Extended<V> a, V b) {
   const V high = a.high * b;
   return {high, fma(a.low, b, fma(a.high, b, -high))};
 }
 
 /// (log_series(z) - 2/3) / z. See Note [Fitted polynomials].
 template <Floating V>
-V log_series_tail(V z) {
+TENDRIL_FORMULA V log_series_tail(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, 0.40000153F, 0.2854709F, 0.23419543F);
   } else {
@@ -43,7 +43,7 @@ V log_series_tail(V z) {
 
 /// log(1 + f) = 2 s + s^3 (2/3 + ...), where s = f / (2 + f).
 template <Floating V>
-Extended<V> extended_log(V x) {
+TENDRIL_FORMULA Extended<V> extended_log(V x) {
   const auto [n, f] = factor(x);
   const Extended<V> divisor = extended_sum(V(2), f);
   const V inverse = 1 / divisor.high;
@@ -66,7 +66,7 @@ Extended<V> extended_log(V x) {
 
 /// Only the last addition loses more than a fraction of an ulp, so exact powers come out exact.
 template <Floating V>
-V extended_exp(Extended<V> x) {
+TENDRIL_FORMULA V extended_exp(Extended<V> x) {
   const V high = clamp_exponent(x.high);
   const V low = select(abs(x.high) < kExponentBound<V>, x.low, V(0));
   const V n = nearest_power(high);
@@ -78,7 +78,7 @@ V extended_exp(Extended<V> x) {
 
 /// C's pow.
 template <Floating V>
-V floating_power(V a, V b) {
+TENDRIL_FORMULA V floating_power(V a, V b) {
   if constexpr (V::kFusesFma) {
     const V magnitude = extended_exp(extended_product(extended_log(abs(a)), b));
     const auto whole = floor(b) == b;
@@ -94,7 +94,7 @@ V floating_power(V a, V b) {
 
 /// By repeated squaring. A negative power truncates to 0 unless the base is 1 or -1.
 template <class V>
-V integer_power(V a, V b) {
+TENDRIL_FORMULA V integer_power(V a, V b) {
   V result = select(b < 0 && a != 1 && a != -V(1), V(0), V(1));
   for (auto rest = select(b < 0, b & 1, b).bits(); any(rest != 0); rest = rest >> 1) {
     result = select((rest & 1) == 0, result, result * a);
@@ -107,7 +107,7 @@ struct Pow : Formula<2, Domain::numeric> {
   static constexpr std::string_view kName = "pow";
   static constexpr int kCost = 12;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     if constexpr (Floating<V>) {
       // Squares are by far the most common powers.
       const auto square = b == 2;

@@ -9,7 +9,7 @@ namespace tendril::detail::formula {
 struct CopySign : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = "copysign";
   template <class V>
-  V operator()(V magnitude, V sign) const {
+  TENDRIL_FORMULA V operator()(V magnitude, V sign) const {
     return copysign(magnitude, sign);
   }
 };
@@ -17,14 +17,14 @@ struct CopySign : Formula<2, Domain::floating> {
 struct SignBit : Formula<1, Domain::floating, Result::boolean> {
   static constexpr std::string_view kName = "signbit";
   template <class V>
-  auto operator()(V x) const {
+  TENDRIL_FORMULA auto operator()(V x) const {
     return copysign(V(1), x) < 0;
   }
 };
 
 /// `neighbour`, except where `x` has nowhere to go.
 template <Floating V>
-V unless_arrived(V x, V target, V neighbour) {
+TENDRIL_FORMULA V unless_arrived(V x, V target, V neighbour) {
   return select(x < target || x > target, neighbour, select(is_nan(x), x, target));
 }
 
@@ -32,7 +32,7 @@ V unless_arrived(V x, V target, V neighbour) {
 struct NextAfter : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = "nextafter";
   template <class V>
-  V operator()(V x, V target) const {
+  TENDRIL_FORMULA V operator()(V x, V target) const {
     const auto outward = (x > 0 && target > x) || (x < 0 && target < x);
     const V neighbour = select(outward, V::from_bits(x.bits() + 1), V::from_bits(x.bits() - 1));
     return unless_arrived(x, target,
@@ -45,7 +45,7 @@ template <class Format>
 struct NextAfterHalf : Formula<2, Domain::floating> {
   static constexpr std::string_view kName = Format::kNextAfterName;
   template <class V>
-  V operator()(V x, V target) const {
+  TENDRIL_FORMULA V operator()(V x, V target) const {
     // |x| epsilon is from one to two gaps, or two exactly on the way down from a power of two.
     const V step = larger(abs(x) * (0.625F * Format::kEpsilon), Format::kSmallest);
     const V moved = x + select(target > x, step, -step);

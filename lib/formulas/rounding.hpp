@@ -10,7 +10,7 @@ struct Floor : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "floor";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     if constexpr (Floating<V>) {
       return floor(x);
     } else {
@@ -23,7 +23,7 @@ struct Ceil : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "ceil";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     return -Floor{}(-x);
   }
 };
@@ -32,7 +32,7 @@ struct Trunc : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "trunc";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     if constexpr (Floating<V>) {
       return copysign(floor(abs(x)), x);
     } else {
@@ -46,7 +46,7 @@ struct Round : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "round";
   static constexpr bool kIgnoresSign = true;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     if constexpr (Floating<V>) {
       return round(x);
     } else {
@@ -57,7 +57,7 @@ struct Round : Formula<1, Domain::numeric> {
 
 /// C's fmod, which is exact.
 template <Floating V>
-V truncated_remainder(V a, V b) {
+TENDRIL_FORMULA V truncated_remainder(V a, V b) {
   if constexpr (V::kFusesFma) {
     // While the quotient is an exact integer so is the fma, and it is at most one too large.
     const V quotient = floor(abs(a / b));
@@ -79,7 +79,7 @@ struct Division {
 
 /// Python's divmod. An integer divided by zero gives two zeros.
 template <class V>
-Division<V> floored_division(V a, V b) {
+TENDRIL_FORMULA Division<V> floored_division(V a, V b) {
   if constexpr (Floating<V>) {
     const V rest = truncated_remainder(a, b);
     const auto overshot = (rest < 0 && b > 0) || (rest > 0 && b < 0);
@@ -103,7 +103,7 @@ struct FloorDivide : Formula<2, Domain::numeric> {
   static constexpr std::string_view kName = "floor_divide";
   static constexpr int kCost = 8;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return floored_division(a, b).quotient;
   }
 };
@@ -113,7 +113,7 @@ struct Remainder : Formula<2, Domain::numeric> {
   static constexpr std::string_view kName = "remainder";
   static constexpr int kCost = 8;
   template <class V>
-  V operator()(V a, V b) const {
+  TENDRIL_FORMULA V operator()(V a, V b) const {
     return floored_division(a, b).remainder;
   }
 };

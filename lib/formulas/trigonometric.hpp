@@ -10,7 +10,7 @@ namespace tendril::detail::formula {
 
 /// x - n (c0 + c1 + ...), one part at a time.
 template <Floating V, class... Parts>
-V minus_multiple(V x, V n, Parts... parts) {
+TENDRIL_FORMULA V minus_multiple(V x, V n, Parts... parts) {
   ((x = fma(n, -parts, x)), ...);
   return x;
 }
@@ -22,7 +22,7 @@ inline constexpr auto kLargestAngle =
 
 /// x - n pi / 2. Without a fused fma the parts of pi / 2 are short, so that the products are exact.
 template <Floating V>
-V minus_quarter_turns(V x, V n) {
+TENDRIL_FORMULA V minus_quarter_turns(V x, V n) {
   if constexpr (V::kFusesFma && Single<V>) {
     return minus_multiple(x, n, 0x1.921fb6p+0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F);
   } else if constexpr (V::kFusesFma) {
@@ -39,7 +39,7 @@ V minus_quarter_turns(V x, V n) {
 
 /// (sin(r) / r - 1) / z, where z = r^2 and |r| <= pi / 4. See Note [Fitted polynomials].
 template <Floating V>
-V sin_series(V z) {
+TENDRIL_FORMULA V sin_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, -0.16666654F, 0.00833211F, -0.00019508571F);
   } else {
@@ -50,7 +50,7 @@ V sin_series(V z) {
 
 /// (cos r - 1) / z on the same interval.
 template <Floating V>
-V cos_series(V z) {
+TENDRIL_FORMULA V cos_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, -0.5F, 0.041666646F, -0.0013887299F, 2.4430286e-05F);
   } else {
@@ -62,7 +62,7 @@ V cos_series(V z) {
 /// sin(x + QuarterTurns pi / 2). Two short polynomials side by side finish sooner than one for a
 /// half turn would, and are exact at the peaks.
 template <int QuarterTurns, Floating V>
-V shifted_sin(V x) {
+TENDRIL_FORMULA V shifted_sin(V x) {
   using T = typename V::Element;
   const V rounded = fma(x, 2 * std::numbers::inv_pi_v<T>, kRounder<V>);
   const V r = minus_quarter_turns(x, rounded - kRounder<V>);
@@ -77,7 +77,7 @@ struct Sin : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "sin";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V result = select(x == 0, x, shifted_sin<0>(x));
     const auto huge = abs(x) > kLargestAngle<V>;
     return any(huge) ? select(huge, library_sin(x), result) : result;
@@ -88,7 +88,7 @@ struct Cos : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "cos";
   static constexpr int kCost = 4;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V result = shifted_sin<1>(x);
     const auto huge = abs(x) > kLargestAngle<V>;
     return any(huge) ? select(huge, library_cos(x), result) : result;
@@ -97,7 +97,7 @@ struct Cos : Formula<1, Domain::floating> {
 
 /// (tan(r) / r - 1) / z, where z = r^2 and |r| is at most a little over pi / 4.
 template <Floating V>
-V tan_series(V z) {
+TENDRIL_FORMULA V tan_series(V z) {
   if constexpr (Single<V>) {
     return polynomial(z, 0.33333352F, 0.1333257F, 0.054071248F, 0.021220857F, 0.011000816F,
                       -0.00012618784F, 0.0044855224F);
@@ -114,7 +114,7 @@ struct Tan : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "tan";
   static constexpr int kCost = 5;
   template <class V>
-  V operator()(V x) const {
+  TENDRIL_FORMULA V operator()(V x) const {
     const V rounded = fma(x, 2 * std::numbers::inv_pi_v<typename V::Element>, kRounder<V>);
     const V r = minus_quarter_turns(x, rounded - kRounder<V>);
     const V z = r * r;
