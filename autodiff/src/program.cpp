@@ -7,6 +7,7 @@
 #include <absl/strings/str_join.h>
 
 #include "core/evaluate.hpp"
+#include "hooks/overrides.hpp"
 #include "unwrapped.hpp"
 
 namespace tendril::detail {
@@ -56,7 +57,8 @@ class Recorder final : public Interpreter {
     }
     Specs specs(outputs.size());
     infer(call, specs);
-    Step step{&call.primitive, OwnedAttributes(call.attributes), {}, {}};
+    KeptCall kept = keep_with_overrides(*this, call);
+    Step step{kept.primitive, std::move(kept.attributes), {}, {}};
     for (const backend::Input& input : call.inputs) {
       step.inputs.push_back(value_of(*input));
     }

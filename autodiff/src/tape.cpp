@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tendril/nan_check.hpp>
+
 #include "differentiator.hpp"
 #include "unwrapped.hpp"
 
@@ -58,10 +60,19 @@ class Tape::Recorder final : public Differentiator {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       outputs[i] = trace(std::move(outputs[i]), has_bit(residuals.outputs, i));
     }
+    if (may_reach_hooks(call.primitive)) [[unlikely]] {
+      keep_overrides();
+    }
     tape_.entries_.emplace_back(call, first_slot, outputs.size());
   }
 
  private:
+  [[gnu::noinline]] void keep_overrides() {
+    if (HookOverrides overrides = overrides_inside(*this)) {
+      tape_.overrides_.insert_or_assign(tape_.entries_.size(), std::move(overrides));
+    }
+  }
+
   backend::Residuals needed_residuals(const Call& call) const {
     backend::Residuals all;
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
@@ -125,6 +136,19 @@ Tensors Tape::record(const TracerKind& kind, LeafFunction function, const Tensor
   return results;
 }
 
+inline void Tape::run_rule(std::size_t position, backend::Backward& rule) const {
+  try {
+    if (const auto kept = overrides_.find(position); kept != overrides_.end()) [[unlikely]] {
+      const HookScope scope(kept->second);
+      rule.primitive().vjp(rule);
+    } else {
+      rule.primitive().vjp(rule);
+    }
+  } catch (const NanError& error) {
+    fail<NanError>(error.what(), "; in the backward pass of ", rule.primitive().name);
+  }
+}
+
 template <class Self>
 Tensors Tape::pull(Self& tape, Tensors cotangents) {
   const ScopedValue pulling(thread_state.pulling_tag, tape.tag_);
@@ -142,7 +166,7 @@ Tensors Tape::pull(Self& tape, Tensors cotangents) {
     if (std::ranges::any_of(arrived, [](const Tensor& one) { return one.defined(); })) {
       backend::Backward rule(*entry.primitive, entry.attributes.get(), slots, entry.input_count,
                              tape.sizes_.data(), gathered.data());
-      entry.primitive->vjp(rule);
+      tape.run_rule(position, rule);
       for (Tensor& cotangent : arrived) {
         cotangent = Tensor();
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -10,6 +11,7 @@
 
 #include "core/owned_attributes.hpp"
 #include "core/pool.hpp"
+#include "hooks/overrides.hpp"
 #include "leaves.hpp"
 
 namespace tendril::detail {
@@ -51,7 +53,11 @@ class Tape {
   template <class Self>
   static Tensors pull(Self& tape, Tensors cotangents);
 
+  void run_rule(std::size_t position, backend::Backward& rule) const;
+
   List<Entry> entries_;
+  /// By the position of an entry, if it has any. See Note [Overrides].
+  std::map<std::size_t, HookOverrides> overrides_;
   /// The primals, and then the inputs and outputs of each entry.
   List<TapeSlot> slots_;
   List<std::int64_t> sizes_;

@@ -7,7 +7,9 @@
 #include <tendril/transforms/custom.hpp>
 #include <tendril/transforms/eager_function.hpp>
 #include <tendril/transforms/grad.hpp>
+#include <tendril/transforms/hooks.hpp>
 #include <tendril/transforms/jacobian.hpp>
 #include <tendril/transforms/jvp.hpp>
+#include <tendril/transforms/tokens.hpp>
 #include <tendril/transforms/vjp.hpp>
 #include <tendril/transforms/vmap.hpp>
