@@ -100,7 +100,8 @@ void launch(backend::Kernel kernel, const Call& call, std::span<const Spec> spec
   return true;
 }
 
-void fall_back(const Call& call, Device device, std::span<Spec> specs, std::span<Tensor> outputs) {
+void fall_back(const Call& call, Device device, std::span<const Spec> inferred,
+               std::span<Tensor> outputs) {
   note_fallback(call, device);
   std::vector<Tensor> copies;
   copies.reserve(call.inputs.size());
@@ -108,6 +109,7 @@ void fall_back(const Call& call, Device device, std::span<Spec> specs, std::span
   for (const Input& input : call.inputs) {
     inputs.emplace_back(std::move(copies.emplace_back(transfer(*input, tendril::cpu))));
   }
+  absl::InlinedVector<Spec, 3> specs(inferred.begin(), inferred.end());
   for (Spec& spec : specs) {
     spec.device = tendril::cpu;
   }
@@ -127,6 +129,13 @@ void evaluate_with_specs(const Call& call, std::span<Spec> specs, std::span<Tens
     return;
   }
   infer(call, specs);
+  evaluate_inferred(call, specs, outputs);
+}
+
+}  // namespace
+
+void evaluate_inferred(const Call& call, std::span<const Spec> specs, std::span<Tensor> outputs) {
+  const backend::Primitive& primitive = call.primitive;
   const Device device = specs.empty() ? device_of_call(call) : specs[0].device;
   if ((device != tendril::cpu || any_registered_cpu_kernel()) &&
       launch_counted(call, device, specs, outputs)) {
@@ -143,8 +152,6 @@ void evaluate_with_specs(const Call& call, std::span<Spec> specs, std::span<Tens
                       "; give the primitive a kernel or a definition");
   }
 }
-
-}  // namespace
 
 void infer(const Call& call, std::span<Spec> outputs) {
   const Device device = device_of_call(call);

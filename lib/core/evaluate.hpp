@@ -11,6 +11,10 @@ void infer(const backend::Call& call, std::span<backend::Spec> outputs);
 
 void evaluate_with_kernel(const backend::Call& call, std::span<Tensor> outputs);
 
+/// The same for a call whose outputs are known to have `specs`.
+void evaluate_inferred(const backend::Call& call, std::span<const backend::Spec> specs,
+                       std::span<Tensor> outputs);
+
 /// The end of the chain: computes a call whose inputs are all arrays.
 inline void evaluate(const backend::Call& call, std::span<Tensor> outputs) {
   if (call.primitive.shortcut != nullptr) {
