@@ -9,6 +9,7 @@
 #include "batching.hpp"
 #include "differentiator.hpp"
 #include "flat_call.hpp"
+#include "identities.hpp"
 #include "ops/family.hpp"
 #include "tape.hpp"
 
@@ -224,6 +225,13 @@ Forest split_off_second(Forest& pair) {
 }
 
 }  // namespace
+
+std::optional<std::size_t> first_custom_result(const Primitive& primitive) {
+  if (primitive.jvp != custom_forward) {
+    return {};
+  }
+  return as_custom(primitive).saved_count;
+}
 
 Forest call_with_vjp(FlatFunction forward, const Forest& arguments,
                      std::shared_ptr<const FlatRule> backward) {

@@ -4,6 +4,7 @@
 
 #include <tendril/transforms/grad.hpp>
 
+#include "identities.hpp"
 #include "ops/family.hpp"
 #include "unwrapped.hpp"
 
@@ -46,6 +47,10 @@ bool is_traced_by(const Interpreter& level, const Tensor& tensor) {
 }
 
 }  // namespace
+
+bool is_gradient_gate(const Primitive& primitive) {
+  return &primitive == &kStopGradient || &primitive == &kGate;
+}
 
 Tensor stop_leaf_gradient(const Tensor& leaf) { return dispatch(kStopGradient, {leaf}); }
 

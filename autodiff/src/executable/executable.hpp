@@ -25,7 +25,7 @@ class Executable {
   std::string to_string() const;
 
  private:
-  struct Implementation;
+  class Implementation;
   std::unique_ptr<const Implementation> implementation_;
 };
 

@@ -1,0 +1,212 @@
+#include "plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_join.h>
+
+#include "core/evaluate.hpp"
+#include "core/registered_kernels.hpp"
+#include "ops/family.hpp"
+
+namespace tendril::detail::fusion {
+namespace {
+
+using Step = Program::Step;
+
+constexpr std::size_t kForever = std::numeric_limits<std::size_t>::max();
+
+std::vector<std::size_t> last_uses(const Program& program, std::span<const Unit> units) {
+  std::vector<std::size_t> last(program.specs.size());
+  const auto note = [&](const Program::Values& values, std::size_t unit) {
+    for (const Value value : values) {
+      last[value] = unit;
+    }
+  };
+  for (std::size_t unit = 0; unit < units.size(); ++unit) {
+    for (const std::int32_t index : units[unit]) {
+      note(program.steps[index].inputs, unit);
+      note(program.steps[index].outputs, unit);
+    }
+  }
+  note(program.inputs, kForever);
+  note(program.outputs, kForever);
+  for (const auto& [value, constant] : program.constants) {
+    last[value] = kForever;
+  }
+  return last;
+}
+
+bool is_inferable(const Program& program, const Step& step) {
+  if (!is_fusible(program, step)) {
+    return true;
+  }
+  Shape shape;
+  for (const Value input : step.inputs) {
+    broadcast_with(shape, program.specs[input].shape);
+  }
+  return shape == program.specs[step.outputs[0]].shape;
+}
+
+/// The `value` of each operand or result.
+template <class Entry>
+Program::Values values_of(const std::vector<Entry>& entries) {
+  Program::Values values(entries.size());
+  std::ranges::transform(entries, values.begin(), &Entry::value);
+  return values;
+}
+
+std::string listed(const Program::Values& values) {
+  return absl::StrJoin(values, ", ",
+                       [](std::string* text, Value value) { absl::StrAppend(text, "%", value); });
+}
+
+std::string line_of(const Step& step) {
+  const std::string attributes = step.attributes.get().to_string();
+  return concatenate(listed(step.outputs), step.outputs.empty() ? "" : " = ", step.primitive->name,
+                     "(", listed(step.inputs),
+                     attributes.empty() || step.inputs.empty() ? "" : ", ", attributes, ")\n");
+}
+
+}  // namespace
+
+Plan::Plan(const Program& program, std::vector<Unit> units)
+    : program_(program), units_(std::move(units)) {
+  Lives lives{last_uses(program_, units_), std::vector<Source>(program_.specs.size())};
+  for (std::int32_t i = 0; i < std::ssize(program_.inputs); ++i) {
+    lives.sources[program_.inputs[i]] = {i, Source::kInputs};
+  }
+  for (const auto& [value, constant] : program_.constants) {
+    lives.sources[value] = {static_cast<std::int32_t>(constants_.size()), Source::kConstants};
+    constants_.push_back(constant);
+  }
+  actions_.reserve(units_.size());
+  for (std::size_t unit = 0; unit < units_.size(); ++unit) {
+    add_action(unit, lives);
+  }
+  // Of equal results, the last takes the tensor and the others copy it.
+  results_.resize(program_.outputs.size());
+  for (std::size_t i = results_.size(); i-- > 0;) {
+    const Value value = program_.outputs[i];
+    results_[i] = lives.sources[value];
+    results_[i].is_donated =
+        results_[i].table == Source::kSlots && std::exchange(lives.last[value], 0) == kForever;
+  }
+}
+
+void Plan::add_action(std::size_t unit, Lives& lives) {
+  Action& action = actions_.emplace_back();
+  if (units_[unit].size() == 1) {
+    action.step = &program_.steps[units_[unit][0]];
+    action.is_inferable = is_inferable(program_, *action.step);
+  } else {
+    const auto outlives = [&](Value value) { return lives.last[value] > unit; };
+    action.group =
+        std::make_unique<FusedGroup>(program_, lowered(program_, units_[unit], outlives));
+  }
+  const FusedGroup* group = action.group.get();
+  const Program::Values inputs = group ? values_of(group->code().operands) : action.step->inputs;
+  const Program::Values outputs = group ? values_of(group->code().results) : action.step->outputs;
+  const bool reuses = group != nullptr || action.step->primitive->reuse != backend::Reuse::never;
+
+  const auto release_if_last = [&](Value value) {
+    if (lives.last[value] != unit) {
+      return false;
+    }
+    lives.last[value] = kForever;
+    action.releases.push_back(lives.sources[value].index);
+    return true;
+  };
+  action.inputs.reserve(inputs.size());
+  for (const Value value : inputs) {
+    action.inputs.push_back(lives.sources[value]);
+    action.inputs.back().is_donated = release_if_last(value) && reuses;
+  }
+  most_inputs_ = std::max(most_inputs_, inputs.size());
+  action.first_slot = slot_count_;
+  action.output_count = outputs.size();
+  for (const Value value : outputs) {
+    lives.sources[value] = {static_cast<std::int32_t>(slot_count_++), Source::kSlots};
+    release_if_last(value);
+  }
+}
+
+void Plan::run_step(const Action& action, std::span<const Input> inputs,
+                    std::span<Tensor> outputs) const {
+  const Step& step = *action.step;
+  const Primitive& primitive = *step.primitive;
+  const Call call{primitive, inputs, step.attributes.get()};
+  if (primitive.has_effects) {
+    dispatch(call, outputs);
+    return;
+  }
+  // A step's outputs have consecutive numbers.
+  const std::span specs(&program_.specs[step.outputs[0]], outputs.size());
+  if (action.is_inferable && primitive.shortcut != nullptr) {
+    outputs[0] = primitive.shortcut(call);
+  } else if (!action.is_inferable && has_registered_cpu_kernel(primitive)) {
+    // Only Tendril's own kernels broadcast to a larger result.
+    outputs[0] = contiguous(broadcast_to(dispatch(call), specs[0].shape));
+  }
+  if (!outputs[0].defined()) {
+    evaluate_inferred(call, specs, outputs);
+  }
+}
+
+Tensors Plan::run(std::span<const Tensor> inputs) const {
+  std::vector<Tensor, PoolAllocator<Tensor>> slots(slot_count_);
+  const std::array<const Tensor*, 3> tables{inputs.data(), constants_.data(), slots.data()};
+  const Scratch scratch(most_inputs_ * sizeof(Input));
+  auto* const operands = scratch.as<Input>();
+  for (const Action& action : actions_) {
+    Input* end = operands;
+    for (const Source source : action.inputs) {
+      new (end++) Input(source.is_donated ? Input(std::move(slots[source.index]))
+                                          : Input(tables[source.table][source.index]));
+    }
+    const std::span outputs(slots.data() + action.first_slot, action.output_count);
+    if (action.group != nullptr) {
+      action.group->run({operands, end}, outputs);
+    } else {
+      run_step(action, {operands, end}, outputs);
+    }
+    for (const std::int32_t slot : action.releases) {
+      slots[slot] = Tensor();
+    }
+  }
+  Tensors results;
+  results.reserve(results_.size());
+  for (const Source source : results_) {
+    if (source.is_donated) {
+      results.push_back(std::move(slots[source.index]));
+    } else {
+      results.push_back(tables[source.table][source.index]);
+    }
+  }
+  return results;
+}
+
+std::string Plan::to_string() const {
+  std::string text = absl::StrCat("inputs ", listed(program_.inputs), "\n");
+  for (const auto& [value, constant] : program_.constants) {
+    text += concatenate("%", value, " = constant ", constant.dtype(), " ", constant.shape(), "\n");
+  }
+  for (std::size_t unit = 0; unit < units_.size(); ++unit) {
+    const Action& action = actions_[unit];
+    if (action.group == nullptr) {
+      text += line_of(*action.step);
+      continue;
+    }
+    const Program::Values results = values_of(action.group->code().results);
+    text += concatenate(listed(results), " = fused ", program_.specs[results[0]].shape, " {\n");
+    for (const std::int32_t index : units_[unit]) {
+      absl::StrAppend(&text, "  ", line_of(program_.steps[index]));
+    }
+    text += "}\n";
+  }
+  return absl::StrCat(text, "outputs ", listed(program_.outputs), "\n");
+}
+
+}  // namespace tendril::detail::fusion

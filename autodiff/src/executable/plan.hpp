@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fused_group.hpp"
+#include "schedule.hpp"
+
+namespace tendril::detail::fusion {
+
+/// A schedule with all that a run would otherwise work out: where each value is, and when it dies.
+class Plan {
+ public:
+  /// `program` is simplified, and outlives the plan.
+  Plan(const Program& program, std::vector<Unit> units);
+
+  Tensors run(std::span<const Tensor> inputs) const;
+  std::string to_string() const;
+
+ private:
+  /// Where a run finds a value. Inputs and constants are read where they are, without a copy.
+  struct Source {
+    enum Table : std::uint8_t { kInputs, kConstants, kSlots };
+
+    std::int32_t index = 0;
+    Table table = kSlots;
+    /// Whether this is the last read, so that the tensor may be moved or written over.
+    bool is_donated = false;
+  };
+
+  /// One unit, ready to run.
+  struct Action {
+    /// One of these is null.
+    const Program::Step* step = nullptr;
+    std::unique_ptr<const FusedGroup> group{};
+
+    /// Whether the step's inputs give its result's shape. A fusible step's may not.
+    bool is_inferable = true;
+    std::vector<Source> inputs{};
+    /// The outputs go to consecutive slots.
+    std::size_t first_slot = 0;
+    std::size_t output_count = 0;
+    /// The slots that nothing later reads.
+    std::vector<std::int32_t> releases{};
+  };
+
+  /// By value, while the plan is made.
+  struct Lives {
+    /// The last unit that makes or reads it.
+    std::vector<std::size_t> last;
+    std::vector<Source> sources;
+  };
+
+  void add_action(std::size_t unit, Lives& lives);
+  void run_step(const Action& action, std::span<const backend::Input> inputs,
+                std::span<Tensor> outputs) const;
+
+  const Program& program_;
+  std::vector<Unit> units_;
+  /// One for each unit.
+  std::vector<Action> actions_;
+  Tensors constants_;
+  std::vector<Source> results_;
+  std::size_t slot_count_ = 0;
+  std::size_t most_inputs_ = 0;
+};
+
+}  // namespace tendril::detail::fusion
