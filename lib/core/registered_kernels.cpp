@@ -9,6 +9,7 @@
 
 #include "core/fail.hpp"
 #include "core/fork_safe_mutex.hpp"
+#include "cpu/direct_kernels.hpp"
 
 namespace tendril::detail {
 
@@ -55,8 +56,8 @@ void publish(Device device, const Change& change) {
   Entries entries(current.begin(), current.end());
   change(entries);
   newest_list = new KernelList{std::move(entries), newest_list};
-  list_for(device).store(newest_list->newest_first.empty() ? nullptr : newest_list,
-                         std::memory_order_release);
+  list_for(device).store(newest_list->newest_first.empty() ? nullptr : newest_list);
+  cpu::cached_direct_kernels = nullptr;
 }
 
 }  // namespace

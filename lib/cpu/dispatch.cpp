@@ -8,6 +8,7 @@
 #include <tendril/runtime.hpp>
 
 #include "core/fail.hpp"
+#include "cpu/direct_kernels.hpp"
 #include "cpu/kernel_table.hpp"
 
 #if defined(TENDRIL_HAS_AVX_KERNELS)
@@ -85,6 +86,7 @@ const KernelTable& choose_kernels() {
 
 void use_instruction_set(std::string_view name) {
   active_kernels.store(table_named(name), std::memory_order_relaxed);
+  cached_direct_kernels = nullptr;
 }
 
 }  // namespace tendril::detail::cpu

@@ -1,6 +1,6 @@
 #include "ops/elementwise_family.hpp"
 
-#include "core/registered_kernels.hpp"
+#include "cpu/direct_kernels.hpp"
 #include "cpu/elementwise.hpp"
 #include "cpu/kernel_table.hpp"
 
@@ -23,7 +23,9 @@ Input input_of(Operand operand) {
 }
 
 // The direct path: small dense CPU arrays go straight to a formula's loop. Each of these functions
-// gives an undefined tensor, or null, for what it does not cover.
+// gives an undefined tensor, or null, for what it does not cover. Their callers are flattened,
+// because g++ otherwise stops inlining the allocation after unrelated edits, at a fifth of the
+// time.
 
 const ArrayHeader* direct_array(const Tensor& tensor) {
   const Header* header = TensorAccess::header(tensor);
@@ -36,8 +38,13 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
 [[gnu::always_inline]] inline Tensor run_direct(const Elementwise& op, Form form, const void* a,
                                                 const void* b, Input first, Input second) {
   const ArrayHeader& like = array_of(*first);
-  const cpu::Loop loop = cpu::loop(op.formula, like.dtype, form);
-  if (loop == nullptr || has_registered_cpu_kernel(op)) {
+  const cpu::KernelTable* table = cpu::direct_kernels(op);
+  if (table == nullptr) {
+    return {};
+  }
+  const cpu::Loop loop =
+      (*table->loops[index_of(like.dtype)])[op.formula][static_cast<std::size_t>(form)];
+  if (loop == nullptr) {
     return {};
   }
   const DType dtype = output_dtype(op, like.dtype);
@@ -77,7 +84,8 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
   return run_direct(op, form, a->data(), b->data(), x, y);
 }
 
-Tensor direct_with_number(const Elementwise& op, Input tensor, Scalar number, Form form) {
+[[gnu::noinline, gnu::flatten]] Tensor direct_with_number(const Elementwise& op, Input tensor,
+                                                          Scalar number, Form form) {
   const ArrayHeader* array = direct_array(*tensor);
   if (array == nullptr || array->dtype < float32) {
     return {};
@@ -168,7 +176,7 @@ Input as_input(std::string_view op, Operand operand, DType dtype, Device device,
   return {std::move(holder)};
 }
 
-Tensor compute(const Elementwise& op, Operand x) {
+[[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x) {
   if (thread_state.chain == nullptr && x.is_tensor()) {
     if (Tensor out = direct(op, input_of(x)); out.defined()) {
       return out;
@@ -177,7 +185,7 @@ Tensor compute(const Elementwise& op, Operand x) {
   return promote_and_dispatch(op, x);
 }
 
-Tensor compute(const Elementwise& op, Operand x, Operand y) {
+[[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x, Operand y) {
   if (thread_state.chain == nullptr && (x.is_tensor() || y.is_tensor())) {
     Tensor out =
         !y.is_tensor()   ? direct_with_number(op, input_of(x), y.number(), Form::scalar_second)
@@ -190,7 +198,7 @@ Tensor compute(const Elementwise& op, Operand x, Operand y) {
   return promote_and_dispatch(op, x, y);
 }
 
-Tensor elementwise_shortcut(const Call& call) {
+[[gnu::flatten]] Tensor elementwise_shortcut(const Call& call) {
   const Elementwise& op = as_elementwise(call.primitive);
   if (call.inputs.size() == 2) {
     return direct(op, call.inputs[0], call.inputs[1]);
