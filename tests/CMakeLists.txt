@@ -39,7 +39,7 @@ set(libraries tendril_internals tendril_test_main)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 if(support)
   add_library(tendril_test_support STATIC ${support})
-  target_link_libraries(tendril_test_support PUBLIC ${libraries})
+  target_link_libraries(tendril_test_support PUBLIC ${libraries} ${CMAKE_DL_LIBS})
   set(libraries tendril_test_support)
 endif()
 
@@ -87,6 +87,22 @@ foreach(folder IN LISTS folders)
                                   ${fail_without_tests})
   endforeach()
 endforeach()
+
+# The op table on a device that it loads, as it would an outside project's.
+if(TENDRIL_BUILD_EXAMPLES AND BUILD_SHARED_LIBS)
+  set(toy ${PROJECT_SOURCE_DIR}/examples/toy_device)
+  add_library(toy_module MODULE ${toy}/device.cpp ${toy}/kernels.cpp ${toy}/module.cpp)
+  target_link_libraries(toy_module PRIVATE tendril::tendril)
+  add_dependencies(ops_tests toy_module)
+  add_test(NAME ops/outside_device COMMAND ops_tests [devices] ${fail_without_tests})
+  set_property(TEST ops/outside_device PROPERTY ENVIRONMENT
+                                                TENDRIL_TEST_DEVICES=$<TARGET_FILE:toy_module>)
+endif()
+
+add_test(NAME scripts/guide_code
+         COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/op-lowering.md
+                 -DFOLDER=${PROJECT_SOURCE_DIR}/examples/toy_device -P
+                 ${CMAKE_CURRENT_SOURCE_DIR}/scripts/guide_code.cmake)
 
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)

@@ -12,6 +12,7 @@
 #include "support/deferred_device.hpp"
 #include "support/instruction_sets.hpp"
 #include "support/op_table.hpp"
+#include "support/outside_devices.hpp"
 #include "support/recorded.hpp"
 
 namespace tendril::testing {
@@ -292,8 +293,9 @@ TEST_CASE("a recorded program infers each result's spec and replays to the same 
   });
 }
 
-TEST_CASE("each op and its derivatives give the CPU's answers on every device") {
+TEST_CASE("each op and its derivatives give the CPU's answers on every device", "[devices]") {
   static_cast<void>(deferred_device());
+  load_outside_devices();
   for (const Device device : devices()) {
     if (device == cpu) {
       continue;

@@ -34,4 +34,11 @@ run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${WORK}/consumer $
 run(${CMAKE_COMMAND} --build ${WORK}/consumer)
 run(${WORK}/programs/gradient)
 run(${WORK}/programs/tree_alone)
+
+if(WAY STREQUAL "shared")
+  run(${CMAKE_COMMAND} -S ${SOURCE}/examples/toy_device -B ${WORK}/toy_device
+      -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$<1:${WORK}/programs>)
+  run(${CMAKE_COMMAND} --build ${WORK}/toy_device)
+  run(${WORK}/programs/toy_device)
+endif()
 file(REMOVE_RECURSE ${WORK})

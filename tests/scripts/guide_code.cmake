@@ -1,0 +1,27 @@
+# A script: fails unless each C++ block of the page PAGE stands in a source file in FOLDER.
+
+function(read_without_indentation file variable)
+  file(READ ${file} text)
+  string(REGEX REPLACE "\n +" "\n" text "${text}")
+  set(${variable} "${text}" PARENT_SCOPE)
+endfunction()
+
+file(GLOB files ${FOLDER}/*.cpp)
+foreach(file IN LISTS files)
+  read_without_indentation(${file} source)
+  string(APPEND sources "${source}")
+endforeach()
+
+read_without_indentation(${PAGE} rest)
+if(NOT rest MATCHES "```cpp\n")
+  message(FATAL_ERROR "${PAGE} has no C++ block")
+endif()
+while(rest MATCHES "```cpp\n(.*)")
+  set(rest "${CMAKE_MATCH_1}")
+  string(FIND "${rest}" "```" length)
+  string(SUBSTRING "${rest}" 0 ${length} block)
+  string(FIND "${sources}" "${block}" position)
+  if(position EQUAL -1)
+    message(FATAL_ERROR "${PAGE} shows code that ${FOLDER} does not have:\n${block}")
+  endif()
+endwhile()
