@@ -47,4 +47,15 @@ if(TENDRIL_BUILD_TESTS)
     run/fashion_mnist_reaches_87_percent
     PROPERTIES PASS_REGULAR_EXPRESSION "epoch 8/8 .* accuracy (8[7-9]|9[0-9])\\."
                SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
+
+  # A process reads TENDRIL_FALLBACK once, so each value needs one of its own.
+  set(policies warn error other)
+  set(outputs "warning: multiply: toy:0 has no kernel.*pass their tests"
+              "^multiply: toy:0 has no kernel.*`error`" "\"other\" is not a policy")
+  foreach(policy output IN ZIP_LISTS policies outputs)
+    add_test(NAME run/toy_device_fallback_${policy} COMMAND toy_device)
+    set_tests_properties(
+      run/toy_device_fallback_${policy} PROPERTIES ENVIRONMENT TENDRIL_FALLBACK=${policy}
+                                                   PASS_REGULAR_EXPRESSION "${output}")
+  endforeach()
 endif()
