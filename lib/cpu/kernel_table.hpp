@@ -38,6 +38,7 @@ struct KernelTable {
   std::string_view name;
   std::array<const LoopTable*, kDTypeCount> loops;
   const struct CopyKernels* copy;
+  const struct PairKernels* pairs;
   const struct ConversionKernels* conversion;
   const NormalizationKernels* normalization;
 };

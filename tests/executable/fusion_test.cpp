@@ -136,6 +136,34 @@ TEST_CASE("a group keeps signed zeros, infinities and NaN, and never contracts t
       {reshape(edges, {8, 1}), edges});
 }
 
+TEST_CASE("any two arithmetic steps in a row round as they do apart") {
+  static constexpr Step kArithmetic[]{
+      [](T t, T x) { return t + x; }, [](T t, T x) { return x + t; },
+      [](T t, T x) { return t - x; }, [](T t, T x) { return x - t; },
+      [](T t, T x) { return t * x; }, [](T t, T x) { return x * t; },
+      [](T t, T) { return -t; },      [](T t, T) { return square(t); },
+      [](T t, T) { return t - t; },
+  };
+  const auto pairs = [](const Tensors& x) {
+    Tensors results;
+    for (const Step first : kArithmetic) {
+      for (const Step second : kArithmetic) {
+        // Each pair has a start of its own, or else they would share their first steps.
+        const Tensor start = sin(x[0] * results.size());
+        results.push_back(second(first(start, x[1]), x[2]));
+      }
+    }
+    return results;
+  };
+  const DType dtype = GENERATE(float32, float64);
+  const Shape second = GENERATE(Shape{}, Shape{61});
+  const Shape third = GENERATE(Shape{}, Shape{61});
+  for_each_instruction_set([&] {
+    check_against_eager(pairs,
+                        {noise(0, {61}, dtype), noise(1, second, dtype), noise(2, third, dtype)});
+  });
+}
+
 TEST_CASE("rows, columns and scalars broadcast inside a group, on several threads") {
   const ThreadCount threads(3);
   const auto normalize = [](const Tensors& x) {

@@ -1,41 +1,41 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
-#include <absl/functional/function_ref.h>
-
 #include "cpu/copy_kernels.hpp"
 #include "cpu/kernel_table.hpp"
+#include "cpu/pair_kernels.hpp"
 #include "steps.hpp"
 
 namespace tendril::detail::fusion {
+
+/// One call of a loop. It reads up to three places and writes one.
+struct Instruction {
+  enum class Kind : std::uint8_t { loop, pair, where, conversion, scalar_conversion };
+
+  Kind kind = Kind::loop;
+  /// For `where`, whether each choice is one element.
+  std::array<bool, 2> is_scalar{};
+  std::int32_t out = 0;
+  /// Those that it does not need repeat the first.
+  std::array<std::int32_t, 3> in{};
+  union {
+    cpu::Loop loop = nullptr;
+    cpu::PairLoop pair;
+    cpu::CopyKernels::Where where;
+    cpu::Conversion conversion;
+  };
+};
 
 /// Fusible steps of one shape, as calls of the eager loops on one block of elements.
 ///
 /// Instructions name places: first the operands, then the results, then registers. A register
 /// holds a block of a value that never leaves the group.
 struct BlockCode {
-  struct Instruction {
-    enum class Kind : std::uint8_t { loop, conversion, scalar_conversion, where };
-
-    Kind kind = Kind::loop;
-    /// For `where`, whether each choice is one element.
-    bool a_is_scalar = false;
-    bool b_is_scalar = false;
-    std::int32_t out = 0;
-    std::int32_t a = 0;
-    std::int32_t b = 0;
-    std::int32_t condition = 0;
-    union {
-      cpu::Loop loop = nullptr;
-      cpu::Conversion conversion;
-      cpu::CopyKernels::Where where;
-    };
-  };
-
   struct Operand {
     Value value;
     /// Whether its one element is read as it is, and not broadcast to a block.
@@ -64,6 +64,6 @@ struct BlockCode {
 
 /// The code for the `steps` of a program. `outlives` says whether a value is needed after them.
 BlockCode lowered(const Program& program, std::span<const std::int32_t> steps,
-                  absl::FunctionRef<bool(Value)> outlives);
+                  FunctionRef<bool(Value)> outlives);
 
 }  // namespace tendril::detail::fusion

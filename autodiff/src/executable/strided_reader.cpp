@@ -40,11 +40,16 @@ bool StridedReader::is_transposed() const {
 
 const std::byte* StridedReader::read(std::int64_t begin, std::int64_t count, Cursor& cursor) const {
   begin = begin < period_ ? begin : begin % period_;
+  const Axis& row = axes_[0];
+  const bool is_in_one_row = count <= row.size && begin % row.size + count <= row.size;
+  if (is_in_one_row && row.stride == 0) {
+    // All runs of this row are alike.
+    begin -= begin % row.size;
+  }
   if (begin == cursor.begin && count <= cursor.count) {
     return cursor.buffer;
   }
-  const Axis& row = axes_[0];
-  if (row.stride == 1 && count <= row.size && begin % row.size + count <= row.size) {
+  if (is_in_one_row && row.stride == 1) {
     std::int64_t offset = 0;
     for (const Axis& axis : axes_) {
       offset += begin % axis.size * axis.stride;

@@ -11,6 +11,7 @@ extern const ConversionKernels kConversionKernels;
 
 extern const MatmulKernels kMatmulKernels;
 extern const NormalizationKernels kNormalizationKernels;
+extern const PairKernels kPairKernels;
 extern const ReduceKernels kReduceKernels;
 extern const SoftmaxKernels kSoftmaxKernels;
 extern const ThreefryKernels kThreefryKernels;
@@ -26,6 +27,7 @@ extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
               &kIntegerLoops[4], &kIntegerLoops[5], &kIntegerLoops[6], &kIntegerLoops[7],
               &kIntegerLoops[8], &kNoLoops, &kNoLoops, &kFloat32Loops, &kFloat64Loops},
     .copy = &kCopyKernels,
+    .pairs = &kPairKernels,
     .conversion = &kConversionKernels,
     .normalization = &kNormalizationKernels,
 };
