@@ -124,6 +124,11 @@ TEST_CASE("a chain of elementwise steps is one group, at every size and in every
   }
 }
 
+TEST_CASE("arrays that no cache holds give the same bits in their shorter blocks") {
+  const Tensor u = arange(1'500'001, float32) * 1e-6;
+  check_against_eager(chain, {u, flip(u)});
+}
+
 TEST_CASE("a group keeps signed zeros, infinities and NaN, and never contracts to an fma") {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   const Tensor edges =

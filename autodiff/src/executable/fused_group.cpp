@@ -19,8 +19,12 @@ using PooledVector = std::vector<T, PoolAllocator<T>>;
 constexpr std::int64_t kCacheBytes = 24 << 10;
 /// Below this, calling a loop costs more than missing the L1 cache.
 constexpr std::int64_t kLeastBlockBytes = 1024;
-/// Above this, the processor no longer fetches the next block while it computes.
-constexpr std::int64_t kMostBlockBytes = 2048;
+constexpr std::int64_t kMostBlockBytes = 4096;
+/// Arrays of this many bytes in all come from main memory.
+constexpr std::int64_t kStreamedBytes = 16 << 20;
+/// Such a block fits the processor's queue of stores, so its results drain to memory while the next
+/// is computed. A longer one stalls until they have.
+constexpr std::int64_t kStreamedBlockBytes = 512;
 /// What an addition gets through in about the time that it takes to wake a thread and join it.
 constexpr std::int64_t kGrainBytes = 128 << 10;
 /// A multiple of the lanes of every vector, so that only the last block has a tail.
@@ -37,13 +41,23 @@ std::int64_t period_of(Sizes operand, Sizes shape) {
   return std::accumulate(spanned.begin(), spanned.end(), std::int64_t{1}, std::multiplies());
 }
 
+std::int64_t most_block_bytes(const Program& program, const BlockCode& code, std::int64_t size) {
+  std::int64_t arrays = std::ssize(code.results);
+  bool gathers = false;
+  for (const BlockCode::Operand& operand : code.operands) {
+    arrays += operand.is_scalar ? 0 : 1;
+    gathers = gathers || (!operand.is_scalar && size_of(program.specs[operand.value]) < size);
+  }
+  if (!gathers && size >= kStreamedBytes / code.item_bytes / arrays) {
+    return kStreamedBlockBytes;
+  }
+  return std::clamp(kCacheBytes / (arrays + code.register_count), kLeastBlockBytes,
+                    kMostBlockBytes);
+}
+
 std::int64_t choose_block(const Program& program, const BlockCode& code, Sizes shape,
                           std::int64_t size) {
-  const std::int64_t places =
-      code.register_count + std::ssize(code.results) +
-      std::ranges::count(code.operands, false, &BlockCode::Operand::is_scalar);
-  const std::int64_t most =
-      std::clamp(kCacheBytes / places, kLeastBlockBytes, kMostBlockBytes) / code.item_bytes;
+  const std::int64_t most = most_block_bytes(program, code, size) / code.item_bytes;
   if (size <= most) {
     return size;
   }
