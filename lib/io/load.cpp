@@ -56,7 +56,7 @@ class Matching {
       }
     }
     for (std::size_t part = 0; part < parts_.size(); ++part) {
-      if (!sources_[part].is_claimed && !is_field(parts_[part])) {
+      if (!sources_[part].is_claimed && !is_field(parts_[part]) && !parts_[part].is_optional) {
         report_.missing.push_back(parts_[part].name);
       }
     }

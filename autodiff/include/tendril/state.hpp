@@ -4,5 +4,8 @@
 
 #include <tendril/state/filter.hpp>
 #include <tendril/state/flag.hpp>
+#include <tendril/state/rngs.hpp>
+#include <tendril/state/split.hpp>
+#include <tendril/state/state.hpp>
 #include <tendril/state/state_axes.hpp>
 #include <tendril/state/variable.hpp>

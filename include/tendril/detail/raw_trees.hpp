@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <tendril/detail/settable.hpp>
 #include <tendril/interop/raw_array.hpp>
 #include <tendril/tree.hpp>
 
@@ -104,10 +105,9 @@ template <class... T>
 using RawTypes = decltype((List<>() | ... |
                            detail::select_raw(tree::detail::Reachable<T, RawAndDeclaredLeaves>())));
 
-template <class T>
-concept HoldsTensor =
-    !std::is_void_v<T> &&
-    decltype(detail::select_tensor(tree::detail::Reachable<T, RawAndDeclaredLeaves>()))::value;
+template <class T, class Policy = RawAndDeclaredLeaves>
+concept HoldsTensor = !std::is_void_v<T> &&
+                      decltype(detail::select_tensor(tree::detail::Reachable<T, Policy>()))::value;
 
 /// What becomes of a part of a tree that cannot be looked into.
 enum class Opaque { refused, carried };
@@ -131,10 +131,12 @@ struct WrappedLeaves {
   }();
 };
 
+/// Where opaque parts are carried, so are Variables, which go on sharing their cells.
 template <Opaque kOpaque>
 struct UnwrappedLeaves {
   template <class T>
-  static constexpr bool is_leaf = tree::DeclaredLeaves::is_leaf<T> || Carried<T, kOpaque>;
+  static constexpr bool is_leaf = tree::DeclaredLeaves::is_leaf<T> || Carried<T, kOpaque> ||
+                                  (kOpaque == Opaque::carried && Settable<T>);
 };
 
 /// The type that `map` gives for `Change` of each leaf.
@@ -230,7 +232,9 @@ template <Opaque kOpaque, class Target, class T>
 auto unwrap_tree(std::string_view op, const Target& target, T&& source) {
   using Policy = UnwrappedLeaves<kOpaque>;
   using Change = TensorTo<decltype(Target::make(std::declval<const Tensor&>()))>;
-  constexpr bool kUnwrapsAll = !HoldsTensor<Changed<T, Policy, Change>>;
+  using Checked = std::conditional_t<kOpaque == Opaque::carried, UpToSettable<RawAndDeclaredLeaves>,
+                                     RawAndDeclaredLeaves>;
+  constexpr bool kUnwrapsAll = !HoldsTensor<Changed<T, Policy, Change>, Checked>;
   static_assert(kUnwrapsAll,
                 "a Tensor is a field of a struct that is not a template on its type, so it cannot "
                 "become a raw array. Make the struct a template, as in template <class Array> "

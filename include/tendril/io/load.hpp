@@ -93,16 +93,19 @@ Metadata load_metadata(const FilePath& path);
 
 /// Replaces the tensors of a tree, or of several in a `std::tie`, by those of the same names in a
 /// .safetensors or .npz file, each on the device of the one it replaces. Numbers and strings are
-/// restored where the file has them. Throws one TreeError that lists every name that is missing,
-/// extra or of another shape or dtype. After any exception the tree is unchanged.
+/// restored where the file has them. Variables keep their cells, and one without a value takes the
+/// file's if there is one. Throws one TreeError that lists every name that is missing, extra or of
+/// another shape or dtype. After any exception the tree is unchanged.
 template <class T>
 LoadReport load_into(const FilePath& path, T&& tensors, const LoadIntoOptions& options = {}) {
   static_assert(std::is_lvalue_reference_v<T> || detail::kIsTie<std::remove_cv_t<T>>,
                 "io::load_into: this would load into a temporary. Pass a variable, or std::tie");
   auto parts = detail::parts_of("io::load_into", tensors);
+  detail::add_empty_handles(parts, tensors);
   LoadReport report = detail::load_parts(path, parts, options);
-  detail::Restorer<tree::detail::WalkOf<detail::Saved, T>> restorer(parts);
+  detail::Restorer<tree::detail::WalkOf<detail::Restored, T>> restorer("io::load_into", parts);
   restorer.plan({}, tensors);
+  detail::set_handles(parts, tensors);
   restorer.commit();
   return report;
 }

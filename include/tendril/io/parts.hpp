@@ -26,6 +26,8 @@ struct Part {
   Tensor tensor;
   FieldType field;
   std::string text;
+  /// The file need not have it.
+  bool is_optional = false;
 };
 
 /// The shortest text from which `parse_number` gives the same value.

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include <tendril/detail/settable.hpp>
 #include <tendril/io/parts.hpp>
 #include <tendril/tree/map.hpp>
 
@@ -18,6 +19,38 @@ namespace tendril::io::detail {
 
 /// Requires `parts` to be sorted by name. Null if none has this one.
 const Part* find_part(const std::vector<Part>& parts, std::string_view name);
+
+using tendril::detail::HoldsPlainLeaf;
+using tendril::detail::Settable;
+
+/// The leaf policy of restoring. A settable handle stays as it is, and is set through.
+using Restored = tendril::detail::UpToSettable<Saved>;
+
+struct SettableLeaves {
+  template <class T>
+  static constexpr bool is_leaf = Settable<T>;
+};
+
+/// Lets a file fill each settable handle that holds no tensor.
+template <class T>
+void add_empty_handles(std::vector<Part>& parts, const T& tensors) {
+  const auto add = [&]<class Handle>(const std::string& name, const Handle& handle) {
+    if (tree::Node<Handle>::children(handle).size() == 0) {
+      parts.push_back({name, {}, {}, {}, true});
+    }
+  };
+  tree::for_each_with_path<SettableLeaves>(add, tensors);
+}
+
+template <class T>
+void set_handles(const std::vector<Part>& parts, const T& tensors) {
+  const auto set = [&]<class Handle>(const std::string& name, const Handle& handle) {
+    if (const Part* part = find_part(parts, name)) {
+      tree::Node<Handle>::set(handle, part->tensor);
+    }
+  };
+  tree::for_each_with_path<SettableLeaves>(set, tensors);
+}
 
 /// Gives the loaded value of a leaf, or the present one if nothing was loaded for it.
 struct LoadedValue {
@@ -42,7 +75,7 @@ struct LoadedValue {
       parse_number(part.field, part.text, &number);
       return number;
     } else {
-      return present;  // A view of a string has nowhere to keep another.
+      return present;  // A handle, or a view of a string, which has nowhere to keep another.
     }
   }
 };
@@ -86,29 +119,31 @@ inline constexpr bool kIsTie<std::tuple<T...>> =
     ((std::is_lvalue_reference_v<T> || kIsTie<T>) && ...);
 
 /// Plans every assignment before it makes the first, so an exception leaves the tree as it was.
+/// It leaves settable handles alone.
 template <class Walk>
 class Restorer {
  public:
-  explicit Restorer(const std::vector<Part>& parts) : loaded_{parts} {}
+  Restorer(std::string_view op, const std::vector<Part>& parts) : walk_(op), loaded_{parts} {}
 
   template <class Node>
   void plan(const tree::detail::Path& path, Node& node) {
     using T = std::remove_const_t<Node>;
     using tree::detail::Kind;
-    constexpr Kind kKind = tree::detail::kind_of<T, Saved>;
-    if constexpr (!tree::detail::Holds<T, Saved>::leaf) {
+    constexpr Kind kKind = tree::detail::kind_of<T, Restored>;
+    if constexpr (!HoldsPlainLeaf<T, Saved>) {
       return;
     } else if constexpr (std::is_const_v<Node> && !kIsTie<T>) {
-      static_assert(!tree::detail::Holds<T, tree::DeclaredLeaves>::leaf,
-                    "io::load_into: a const part of the tree holds a tensor, which therefore "
-                    "cannot be replaced. Remove the const, or use io::load");
+      static_assert(!HoldsPlainLeaf<T>,
+                    "io::load_into, update: a const part of the tree holds a tensor, which "
+                    "therefore cannot be replaced. Remove the const, or use io::load or merge");
     } else if constexpr (kKind == Kind::kLeaf || !kOpensInPlace<T>) {
-      tree::detail::Mapper<Saved, Walk, LoadedValue, true> mapper{walk_, loaded_};
+      tree::detail::Mapper<Restored, Walk, LoadedValue, true> mapper{walk_, loaded_};
       defer(node, mapper.template map<T>(path, std::as_const(node)));
     } else if constexpr (tree::detail::HasIdentity<T>) {
       plan_pointee(path, node);
     } else if constexpr (kKind == Kind::kRecord) {
-      plan_fields(path, node, std::make_index_sequence<tree::detail::ChildTypes<T, Saved>::size>());
+      plan_fields(path, node,
+                  std::make_index_sequence<tree::detail::ChildTypes<T, Restored>::size>());
     } else if constexpr (kKind == Kind::kRange) {
       plan_elements(path, node);
     } else {
@@ -142,7 +177,7 @@ class Restorer {
   template <class T>
   void defer(T& target, T value) {
     static_assert(std::is_move_assignable_v<T>,
-                  "io::load_into: a type with its own tree::Node must be assignable");
+                  "io::load_into, update: a type with its own tree::Node must be assignable");
     assignments_.push_back(std::make_unique<AssignmentOf<T>>(target, std::move(value)));
   }
 
@@ -185,7 +220,7 @@ class Restorer {
     }
   }
 
-  Walk walk_{"io::load_into"};
+  Walk walk_;
   LoadedValue loaded_;
   std::vector<std::unique_ptr<Assignment>> assignments_;
 };

@@ -40,9 +40,9 @@ auto ravel(const T& tensors) {
   });
 }
 
-/// The tree with every tensor on `device`.
+/// The tree with every tensor on `device`. Its Variables are fresh cells, shared as the tree's are.
 template <tree::Tree T>
-auto to(const T& tensors, Device device) {
+[[nodiscard]] auto to(const T& tensors, Device device) {
   return tree::map<Tensor>([device](const Tensor& leaf) { return leaf.to(device); }, tensors);
 }
 

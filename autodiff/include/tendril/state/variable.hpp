@@ -137,6 +137,7 @@ struct tree::Node<Variable<K>> {
 
   static Content children(const Variable<K>& variable) { return {handle(variable).content()}; }
   static const void* identity(const Variable<K>& variable) { return handle(variable).cell().get(); }
+  static void set(const Variable<K>& variable, const Tensor& value) { variable.set(value); }
 
   static tendril::detail::CellTraits data(const Variable<K>& variable) {
     return handle(variable).traits();

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <tendril/detail/forest.hpp>
+#include <tendril/state/filter.hpp>
+#include <tendril/state/state.hpp>
+
+// What is done to the state of a model, once that is the one tree of a forest.
+
+namespace tendril::detail {
+
+/// Throws TreeError for a cycle, and for a Param that is held twice and not tied.
+template <class T>
+Forest model_forest(std::string_view op, const T& model) {
+  Forest forest = forest_of(model);
+  forest.trees[0].name = "the model";
+  require_tied(op, forest);
+  return forest;
+}
+
+enum class Unmatched { skipped, refused };
+
+/// One State for each filter.
+std::vector<State> partition(std::string_view op, const Forest& model,
+                             std::span<const Filter> filters, Unmatched unmatched);
+
+/// The same of the Variables alone, which are left without a value.
+std::vector<State> pop_variables(const Forest& model, std::span<const Filter> filters);
+
+/// The model with no tensor, and with stand-ins for its cells.
+Forest skeleton_of(Forest model);
+bool same_skeleton(const Forest& a, const Forest& b);
+
+using States = std::initializer_list<const State*>;
+
+/// The leaves from which a skeleton is rebuilt.
+Tensors merged_leaves(const Forest& skeleton, States states);
+
+/// What `update` will write. The constructor makes every check.
+class PlannedUpdate {
+ public:
+  PlannedUpdate(const Forest& model, States states, bool may_assign);
+
+  /// The new plain tensors, sorted by path.
+  const std::vector<State::value_type>& plain() const { return plain_; }
+
+  void set_variables() const;
+
+ private:
+  const Forest& model_;
+  Tensors values_;
+  std::vector<State::value_type> plain_;
+};
+
+/// The table of `nn::summary`.
+std::string tabulate(const Forest& model);
+
+/// Whether a transform that is under way follows `tensor`, so that it may not be readable.
+bool is_traced(const Tensor& tensor);
+
+}  // namespace tendril::detail

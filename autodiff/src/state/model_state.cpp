@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include <tendril/detail/model_state.hpp>
+
+#include "../leaves.hpp"
+#include "core/fail.hpp"
+#include "core/tracer.hpp"
+#include "overlay.hpp"
+#include "selection.hpp"
+
+namespace tendril::detail {
+namespace {
+
+/// The leaf that stands for this one: itself, unless its cell appeared earlier.
+std::size_t first_place(const Forest& model, std::size_t leaf) {
+  const Forest::Slot* slot = model.variable_at(leaf);
+  return slot != nullptr ? slot->first_leaf : leaf;
+}
+
+bool is_vacant(const Forest& model, std::size_t leaf) {
+  return model.variable_at(leaf) != nullptr && model.leaves[leaf].defined() &&
+         is_vacancy(model.leaves[leaf]);
+}
+
+[[noreturn]] void throw_repeated_path(std::string_view op, std::string_view path) {
+  fail<TreeError>(op, ": two parts of the model have the path \"", path,
+                  "\"; rename a key or a field");
+}
+
+/// The States, and the cells of the Variables in them.
+struct Partition {
+  std::vector<State> states;
+  std::vector<CellPointer> cells;
+};
+
+enum class Among { all, variables };
+
+Partition divide(std::string_view op, const Forest& model, std::span<const Filter> filters,
+                 Unmatched unmatched, Among among) {
+  Partition found{std::vector<State>(filters.size()), {}};
+  Selection selection(model);
+  for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {
+    const Forest::Slot* slot = model.variable_at(leaf);
+    if (first_place(model, leaf) != leaf || is_vacant(model, leaf) ||
+        (slot == nullptr && among == Among::variables)) {
+      continue;
+    }
+    if (!model.leaves[leaf].defined()) {
+      throw_undefined_tensor(concatenate(op, ": ", describe(model, leaf)));
+    }
+    const auto filter = std::ranges::find_if(
+        filters, [&](const Filter& each) { return selection.matches(each, leaf); });
+    if (filter == filters.end()) {
+      if (unmatched == Unmatched::refused) {
+        fail<TreeError>(op, ": no filter matches ", describe(model, leaf), ", which is a ",
+                        slot != nullptr ? slot->cell->kind().kind_name() : "plain tensor",
+                        "; end the filters with td::everything, or use state for a part");
+      }
+      continue;
+    }
+    State& chosen = found.states[filter - filters.begin()];
+    if (chosen.contains(selection.path(leaf))) {
+      throw_repeated_path(op, selection.path(leaf));
+    }
+    chosen.set(selection.path(leaf), settled(op, model.leaves[leaf]));
+    if (slot != nullptr) {
+      found.cells.push_back(slot->cell);
+    }
+  }
+  return found;
+}
+
+/// For each first place of the model, the tensor that the States give it, or an undefined one. A
+/// shared cell may go by any of its paths.
+Tensors given_leaves(std::string_view op, const Forest& model, States states) {
+  const std::vector<std::string> paths = model.trees[0].structure.paths();
+  std::unordered_map<std::string_view, std::size_t> leaf_at;
+  for (std::size_t leaf = 0; leaf < paths.size(); ++leaf) {
+    if (!leaf_at.emplace(paths[leaf], leaf).second) {
+      throw_repeated_path(op, paths[leaf]);
+    }
+  }
+  Tensors given(paths.size());
+  std::vector<std::size_t> given_at(paths.size());
+  for (const State* state : states) {
+    for (const auto& [path, value] : *state) {
+      const auto found = leaf_at.find(path);
+      if (found == leaf_at.end()) {
+        fail<TreeError>(op, ": the model has nothing at \"", path,
+                        "\"; td::state of the model shows its paths");
+      }
+      if (!value.defined()) {
+        throw_undefined_tensor(concatenate(op, ": the State at ", path));
+      }
+      const Tensor& now = settled(op, value);
+      const std::size_t first = first_place(model, found->second);
+      if (given[first].defined() && given_at[first] != found->second &&
+          TensorAccess::header(given[first]) != TensorAccess::header(now)) {
+        fail<TreeError>(op, ": \"", paths[given_at[first]], "\" and \"", path,
+                        "\" are one Variable, but are given two tensors; give only one of them");
+      }
+      given[first] = now;
+      given_at[first] = found->second;
+    }
+  }
+  return given;
+}
+
+}  // namespace
+
+std::vector<State> partition(std::string_view op, const Forest& model,
+                             std::span<const Filter> filters, Unmatched unmatched) {
+  return divide(op, model, filters, unmatched, Among::all).states;
+}
+
+std::vector<State> pop_variables(const Forest& model, std::span<const Filter> filters) {
+  Partition found = divide("pop", model, filters, Unmatched::skipped, Among::variables);
+  for (const CellPointer& cell : found.cells) {
+    write(cell, vacancy());
+  }
+  return std::move(found.states);
+}
+
+// A skeleton's leaves are undefined, but for the vacancies.
+Forest skeleton_of(Forest model) {
+  for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {
+    model.leaves[leaf] = is_vacant(model, leaf) ? vacancy() : Tensor();
+  }
+  for (Forest::Slot& slot : model.variables) {
+    slot.cell = make_cell(slot.cell->kind(), vacancy(), slot.cell->traits());
+  }
+  return model;
+}
+
+bool same_skeleton(const Forest& a, const Forest& b) {
+  const auto same_slot = [&](const Forest::Slot& x, const Forest::Slot& y) {
+    return x.first_leaf == y.first_leaf && x.cell->traits() == y.cell->traits() &&
+           is_vacant(a, x.leaf) == is_vacant(b, y.leaf);
+  };
+  return &a == &b || (a.trees[0].structure == b.trees[0].structure &&
+                      std::ranges::equal(a.variables, b.variables, same_slot));
+}
+
+Tensors merged_leaves(const Forest& skeleton, States states) {
+  Tensors leaves = given_leaves("merge", skeleton, states);
+  for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
+    if (leaves[leaf].defined() || first_place(skeleton, leaf) != leaf) {
+      continue;
+    }
+    if (!is_vacant(skeleton, leaf)) {
+      fail<TreeError>("merge: no State has a tensor for ", describe(skeleton, leaf),
+                      "; pass every State that split gave");
+    }
+    leaves[leaf] = vacancy();
+  }
+  return leaves;
+}
+
+PlannedUpdate::PlannedUpdate(const Forest& model, States states, bool may_assign)
+    : model_(model), values_(given_leaves("update", model, states)) {
+  Selection selection(model);
+  for (std::size_t leaf = 0; leaf < values_.size(); ++leaf) {
+    if (!values_[leaf].defined() || model.variable_at(leaf) != nullptr) {
+      continue;
+    }
+    if (!may_assign) {
+      fail<TreeError>("update: ", describe(model, leaf),
+                      " is a plain tensor, and the model is const or a temporary; pass one that "
+                      "can be assigned to, or hold the tensor in a Variable");
+    }
+    plain_.emplace_back(selection.path(leaf), values_[leaf]);
+  }
+  std::ranges::sort(plain_, {}, &State::value_type::first);
+}
+
+void PlannedUpdate::set_variables() const {
+  for (const Forest::Slot& slot : model_.variables) {
+    if (values_[slot.leaf].defined()) {
+      write(slot.cell, values_[slot.leaf]);
+    }
+  }
+}
+
+bool is_traced(const Tensor& tensor) { return is_tracer(settled("is_traced", tensor)); }
+
+}  // namespace tendril::detail
