@@ -3,4 +3,16 @@
 // Layers, losses and optimizers, with all of <tendril/tendril.hpp>.
 
 #include <tendril/nn/attention.hpp>
+#include <tendril/nn/conv.hpp>
+#include <tendril/nn/dropout.hpp>
+#include <tendril/nn/init.hpp>
+#include <tendril/nn/key_value_cache.hpp>
+#include <tendril/nn/linear.hpp>
+#include <tendril/nn/losses.hpp>
+#include <tendril/nn/mode.hpp>
+#include <tendril/nn/multi_head_attention.hpp>
+#include <tendril/nn/normalization.hpp>
+#include <tendril/nn/recurrent.hpp>
+#include <tendril/nn/sequential.hpp>
+#include <tendril/nn/summary.hpp>
 #include <tendril/tendril.hpp>

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <tendril/nn/mode.hpp>
+#include <tendril/state/variable.hpp>
+#include <tendril/tree/fields.hpp>
+#include <tendril/tree/static.hpp>
+
+// Features come last, and an input with another number of them is a ShapeError. `scale` starts as
+// ones and `bias` as zeros, both [features]; one that the options leave out has no value.
+
+namespace tendril::nn {
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool scale = true;
+  bool bias = true;
+  DType dtype = default_dtype();
+};
+
+/// `layer_norm(x, scale, bias, eps)`.
+struct LayerNorm {
+  explicit LayerNorm(Integer features, const LayerNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const;
+
+  Param scale;
+  Param bias;
+  Static<double> eps;
+
+  TENDRIL_FIELDS(scale, bias, eps)
+};
+
+struct RMSNormOptions {
+  double eps = 1e-6;
+  bool scale = true;
+  DType dtype = default_dtype();
+};
+
+/// `rms_norm(x, scale, eps)`.
+struct RMSNorm {
+  explicit RMSNorm(Integer features, const RMSNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const;
+
+  Param scale;
+  Static<double> eps;
+
+  TENDRIL_FIELDS(scale, eps)
+};
+
+struct BatchNormOptions {
+  /// The share of the running statistics that each batch leaves, as in Flax. PyTorch's `momentum`
+  /// is one minus this.
+  double momentum = 0.99;
+  double eps = 1e-5;
+  bool scale = true;
+  bool bias = true;
+  DType dtype = default_dtype();
+};
+
+/// Standardises each feature. In training it does so by the mean and the biased variance over all
+/// other axes, and moves the running statistics towards them; otherwise by the running statistics.
+struct BatchNorm {
+  explicit BatchNorm(Integer features, const BatchNormOptions& options = {});
+
+  /// In training, an input without a batch axis or with no example is a ShapeError.
+  Tensor operator()(const Tensor& x) const;
+
+  Param scale;
+  Param bias;
+  /// [features], and float32 for a layer of a half type.
+  BatchStat mean;
+  BatchStat variance;
+  Static<double> momentum;
+  Static<double> eps;
+  Training training;
+
+  TENDRIL_FIELDS(scale, bias, mean, variance, momentum, eps, training)
+};
+
+}  // namespace tendril::nn

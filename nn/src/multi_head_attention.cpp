@@ -1,0 +1,107 @@
+#include <tendril/nn/multi_head_attention.hpp>
+
+#include "parameters.hpp"
+
+namespace tendril::nn {
+
+using namespace detail;
+
+namespace {
+
+constexpr std::string_view kOp = "MultiHeadAttention";
+
+std::int64_t head_width(Integer features, Integer heads, const MultiHeadAttentionOptions& options) {
+  const std::int64_t count = positive(kOp, "heads", heads);
+  if (positive(kOp, "features", features) % count != 0 && !options.head_width) {
+    fail<ValueError>(kOp, ": ", count, " heads do not divide ", std::int64_t{features},
+                     " features; change either, or give a head_width");
+  }
+  return positive(kOp, "head_width", options.head_width.value_or(features / count));
+}
+
+std::int64_t key_heads(Integer heads, const MultiHeadAttentionOptions& options) {
+  const std::int64_t count = positive(kOp, "key_heads", options.key_heads.value_or(heads));
+  if (heads % count != 0) {
+    fail<ValueError>(kOp, ": ", count, " key heads do not divide ", std::int64_t{heads}, " heads");
+  }
+  return count;
+}
+
+LinearOptions linear_options(const MultiHeadAttentionOptions& options) {
+  return {options.bias, floating(kOp, options.dtype), options.weight_init, options.bias_init};
+}
+
+Linear context_projection(Integer features, Integer heads, const Rngs& rngs,
+                          const MultiHeadAttentionOptions& options) {
+  return {positive(kOp, "context_features", options.context_features.value_or(features)),
+          key_heads(heads, options) * head_width(features, heads, options), rngs,
+          linear_options(options)};
+}
+
+std::int64_t inner_features(Integer features, Integer heads,
+                            const MultiHeadAttentionOptions& options) {
+  return times(kOp, heads, head_width(features, heads, options));
+}
+
+/// From [..., length, features] to [..., length, heads, width].
+Tensor project(const Linear& layer, const Tensor& x, std::int64_t width) {
+  if (x.ndim() < 2) {
+    fail<ShapeError>(kOp, ": an input has shape ", x.shape(),
+                     ", but must be [..., length, features]");
+  }
+  require_features(kOp, x, unstacked(kOp, layer.weight, 2).shape()[0]);
+  const Tensor y = layer(x);
+  Shape shape = y.shape();
+  shape[-1] /= width;
+  shape.push_back(width);
+  return reshape(y, shape);
+}
+
+AttentionOptions with_causal(AttentionOptions options, bool causal) {
+  options.causal = options.causal || causal;
+  return options;
+}
+
+}  // namespace
+
+MultiHeadAttention::MultiHeadAttention(Integer features, Integer heads, const Rngs& rngs,
+                                       const MultiHeadAttentionOptions& options)
+    : query(features, inner_features(features, heads, options), rngs, linear_options(options)),
+      key(context_projection(features, heads, rngs, options)),
+      value(context_projection(features, heads, rngs, options)),
+      out(inner_features(features, heads, options), features, rngs, linear_options(options)),
+      cache(key_heads(heads, options), head_width(features, heads, options)),
+      causal(options.causal) {}
+
+Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionOptions& options) const {
+  const Tensor q = project(query, x, cache.width);
+  const Tensor k = project(key, x, cache.width);
+  const Tensor v = project(value, x, cache.width);
+  return out(flatten(cache.attend(q, k, v, with_causal(options, causal)), -2));
+}
+
+Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& context,
+                                      const AttentionOptions& options) const {
+  const Tensor q = project(query, x, cache.width);
+  const Tensor k = project(key, context, cache.width);
+  const Tensor v = project(value, context, cache.width);
+  return out(flatten(attention(q, k, v, with_causal(options, causal)), -2));
+}
+
+void detail::start_cache(MultiHeadAttention& layer, DecodingOptions options) {
+  const Tensor weight = layer.key.weight.value();
+  options.dtype = options.dtype.value_or(weight.dtype());
+  options.device = options.device.value_or(weight.device());
+  layer.cache.start(options);
+  // A stack of layers, as for scan or vmap, needs a cache for each.
+  if (weight.ndim() > 2) {
+    for (const Cache& cell : {layer.cache.keys, layer.cache.values, layer.cache.length}) {
+      const Shape weights = weight.shape();
+      Shape shape = std::span(weights.data(), weights.size() - 2);
+      shape.append(cell.value().shape());
+      cell.set(broadcast_to(cell.value(), shape));
+    }
+  }
+}
+
+}  // namespace tendril::nn

@@ -1,0 +1,108 @@
+#include <tendril/core.hpp>
+#include <tendril/nn/normalization.hpp>
+#include <tendril/transforms/grad.hpp>
+
+#include "parameters.hpp"
+
+namespace tendril::nn {
+
+using namespace detail;
+
+namespace {
+
+Param filled_if(bool wanted, std::string_view layer, Integer features, double value, DType dtype) {
+  const Shape shape{positive(layer, "features", features)};
+  floating(layer, dtype);
+  return wanted ? Param(full(shape, value, dtype)) : Param();
+}
+
+double checked_eps(std::string_view layer, double eps) {
+  if (!(eps >= 0)) {
+    fail<ValueError>(layer, ": eps must be 0 or more, not ", eps);
+  }
+  return eps;
+}
+
+/// The value of a parameter that fits `x`, or an undefined tensor if it has none.
+Tensor fitting(std::string_view layer, const Param& parameter, const Tensor& x) {
+  if (!parameter.has_value()) {
+    return {};
+  }
+  Tensor value = unstacked(layer, parameter, 1);
+  require_features(layer, x, value.size());
+  return value;
+}
+
+Operand value_or(const Tensor& value, double otherwise) {
+  return value.defined() ? Operand(value) : Operand(otherwise);
+}
+
+Tensor moved_towards(const Tensor& running, const Tensor& batch, double momentum) {
+  return (momentum * running + (1 - momentum) * stop_gradient(batch)).astype(running.dtype());
+}
+
+}  // namespace
+
+LayerNorm::LayerNorm(Integer features, const LayerNormOptions& options)
+    : scale(filled_if(options.scale, "LayerNorm", features, 1, options.dtype)),
+      bias(filled_if(options.bias, "LayerNorm", features, 0, options.dtype)),
+      eps(checked_eps("LayerNorm", options.eps)) {}
+
+Tensor LayerNorm::operator()(const Tensor& x) const {
+  return layer_norm(x, value_or(fitting("LayerNorm", scale, x), 1),
+                    value_or(fitting("LayerNorm", bias, x), 0), eps);
+}
+
+RMSNorm::RMSNorm(Integer features, const RMSNormOptions& options)
+    : scale(filled_if(options.scale, "RMSNorm", features, 1, options.dtype)),
+      eps(checked_eps("RMSNorm", options.eps)) {}
+
+Tensor RMSNorm::operator()(const Tensor& x) const {
+  return rms_norm(x, value_or(fitting("RMSNorm", scale, x), 1), eps);
+}
+
+BatchNorm::BatchNorm(Integer features, const BatchNormOptions& options)
+    : scale(filled_if(options.scale, "BatchNorm", features, 1, options.dtype)),
+      bias(filled_if(options.bias, "BatchNorm", features, 0, options.dtype)),
+      mean(zeros({features}, at_least_single(options.dtype))),
+      variance(ones({features}, at_least_single(options.dtype))),
+      momentum(fraction("BatchNorm", "the momentum", options.momentum)),
+      eps(checked_eps("BatchNorm", options.eps)) {}
+
+Tensor BatchNorm::operator()(const Tensor& x) const {
+  const Tensor gain = fitting("BatchNorm", scale, x);
+  const Tensor shift = fitting("BatchNorm", bias, x);
+  const Tensor running_mean = mean.value();
+  const Tensor running_variance = variance.value();
+  require_features("BatchNorm", x, running_mean.size());
+  const bool learns = training;
+  if (learns && (x.ndim() < 2 || x.size() == 0)) {
+    fail<ShapeError>("BatchNorm: an input of shape ", x.shape(),
+                     " has no batch to take statistics of; pass [examples, ..., features], or call "
+                     "nn::eval first");
+  }
+  DType dtype = x.dtype();
+  for (const Tensor& parameter : {gain, shift}) {
+    dtype = parameter.defined() ? result_type(dtype, parameter.dtype()) : dtype;
+  }
+  dtype = is_floating(dtype) ? dtype : default_dtype();
+
+  const Tensor rows =
+      reshape(x.astype(at_least_single(dtype)), {x.size() / x.shape()[-1], x.shape()[-1]});
+  const Tensor centre = learns ? tendril::mean(rows, 0) : running_mean;
+  Tensor y = rows - centre;
+  const Tensor spread = learns ? tendril::mean(square(y), 0) : running_variance;
+  y = std::move(y) * (value_or(gain, 1) / sqrt(spread + eps.value()));
+  if (shift.defined()) {
+    y += shift;
+  }
+  y = reshape(y, x.shape()).astype(dtype);
+  if (learns) {
+    const Tensor next_variance = moved_towards(running_variance, spread, momentum);
+    mean.set(moved_towards(running_mean, centre, momentum));
+    variance.set(next_variance);
+  }
+  return y;
+}
+
+}  // namespace tendril::nn
