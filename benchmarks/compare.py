@@ -40,6 +40,8 @@ TARGETS = {
     ("transpose_copy", "libtorch"): 3,
     ("matmul_32", "libtorch"): 2,
     ("matmul_1024", "libtorch"): 0.9,
+    ("evoformer_forward", "libtorch"): 2,
+    ("evoformer_grad", "libtorch"): 2.5,
     ("tree_roundtrip", "JAX"): 8,
 }
 

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+from jax_attention import ATTENTION_WORKLOADS
 
 Mlp = list[dict[str, jax.Array]]
 Step = Callable[[], object]
@@ -103,7 +104,7 @@ def tree_roundtrip() -> Step:
 WORKLOADS = {
     make.__name__: make
     for make in (pendulum_grad, tiny_mlp_step, mlp_step, per_example, tree_roundtrip)
-}
+} | ATTENTION_WORKLOADS
 
 
 @functools.cache

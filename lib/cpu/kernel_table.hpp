@@ -41,6 +41,7 @@ struct KernelTable {
   const struct PairKernels* pairs;
   const struct ConversionKernels* conversion;
   const NormalizationKernels* normalization;
+  const struct AttentionKernels* attention;
 };
 
 /// Null until the first use, so that kernels work during static initialisation.

@@ -39,9 +39,16 @@ inline constexpr std::int64_t kPanelRowBytes = 256;
 template <class T>
 using MultiplyKernel = void (*)(const Product<T>& product, T* workspace);
 
+/// The micro-kernel alone, for operands that are in cache already. `n` is a whole number of vectors
+/// and the rows of `b` are contiguous. With `accumulate` the product is added to `out`.
+template <class T>
+using PackedMultiplyKernel = void (*)(const Product<T>& product, bool accumulate);
+
 struct MatmulKernels {
   MultiplyKernel<float> float32;
   MultiplyKernel<double> float64;
+  PackedMultiplyKernel<float> packed_float32;
+  PackedMultiplyKernel<double> packed_float64;
 };
 
 }  // namespace tendril::detail::cpu

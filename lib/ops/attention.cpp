@@ -1,7 +1,12 @@
 // Attention: the checks of its arguments, its two primitives and their rules.
 
+#include "cpu/attention.hpp"
+
+#include <algorithm>
 #include <cmath>
 #include <vector>
+
+#include <absl/container/inlined_vector.h>
 
 #include <tendril/backend/attention_attributes.hpp>
 #include <tendril/ops/attention.hpp>
@@ -14,9 +19,98 @@ namespace {
 
 using backend::AttentionAttributes;
 
-constexpr Primitive kAttention{.name = "attention", .definition = define_attention};
+/// q, k and v come before the terms, and as many inputs of the backward pass after them.
+constexpr std::size_t kFirstTerm = 3;
+constexpr std::size_t kAfterTerms = 3;
 
 Sizes leading_sizes(Sizes shape) { return shape.first(shape.size() - 3); }
+
+const AttentionAttributes& attributes_of(const Call& call) {
+  return call.attributes.as<AttentionAttributes>();
+}
+
+template <auto Kernel>
+void run_on_views(const Call& call, std::span<Tensor> outputs) {
+  absl::InlinedVector<cpu::ArrayView, 12> views;
+  for (const Tensor& output : outputs) {
+    views.push_back(view_of(output));
+  }
+  for (const Input& input : call.inputs) {
+    views.push_back(view_of(*input));
+  }
+  const std::span<const cpu::ArrayView> all = views;
+  Kernel(all.first(outputs.size()), all.subspan(outputs.size()), attributes_of(call));
+}
+
+void dispatch_on(const Primitive& primitive, std::span<const Tensor> operands,
+                 backend::Attributes attributes, std::span<Tensor> outputs) {
+  const absl::InlinedVector<Input, 8> inputs(operands.begin(), operands.end());
+  dispatch({primitive, inputs, attributes}, outputs);
+}
+
+/// The batch becomes one more leading axis. A term stays shared along it, unless each example is to
+/// get a cotangent of its own.
+template <std::size_t AfterTerms>
+void batch_attention(Batch& rule) {
+  const Call& call = rule.call();
+  const Shape& wanted = attributes_of(call).wanted;
+  std::vector<Tensor> operands(call.inputs.size());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const bool is_shared = i >= kFirstTerm && i + AfterTerms < operands.size() &&
+                           !rule.batched(i) &&
+                           std::ranges::count(wanted, static_cast<std::int64_t>(i)) == 0;
+    operands[i] = is_shared ? expand_dims(rule.input(i)) : rule.batched_input(i);
+  }
+  dispatch_on(call.primitive, operands, call.attributes, rule.outputs());
+}
+
+constexpr Primitive kAttentionBackward{
+    .name = "attention_backward",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          for (std::size_t i = 0; i < outputs.size(); ++i) {
+            outputs[i] = backend::spec_of(call[attributes_of(call).wanted[i]]);
+          }
+        },
+    .kernel = run_on_views<cpu::attend_backward>,
+    .definition = define_attention_backward,
+    .batch = batch_attention<kAfterTerms>,
+};
+
+void pull_back(Backward& rule) {
+  AttentionAttributes attributes = rule.attributes().as<AttentionAttributes>();
+  std::vector<Tensor> operands;
+  operands.reserve(rule.input_count() + kAfterTerms);
+  for (std::size_t i = 0; i < rule.input_count(); ++i) {
+    operands.push_back(rule.input(i));
+    if (rule.needs(i)) {
+      attributes.wanted.push_back(i);
+    }
+  }
+  operands.insert(operands.end(), {rule.output(0), rule.output(1), rule.cotangent(0)});
+  std::vector<Tensor> cotangents(attributes.wanted.size());
+  dispatch_on(kAttentionBackward, operands, attributes, cotangents);
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    rule.add_cotangent(attributes.wanted[i], std::move(cotangents[i]));
+  }
+}
+
+constexpr Primitive kAttention{
+    .name = "attention",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          const Shape q = call[0].shape();
+          outputs[0].shape = joined({leading_sizes(q), Shape{q[-3], q[-2], call[2].shape()[-1]}});
+          outputs[0].dtype = call[0].dtype();
+          outputs[1].shape = joined({leading_sizes(q), Shape{q[-2], q[-3], 2}});
+          outputs[1].dtype = working_dtype(call[0].dtype());
+        },
+    .kernel = run_on_views<cpu::attend>,
+    .definition = define_attention,
+    .vjp = pull_back,
+    .batch = batch_attention<0>,
+    .residuals = always({.inputs = kAllValues, .outputs = kAllValues}),
+};
 
 /// The shape of the scores, [..., heads, queries, keys].
 Shape checked_scores(std::string_view op, const Shape& q, const Shape& k, const Shape& v) {
@@ -63,6 +157,8 @@ double checked_scale(std::string_view op, std::optional<double> scale, std::int6
 
 }  // namespace
 
+PrimitiveList attention_primitives() { return list_primitives<kAttention, kAttentionBackward>(); }
+
 Tensor attend(std::string_view op, const Tensor& q, const Tensor& k, const Tensor& v,
               std::span<const Tensor> biases, const std::optional<Tensor>& mask, bool causal,
               std::optional<double> scale) {
@@ -90,10 +186,9 @@ Tensor attend(std::string_view op, const Tensor& q, const Tensor& k, const Tenso
                        "holds 0 and 1, or pass it as a bias if it is to be added");
     }
   }
-  const std::vector<Input> inputs(operands.begin(), operands.end());
   const AttentionAttributes attributes{checked_scale(op, scale, q.shape()[-1]), causal};
   std::array<Tensor, 2> outputs;
-  dispatch({kAttention, inputs, attributes}, outputs);
+  dispatch_on(kAttention, operands, attributes, outputs);
   return std::move(outputs[0]);
 }
 

@@ -96,4 +96,33 @@ void define_attention(const Call& call, std::span<Tensor> outputs) {
   outputs[1] = concat({softmax.largest, softmax.total}, -1);
 }
 
+// It reads neither the result nor the log-sum-exp, so the latter never gets a cotangent.
+void define_attention_backward(const Call& call, std::span<Tensor> outputs) {
+  const auto& attributes = call.attributes.as<AttentionAttributes>();
+  const Heads heads(call);
+  const Tensor scores = scores_of(call, call.inputs.subspan(3, call.inputs.size() - 6), heads);
+  const Tensor weights = heads.grouped(softmax_of(scores).weights);
+  const Tensor d_result = heads.matrices(*call.inputs.back());
+  const Tensor d_weights = matmul(d_result, matrix_transpose(heads.matrices(call[2])));
+  const Tensor d_scores = weights * (d_weights - sum(weights * d_weights, -1, keepdims));
+  const auto cotangent_of = [&](std::int64_t input) {
+    switch (input) {
+      case 0:
+        return matmul(d_scores, heads.matrices(call[1])) * attributes.scale;
+      case 1:
+        return matmul(matrix_transpose(d_scores), heads.matrices(call[0])) * attributes.scale;
+      case 2:
+        return matmul(matrix_transpose(weights), d_result);
+      default:
+        return backend::sum_to_shape(reshape(d_scores, scores.shape()),
+                                     backend::sizes(call[input]));
+    }
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::int64_t input = attributes.wanted[i];
+    outputs[i] = input < 3 ? heads.restored(cotangent_of(input), call[input])
+                           : cotangent_of(input).astype(call[input].dtype());
+  }
+}
+
 }  // namespace tendril::detail

@@ -10,5 +10,6 @@
 namespace tendril::detail {
 
 void define_attention(const backend::Call& call, std::span<Tensor> outputs);
+void define_attention_backward(const backend::Call& call, std::span<Tensor> outputs);
 
 }  // namespace tendril::detail

@@ -12,6 +12,7 @@ namespace tendril::detail {
 using PrimitiveList = std::span<const backend::Primitive* const>;
 
 PrimitiveList arithmetic_primitives();
+PrimitiveList attention_primitives();
 PrimitiveList concat_primitives();
 PrimitiveList conversion_primitives();
 PrimitiveList convolution_primitives();

@@ -91,6 +91,7 @@ std::vector<OpRow> linalg_rows();
 std::vector<OpRow> creation_rows();
 std::vector<OpRow> network_rows();
 std::vector<OpRow> array_rows();
+std::vector<OpRow> attention_rows();
 
 const std::vector<OpRow>& op_table();
 

@@ -271,8 +271,28 @@ void multiply(const Product<T>& product, T* workspace) {
   }
 }
 
+template <class T>
+void multiply_packed(const Product<T>& product, bool accumulate) {
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  for (std::int64_t j = 0; j < n; j += kPanelWidth<T>) {
+    const Panel<T> panel{b.data + j,      b.row_stride, k,         a.row_stride,
+                         a.column_stride, out_stride,   kLanes<T>, accumulate};
+    const auto vectors = static_cast<int>(std::min(n - j, kPanelWidth<T>) / kLanes<T>);
+    // A low tile waits on its own sums, so it takes some rows from the one before it.
+    const std::int64_t rest =
+        vectors == kPanelVectors ? m % tile_rows(kPanelVectors) : m % kMostTileRows;
+    const std::int64_t last = rest > 0 && m > rest ? (rest + tile_rows(vectors)) / 2 : 0;
+    multiply_panel(panel, vectors, a.data, out + j, m - last);
+    if (last > 0) {
+      multiply_panel(panel, vectors, a.from(m - last, 0).data, out + (m - last) * out_stride + j,
+                     last);
+    }
+  }
+}
+
 }  // namespace
 
-extern constinit const MatmulKernels kMatmulKernels{&multiply<float>, &multiply<double>};
+extern constinit const MatmulKernels kMatmulKernels{
+    &multiply<float>, &multiply<double>, &multiply_packed<float>, &multiply_packed<double>};
 
 }  // namespace tendril::detail::cpu::isa

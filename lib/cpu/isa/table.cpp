@@ -9,6 +9,7 @@ extern const LoopTable kFloat64Loops;
 extern const CopyKernels kCopyKernels;
 extern const ConversionKernels kConversionKernels;
 
+extern const AttentionKernels kAttentionKernels;
 extern const MatmulKernels kMatmulKernels;
 extern const NormalizationKernels kNormalizationKernels;
 extern const PairKernels kPairKernels;
@@ -30,6 +31,7 @@ extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
     .pairs = &kPairKernels,
     .conversion = &kConversionKernels,
     .normalization = &kNormalizationKernels,
+    .attention = &kAttentionKernels,
 };
 
 }  // namespace tendril::detail::cpu::isa
