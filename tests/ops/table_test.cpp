@@ -11,6 +11,7 @@
 #include "support/catch.hpp"
 #include "support/deferred_device.hpp"
 #include "support/instruction_sets.hpp"
+#include "support/op_checks.hpp"
 #include "support/op_table.hpp"
 #include "support/outside_devices.hpp"
 #include "support/recorded.hpp"
@@ -18,89 +19,8 @@
 namespace tendril::testing {
 namespace {
 
-using DTypes = std::span<const DType>;
-
 /// Transforms treat all floating dtypes alike, and all others alike.
 constexpr std::array kOneOfEachKind{int32, float64};
-
-void for_each_sample(DTypes dtypes, const std::function<void(const Sample&)>& check,
-                     bool accepted = true) {
-  for (const OpRow& row : op_table()) {
-    for (const Shapes& shapes : row.calls) {
-      for (const DType dtype : dtypes) {
-        if (row.traits.takes(dtype) == accepted) {
-          const Sample sample{row, shapes, dtype};
-          INFO(sample.description());
-          CHECK_NOTHROW(check(sample));
-        }
-      }
-    }
-  }
-}
-
-void report(const std::string& problem) {
-  if (!problem.empty()) {
-    FAIL_CHECK(problem);
-  }
-}
-
-void check_value(const Sample& sample, const Tensor& actual, const Exact& expected) {
-  report(mismatch(actual, expected, sample.result_dtype(), sample.row.traits.scale));
-}
-
-/// For results that may have been rounded differently on the way: errors count against the largest.
-void check_close(const Tensor& actual, const Tensor& expected, DType dtype) {
-  const Exact values = exact(expected);
-  Real largest = 1;
-  for (const Real value : values.values) {
-    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  }
-  report(mismatch(actual, values, dtype, 4 * largest));
-}
-
-void check_close(const Tensor& actual, const Tensor& expected) {
-  check_close(actual, expected, expected.dtype());
-}
-
-Tensors mapped(Tensors tensors, const std::function<Tensor(const Tensor&)>& change) {
-  std::ranges::transform(tensors, tensors.begin(), change);
-  return tensors;
-}
-
-/// A tangent or cotangent that every dtype holds exactly, and whose neighbours differ.
-Tensor direction_like(const Tensor& x) {
-  const Tensor steps = reshape(arange(x.size()) * 5 % 7 + 1, x.shape());
-  return (steps * 0.25).astype(x.dtype()).to(x.device());
-}
-
-Tensor pushed(const Op& op, const Tensors& x) {
-  return jvp(op, x, mapped(x, direction_like)).second;
-}
-
-/// The cotangents of the floating arguments, end to end.
-Tensor pulled(const Op& op, const Tensors& x) {
-  const auto [y, pullback] = vjp(op, x);
-  Tensors cotangents = pullback(direction_like(y));
-  std::erase_if(cotangents, [](const Tensor& leaf) { return !is_floating(leaf.dtype()); });
-  return concat(cotangents, none);
-}
-
-bool is_differentiable(const Sample& sample, const Tensors& x) {
-  return is_floating(sample.result_dtype()) && is_floating(sample.dtype) &&
-         std::ranges::count(x, sample.dtype, &Tensor::dtype) > 0 && !any(isnan(sample.row.op(x)));
-}
-
-/// Calls `check` with the row's op, and with its derivative in each mode if it has one.
-void with_derivatives(const Sample& sample, const std::function<void(const Op&)>& check) {
-  const Op& op = sample.row.op;
-  check(op);
-  if (is_differentiable(sample, sample.arguments())) {
-    for (const auto derivative : {pushed, pulled}) {
-      INFO((derivative == pushed ? "forward" : "reverse") << " derivative");
-      check([&](const Tensors& x) { return derivative(op, x); });
-    }
-  }
-}
 
 Tensor column_major(const Tensor& x) { return transpose(contiguous(transpose(x))); }
 Tensor backwards(const Tensor& x) { return flip(contiguous(flip(x))); }
@@ -297,22 +217,9 @@ TEST_CASE("each op and its derivatives give the CPU's answers on every device", 
   static_cast<void>(deferred_device());
   load_outside_devices();
   for (const Device device : devices()) {
-    if (device == cpu) {
-      continue;
+    if (device != cpu) {
+      check_table_on(device);
     }
-    INFO("on " << device);
-    const auto upload = [device](const Tensor& x) { return x.to(device); };
-    for_each_sample(kAllDTypes, [&](const Sample& sample) {
-      const Tensors x = sample.arguments();
-      const Tensors there = mapped(x, upload);
-      const Tensors strided = mapped(x, [&](const Tensor& at) { return flip(upload(flip(at))); });
-      check_value(sample, sample.row.op(strided), sample.expected(x));
-      with_derivatives(sample, [&](const Op& op) {
-        const Tensor result = op(there);
-        CHECK(result.device() == device);
-        check_close(result, op(x));
-      });
-    });
   }
 }
 
