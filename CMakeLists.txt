@@ -9,6 +9,7 @@ option(TENDRIL_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENDRIL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENDRIL_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TENDRIL_ONEDNN "Use oneDNN for large matrix products if it is found" ON)
+option(TENDRIL_CUDA "Build the CUDA module if nvcc is found" ON)
 option(TENDRIL_INSTALL "Add Tendril's install rules" ON)
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
@@ -21,6 +22,7 @@ endif()
 
 add_subdirectory(tree)
 include(cmake/Library.cmake)
+include(cmake/Cuda.cmake)
 
 if(TENDRIL_INSTALL)
   include(cmake/Install.cmake)

@@ -20,7 +20,8 @@ set(TENDRIL_DEPENDENCIES
     absl::synchronization
     OpenMP::OpenMP_CXX
     Libzip::Libzip
-    CBLAS::CBLAS)
+    CBLAS::CBLAS
+    ${CMAKE_DL_LIBS})
 
 set(TENDRIL_HAS_ONEDNN OFF)
 if(TENDRIL_ONEDNN)

@@ -46,7 +46,7 @@ endif()
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM folders REPLACE "/.*" "")
 list(REMOVE_DUPLICATES folders)
-list(REMOVE_ITEM folders compile_errors package support)
+list(REMOVE_ITEM folders compile_errors cuda package support)
 if(NOT TENDRIL_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders examples)
 endif()
@@ -103,6 +103,10 @@ add_test(NAME scripts/guide_code
          COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/op-lowering.md
                  -DFOLDER=${PROJECT_SOURCE_DIR}/examples/toy_device -P
                  ${CMAKE_CURRENT_SOURCE_DIR}/scripts/guide_code.cmake)
+
+if(TENDRIL_CUDA)
+  add_subdirectory(cuda)
+endif()
 
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)

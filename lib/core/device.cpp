@@ -5,6 +5,7 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "core/cuda_loader.hpp"
 #include "core/fail.hpp"
 #include "core/fork_safe_mutex.hpp"
 
@@ -70,13 +71,18 @@ Device backend::find_device(std::string_view name, int index) {
   if (name == "cpu" && index == 0) {
     return cpu;
   }
+  std::string reason;
+  if (name == detail::kCudaModuleName && find_module(name) == 0) {
+    reason = detail::load_cuda_module();
+  }
   const std::size_t module = find_module(name);
   if (module == 0 || index < 0 || index >= device_count(module)) {
     std::string known;
     for (const Device device : devices()) {
       known += (known.empty() ? "" : ", ") + to_string(device);
     }
-    fail<DeviceError>("there is no device ", name, ":", index, "; this process has ", known);
+    fail<DeviceError>("there is no device ", name, ":", index, reason.empty() ? "" : ": ", reason,
+                      "; this process has ", known);
   }
   return DeviceAccess::make(module, index);
 }
@@ -91,6 +97,9 @@ backend::DeviceModule& backend::module_of(Device device) {
 Device cuda(int index) { return backend::find_device("cuda", index); }
 
 std::vector<Device> devices() {
+  if (find_module(detail::kCudaModuleName) == 0 && detail::may_have_gpus()) {
+    detail::load_cuda_module();
+  }
   std::vector<Device> all{cpu};
   for (std::size_t module = 1; module < module_count.load(std::memory_order_acquire); ++module) {
     for (int index = 0; index < device_count(module); ++index) {

@@ -30,6 +30,12 @@ class OwnedAttributes {
 
   backend::Attributes get() const { return view_; }
 
+  /// For code that cannot call `Attributes::as`. Both are null if there are no attributes.
+  static const std::type_info* type_of(backend::Attributes attributes) {
+    return attributes.type_ == nullptr ? nullptr : attributes.type_->id;
+  }
+  static const void* address_of(backend::Attributes attributes) { return attributes.value_; }
+
  private:
   void copy(backend::Attributes attributes);
   void destroy() noexcept;

@@ -12,7 +12,7 @@ set(ENV{CMAKE_GENERATOR} ${GENERATOR})
 set(ENV{TENDRIL_OBJECTS} ${BUILD})
 string(REPLACE ";" ":" prefixes "${PREFIXES}")
 set(ENV{CMAKE_PREFIX_PATH} "${WORK}/moved:${prefixes}:$ENV{CMAKE_PREFIX_PATH}")
-set(library_options -DTENDRIL_ONEDNN=${ONEDNN}
+set(library_options -DTENDRIL_ONEDNN=${ONEDNN} -DTENDRIL_CUDA=${CUDA} -DCUDAToolkit_ROOT=${TOOLKIT}
                     -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CURRENT_LIST_DIR}/reuse_objects.sh)
 
 if(WAY STREQUAL "subdirectory")
@@ -34,6 +34,9 @@ run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR}/consumer -B ${WORK}/consumer $
 run(${CMAKE_COMMAND} --build ${WORK}/consumer)
 run(${WORK}/programs/gradient)
 run(${WORK}/programs/tree_alone)
+if(CUDA)
+  run(${WORK}/programs/gpu)
+endif()
 
 if(WAY STREQUAL "shared")
   run(${CMAKE_COMMAND} -S ${SOURCE}/examples/toy_device -B ${WORK}/toy_device

@@ -13,3 +13,6 @@ target_link_libraries(gradient PRIVATE tendril::tendril)
 
 add_executable(tree_alone tree_alone.cpp)
 target_link_libraries(tree_alone PRIVATE tendril::tree)
+
+add_executable(gpu gpu.cpp)
+target_link_libraries(gpu PRIVATE tendril::tendril)

@@ -1,0 +1,116 @@
+# The target `tendril_cuda`: the shared object that the core loads when a GPU is first asked for.
+#
+# nvcc is called by custom commands. CMake's CUDA language knows no C++20 before 3.25.2, adds
+# seconds to every configuration, and would have to be enabled in a project that adds this one.
+
+set(TENDRIL_CUDA_ARCHITECTURES "80;90;ptx" CACHE STRING
+    "Compute capabilities such as 90; ptx serves later GPUs; native is this machine's, or else 90")
+
+set(version_definition TENDRIL_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE lib/core/cuda_loader.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             ${version_definition})
+
+file(GLOB TENDRIL_CUDA_HOST_SOURCES CONFIGURE_DEPENDS lib/cuda/*.cpp)
+file(GLOB TENDRIL_CUDA_KERNEL_SOURCES CONFIGURE_DEPENDS lib/cuda/*.cu)
+set(TENDRIL_CUDA_INCLUDES ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/include
+                          ${PROJECT_SOURCE_DIR}/tree/include)
+
+set(TENDRIL_HAS_CUDA OFF CACHE INTERNAL "")
+if(TENDRIL_CUDA AND NOT CMAKE_CROSSCOMPILING)
+  find_package(CUDAToolkit 12.2 QUIET)
+  if(CUDAToolkit_FOUND AND CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cublas)
+    set(TENDRIL_HAS_CUDA ON CACHE INTERNAL "")
+  else()
+    message(STATUS "nvcc 12.2 or later and cuBLAS were not found, so the CUDA module is left out")
+  endif()
+endif()
+if(NOT TENDRIL_HAS_CUDA)
+  return()
+endif()
+
+set(architectures ${TENDRIL_CUDA_ARCHITECTURES})
+if("native" IN_LIST architectures)
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE found RESULT_VARIABLE status ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" found "${found}")
+  if(NOT status EQUAL 0 OR NOT found)
+    set(found 9.0)
+  endif()
+  list(TRANSFORM found REPLACE "\\." "")
+  list(REMOVE_ITEM architectures native)
+  list(APPEND architectures ${found})
+endif()
+list(REMOVE_ITEM architectures ptx)
+list(REMOVE_DUPLICATES architectures)
+if(NOT architectures MATCHES "^[0-9]+(;[0-9]+)*$")
+  message(FATAL_ERROR "TENDRIL_CUDA_ARCHITECTURES is '${TENDRIL_CUDA_ARCHITECTURES}'. It needs "
+                      "numbers or native, and perhaps ptx, as in '80;90;ptx'.")
+endif()
+
+# The source is compiled once, for the oldest, and only assembled for each.
+list(SORT architectures COMPARE NATURAL)
+list(GET architectures 0 oldest)
+list(TRANSFORM architectures PREPEND sm_)
+if("ptx" IN_LIST TENDRIL_CUDA_ARCHITECTURES)
+  list(APPEND architectures compute_${oldest})
+endif()
+list(JOIN architectures "," code)
+
+# Only an explicit fma may fuse, as on the CPU. Warning 1675 is for the formulas' GCC pragmas.
+set(nvcc_flags -std=c++20 -O2 -arch=compute_${oldest} -code=${code} --fmad=false
+               --expt-relaxed-constexpr -diag-suppress=1675 -Xcompiler=-fPIC,-fvisibility=hidden)
+if(TENDRIL_WARNINGS_AS_ERRORS)
+  list(APPEND nvcc_flags -Werror=all-warnings)
+endif()
+if(CMAKE_CUDA_HOST_COMPILER)
+  list(APPEND nvcc_flags -ccbin=${CMAKE_CUDA_HOST_COMPILER})
+endif()
+list(TRANSFORM TENDRIL_CUDA_INCLUDES PREPEND -I OUTPUT_VARIABLE includes)
+
+set(objects)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/CMakeFiles/tendril_cuda.dir)
+foreach(source IN LISTS TENDRIL_CUDA_KERNEL_SOURCES)
+  cmake_path(GET source FILENAME name)
+  set(object CMakeFiles/tendril_cuda.dir/${name}.o)
+  add_custom_command(
+    OUTPUT ${object}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} ${includes}
+            -MD -MF ${object}.d -o ${object} -c ${source}
+    DEPENDS ${source}
+    DEPFILE ${object}.d
+    COMMENT "Building CUDA object lib/cuda/${name}"
+    VERBATIM)
+  list(APPEND objects ${PROJECT_BINARY_DIR}/${object})
+endforeach()
+
+add_library(tendril_cuda SHARED ${TENDRIL_CUDA_HOST_SOURCES} ${objects})
+set_target_properties(
+  tendril_cuda
+  PROPERTIES SUFFIX .so.${PROJECT_VERSION}
+             CXX_VISIBILITY_PRESET hidden
+             DEFINE_SYMBOL ""
+             INSTALL_RPATH_USE_LINK_PATH ON)
+target_include_directories(tendril_cuda PRIVATE ${TENDRIL_CUDA_INCLUDES})
+target_compile_definitions(tendril_cuda PRIVATE ${version_definition})
+target_compile_options(tendril_cuda PRIVATE ${TENDRIL_WARNINGS})
+target_link_libraries(tendril_cuda PRIVATE CUDA::cudart_static CUDA::cublas absl::config)
+set(exports ${PROJECT_SOURCE_DIR}/cmake/cuda_exports.map)
+target_link_options(tendril_cuda PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+set_property(TARGET tendril_cuda APPEND PROPERTY LINK_DEPENDS ${exports})
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  # It must not come to need the core. See Note [The CUDA module's boundary].
+  target_link_options(tendril_cuda PRIVATE LINKER:--no-undefined)
+endif()
+
+# A shared core finds the module beside itself. A program that holds a static one is told where.
+get_target_property(core_type tendril TYPE)
+if(core_type STREQUAL "STATIC_LIBRARY")
+  target_link_options(
+    tendril INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath,${PROJECT_BINARY_DIR}>"
+    "$<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}>")
+endif()
+set_target_properties(tendril_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}>")
+if(TENDRIL_INSTALL)
+  # Optional, so that a build of the target `tendril` alone can be installed.
+  install(TARGETS tendril_cuda OPTIONAL)
+endif()

@@ -1,0 +1,9 @@
+#include "cuda/formulas.cuh"
+
+namespace tendril::detail::gpu {
+
+MapKernels integer_formula_kernels(std::size_t index, DType dtype) {
+  return with_integer_type(dtype, [&]<class T>(Tag<T>) { return formula_kernels<T>(index); });
+}
+
+}  // namespace tendril::detail::gpu

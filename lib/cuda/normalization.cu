@@ -1,0 +1,204 @@
+// Layer norm and RMS norm along the last axis, in float32 or float64.
+
+#include <array>
+#include <cstdint>
+
+#include <tendril/backend/builtin_attributes.hpp>
+
+#include "cuda/copy.hpp"
+#include "cuda/indexer.cuh"
+#include "cuda/kernels.hpp"
+#include "cuda/reduce.hpp"
+#include "cuda/rows.cuh"
+
+namespace tendril::detail::gpu {
+namespace {
+
+/// The mean is in two parts, so that the rounding of a large one does not reach the result.
+template <class T>
+struct Statistics {
+  T rough_mean;
+  T rest_of_mean;
+  T inverse_deviation;
+
+  __device__ T standardize(T x) const {
+    return (x - rough_mean - rest_of_mean) * inverse_deviation;
+  }
+};
+
+template <class T>
+struct Norm {
+  Rows rows;
+  /// Whether the mean is removed, as in layer norm.
+  bool is_centred;
+  T eps;
+  const T* x;
+  const T* scale;
+
+  /// The mean over a row of `function` of the elements at `arrays`.
+  template <int Lanes, class Function, class... Arrays>
+  __device__ T mean(const Row& row, const Function& function, const Arrays*... arrays) const {
+    const double total = rows.sum(
+        row, [&](std::int64_t column) { return sum_pack<Lanes>(function, (arrays + column)...); });
+    return static_cast<T>(total) / static_cast<T>(rows.length);
+  }
+
+  template <int Lanes>
+  __device__ Statistics<T> measure(const Row& row) const {
+    const T* elements = x + row.offset;
+    T rough = 0;
+    T rest = 0;
+    if (is_centred) {
+      rough = mean<Lanes>(row, [](T value) { return value; }, elements);
+      rest = mean<Lanes>(row, [&](T value) { return value - rough; }, elements);
+    }
+    const auto square = [&](T value) { return (value - rough - rest) * (value - rough - rest); };
+    return {rough, rest, 1 / ::sqrt(mean<Lanes>(row, square, elements) + eps)};
+  }
+};
+
+/// `bias` is null for RMS norm.
+template <class T, int Lanes>
+__global__ void __launch_bounds__(kLargestBlock)
+    normalize_rows(Norm<T> norm, const T* bias, T* out) {
+  norm.rows.for_each([&](const Row& row) {
+    const Statistics<T> statistics = norm.template measure<Lanes>(row);
+    const auto scaled = [&](T x, T scale) { return statistics.standardize(x) * scale; };
+    const auto shifted = [&](T x, T scale, T shift) -> T {
+      return ::fma(statistics.standardize(x), scale, shift);
+    };
+    for (std::int64_t column = row.begin; column < row.end; column += row.step) {
+      const std::int64_t at = row.offset + column;
+      if (bias == nullptr) {
+        transform_pack<Lanes>(out + at, scaled, norm.x + at, norm.scale + column);
+      } else {
+        transform_pack<Lanes>(out + at, shifted, norm.x + at, norm.scale + column, bias + column);
+      }
+    }
+  });
+}
+
+/// Gives the cotangent of `x` from that of the result, and keeps each row's statistics.
+template <class T, int Lanes>
+__global__ void __launch_bounds__(kLargestBlock)
+    pull_back_rows(Norm<T> norm, const T* d_out, T* d_x, Statistics<T>* by_row) {
+  norm.rows.for_each([&](const Row& row) {
+    const Statistics<T> statistics = norm.template measure<Lanes>(row);
+    if (row.leads) {
+      by_row[row.index] = statistics;
+    }
+    const T* d = d_out + row.offset;
+    const T* x = norm.x + row.offset;
+    const auto d_unit = [](T d_y, T scale) { return d_y * scale; };
+    const auto projected = [&](T d_y, T scale, T value) {
+      return d_y * scale * statistics.standardize(value);
+    };
+    const T along_ones =
+        norm.is_centred ? norm.template mean<Lanes>(row, d_unit, d, norm.scale) : 0;
+    const T along_unit = norm.template mean<Lanes>(row, projected, d, norm.scale, x);
+    const auto result = [&](T d_y, T scale, T value) -> T {
+      return (d_y * scale - ::fma(statistics.standardize(value), along_unit, along_ones)) *
+             statistics.inverse_deviation;
+    };
+    for (std::int64_t column = row.begin; column < row.end; column += row.step) {
+      transform_pack<Lanes>(d_x + row.offset + column, result, d + column, norm.scale + column,
+                            x + column);
+    }
+  });
+}
+
+constexpr std::int64_t kRowsPerBand = 32;
+
+/// Each band of rows' share of the parameters' cotangents, as [bands, length] each.
+template <class T>
+__global__ void __launch_bounds__(kBlock)
+    pull_back_parameters(Norm<T> norm, Divisor length, const T* d_out, const Statistics<T>* by_row,
+                         T* d_scale, T* d_bias) {
+  const std::int64_t count = divide_up(norm.rows.count, kRowsPerBand) * length.value();
+  for (std::int64_t item = first_item(); item < count; item += item_step()) {
+    const std::int64_t band = length.quotient(item);
+    const std::int64_t column = item - band * length.value();
+    const std::int64_t end = least((band + 1) * kRowsPerBand, norm.rows.count);
+    T by_scale = 0;
+    T by_bias = 0;
+    for (std::int64_t row = band * kRowsPerBand; row < end; ++row) {
+      const std::int64_t at = row * length.value() + column;
+      by_scale = ::fma(d_out[at], by_row[row].standardize(norm.x[at]), by_scale);
+      by_bias += d_out[at];
+    }
+    d_scale[item] = by_scale;
+    d_bias[item] = by_bias;
+  }
+}
+
+template <class T>
+T eps_of(const Job& job) {
+  return static_cast<T>(job.attributes<backend::NormAttributes>().eps);
+}
+
+/// The inputs are x, the scale and, for layer norm, the bias.
+template <class T>
+void forward_as(Stream& stream, const Job& job) {
+  const View& out = job.outputs[0];
+  const bool is_centred = job.inputs.size() == 3;
+  const Dense x(stream, job.inputs[0]);
+  const Dense scale(stream, job.inputs[1]);
+  const Dense bias(stream, is_centred ? job.inputs[2] : scale.view());
+  const Rows rows = rows_of(out, {out.data, x.as<T>(), scale.as<T>(), bias.as<T>()});
+  launch(stream, rows.lanes > 1 ? normalize_rows<T, kPackLanes<T>> : normalize_rows<T, 1>,
+         rows.grid(stream), Norm<T>{rows, is_centred, eps_of<T>(job), x.as<T>(), scale.as<T>()},
+         is_centred ? bias.as<T>() : nullptr, out.as<T>());
+}
+
+template <class T>
+void backward_as(Stream& stream, const Job& job) {
+  const View& d_x = job.outputs[0];
+  const Dense d_out(stream, job.inputs[0]);
+  const Dense x(stream, job.inputs[1]);
+  const Dense scale(stream, job.inputs[2]);
+  const Rows rows = rows_of(d_x, {d_x.data, d_out.as<T>(), x.as<T>(), scale.as<T>()});
+  const Norm<T> norm{rows, job.outputs.size() == 3, eps_of<T>(job), x.as<T>(), scale.as<T>()};
+  const Scratch<Statistics<T>> by_row(stream, rows.count);
+  launch(stream, rows.lanes > 1 ? pull_back_rows<T, kPackLanes<T>> : pull_back_rows<T, 1>,
+         rows.grid(stream), norm, d_out.as<T>(), d_x.as<T>(), by_row.get());
+
+  const std::array shape{divide_up(rows.count, kRowsPerBand), rows.length};
+  const std::int64_t count = shape[0] * shape[1];
+  const Scratch<T> shares(stream, 2 * count);
+  launch(stream, pull_back_parameters<T>, grid_for(stream, count), norm, Divisor(rows.length),
+         d_out.as<T>(), by_row.get(), shares.get(), shares.get() + count);
+  for (std::int64_t parameter = 0; parameter + 1 < std::ssize(job.outputs); ++parameter) {
+    sum(stream, job.outputs[parameter + 1],
+        dense_view(shares.get() + parameter * count, shape, d_x.dtype), 0b01);
+  }
+}
+
+void forward(Stream& stream, const Job& job) {
+  if (const View& out = job.outputs[0]; out.size() > 0) {
+    (out.dtype == float32 ? forward_as<float> : forward_as<double>)(stream, job);
+  }
+}
+
+void backward(Stream& stream, const Job& job) {
+  if (const View& d_x = job.outputs[0]; d_x.size() > 0) {
+    (d_x.dtype == float32 ? backward_as<float> : backward_as<double>)(stream, job);
+    return;
+  }
+  for (const View& cotangent : job.outputs) {
+    fill(stream, cotangent, 0);
+  }
+}
+
+}  // namespace
+
+Entries normalization_kernels() {
+  static constexpr Entry kEntries[] = {
+      {"layer_norm", forward},
+      {"layer_norm_backward", backward},
+      {"rms_norm", forward},
+      {"rms_norm_backward", backward},
+  };
+  return kEntries;
+}
+
+}  // namespace tendril::detail::gpu

@@ -1,0 +1,24 @@
+// CUB is slow to compile, so it has this file, and one instantiation, to itself.
+
+#include <cub/device/device_radix_sort.cuh>
+
+#include "cuda/sort.hpp"
+
+namespace tendril::detail::gpu {
+
+void radix_sort(Stream& stream, const std::uint64_t* keys, std::uint64_t* sorted_keys,
+                const std::int64_t* values, std::int64_t* sorted_values, std::int64_t count,
+                int bits) {
+  std::size_t bytes = 0;
+  const auto sort = [&](void* workspace) {
+    check(cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, sorted_keys, values,
+                                          sorted_values, count, 0, bits, stream.handle()),
+          "a radix sort");
+  };
+  // Without a workspace, it only says how much it needs.
+  sort(nullptr);
+  const Scratch<std::byte> workspace(stream, static_cast<std::int64_t>(bytes) + 1);
+  sort(workspace.get());
+}
+
+}  // namespace tendril::detail::gpu

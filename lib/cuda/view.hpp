@@ -1,0 +1,34 @@
+#pragma once
+
+// Ways to look at the same memory. None of them touches the GPU.
+
+#include <cstdint>
+#include <span>
+
+#include "cuda/interface.hpp"
+
+namespace tendril::detail::gpu {
+
+using Sizes = std::span<const std::int64_t>;
+
+/// Row-major without gaps.
+View dense_view(void* data, Sizes shape, DType dtype);
+
+bool is_dense(const View& view);
+
+/// Requires a shape that `view` broadcasts to.
+View broadcast(const View& view, Sizes shape);
+
+/// `count` positions along `axis`, from `start` by `step`.
+View sliced(View view, int axis, std::int64_t start, std::int64_t count, std::int64_t step = 1);
+
+View swapped(View view, int first_axis, int second_axis);
+
+/// The same bits as another dtype of the same width.
+View retyped(View view, DType dtype);
+
+inline bool is_aligned(const void* address, std::int64_t bytes) {
+  return reinterpret_cast<std::uintptr_t>(address) % static_cast<std::uintptr_t>(bytes) == 0;
+}
+
+}  // namespace tendril::detail::gpu

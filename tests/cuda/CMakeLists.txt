@@ -1,0 +1,71 @@
+# Each <topic>_test.cpp here is two tests: `cuda/<topic>` on the emulation, and `gpu/<topic>` on a
+# real GPU, which is skipped where there is none. Those in emulation/ and hardware/ are only one.
+
+# The module's own sources, built for the host against the stand-ins in emulation/include.
+file(GLOB runtime CONFIGURE_DEPENDS emulation/*.cpp)
+list(FILTER runtime EXCLUDE REGEX "_test\\.cpp$")
+set(kernels ${TENDRIL_CUDA_KERNEL_SOURCES} ${CMAKE_CURRENT_SOURCE_DIR}/emulation/planted.cu)
+add_library(tendril_cuda_emulated SHARED ${runtime} ${TENDRIL_CUDA_HOST_SOURCES} ${kernels})
+set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
+set_target_properties(tendril_cuda_emulated PROPERTIES CXX_VISIBILITY_PRESET hidden DEFINE_SYMBOL "")
+target_include_directories(tendril_cuda_emulated PRIVATE emulation/include ${TENDRIL_CUDA_INCLUDES})
+target_compile_definitions(tendril_cuda_emulated PRIVATE TENDRIL_VERSION="${PROJECT_VERSION}")
+target_compile_options(tendril_cuda_emulated PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
+target_link_libraries(tendril_cuda_emulated PRIVATE absl::config)
+
+# A misaligned access is a fault on a GPU. Stacks are left unwatched, since kernels run on fibers.
+set(sanitizers -fsanitize=address,alignment -fno-sanitize-recover=alignment)
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_FLAGS -fsanitize=address,alignment)
+check_cxx_source_compiles("int main() {}" TENDRIL_CAN_SANITIZE_KERNELS)
+if(TENDRIL_CAN_SANITIZE_KERNELS)
+  target_compile_definitions(tendril_cuda_emulated PRIVATE TENDRIL_EMULATION_IS_SANITIZED)
+  target_compile_options(tendril_cuda_emulated PRIVATE ${sanitizers}
+                         "$<$<CXX_COMPILER_ID:GNU>:--param=asan-stack=0>"
+                         "$<$<CXX_COMPILER_ID:Clang>:SHELL:-mllvm -asan-stack=0>")
+  target_link_options(tendril_cuda_emulated PUBLIC ${sanitizers})
+  # These check their arguments themselves, and are most of the running time.
+  set_source_files_properties(${runtime} PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+else()
+  message(WARNING "AddressSanitizer is not available, so the emulated CUDA kernels run without it")
+endif()
+
+file(GLOB shared_tests CONFIGURE_DEPENDS *_test.cpp)
+add_library(tendril_cuda_checks OBJECT ${shared_tests} gpu.cpp training.cpp)
+target_link_libraries(tendril_cuda_checks PUBLIC tendril_test_support)
+
+# add_cuda_tests(<prefix> <folder>): the program <prefix>_tests, started by on_<folder>.cpp.
+function(add_cuda_tests prefix folder)
+  file(GLOB own_tests CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  add_executable(${prefix}_tests on_${folder}.cpp ${own_tests})
+  target_link_libraries(${prefix}_tests PRIVATE tendril_cuda_checks)
+  set_target_properties(${prefix}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                                   ${CMAKE_CURRENT_BINARY_DIR}/..)
+  foreach(source IN LISTS shared_tests own_tests)
+    cmake_path(GET source STEM stem)
+    string(REGEX REPLACE "_test$" "" topic ${stem})
+    add_test(NAME ${prefix}/${topic} COMMAND ${prefix}_tests --filenames-as-tags "[#${stem}]~[.]"
+                                             ${fail_without_tests})
+    set_tests_properties(${prefix}/${topic} PROPERTIES SKIP_RETURN_CODE 77)
+  endforeach()
+endfunction()
+
+add_cuda_tests(cuda emulation)
+target_link_libraries(cuda_tests PRIVATE tendril_cuda_emulated)
+# For the test that reads the kernels' own headers.
+target_include_directories(cuda_tests PRIVATE emulation/include)
+target_compile_options(cuda_tests PRIVATE -Wno-unknown-pragmas)
+
+if(TENDRIL_CAN_SANITIZE_KERNELS)
+  set(faults reads_past_the_end overruns_shared_memory misaligned_pack)
+  set(reports heap-buffer-overflow use-after-poison "misaligned address")
+  foreach(fault report IN ZIP_LISTS faults reports)
+    add_test(NAME cuda/catches_${fault} COMMAND cuda_tests ${fault})
+    set_tests_properties(cuda/catches_${fault} PROPERTIES PASS_REGULAR_EXPRESSION ${report})
+  endforeach()
+endif()
+
+if(TENDRIL_HAS_CUDA)
+  add_cuda_tests(gpu hardware)
+  add_dependencies(gpu_tests tendril_cuda)
+endif()

@@ -1,0 +1,48 @@
+#include "control.hpp"
+#include "cuda/gpu.hpp"
+#include "cuda/training.hpp"
+#include "support/catch.hpp"
+
+namespace tendril::testing {
+
+TEST_CASE("training steps queue their work and never wait for the GPU") {
+  MlpTraining training(cuda());
+  synchronize(cuda());
+  const emulation::Activity before = emulation::activity();
+  Tensor loss;
+  for (int step = 0; step < 3; ++step) {
+    loss = training.step();
+  }
+  CHECK(emulation::activity().waits == before.waits);
+  CHECK(static_cast<std::int64_t>(emulation::queued_work()) >
+        emulation::activity().launches - before.launches);
+
+  CHECK(loss.item<double>() > 0);
+  CHECK(emulation::activity().waits > before.waits);
+  CHECK(emulation::queued_work() == 0);
+}
+
+TEST_CASE("an upload waits for nothing, and its source may change at once") {
+  synchronize(cuda());
+  const std::int64_t waits = emulation::activity().waits;
+  Tensor host = ones({1000});
+  const Tensor there = host.to(cuda());
+  host = std::move(host) * 2;
+  CHECK(emulation::activity().waits == waits);
+  CHECK(sum(there).item<double>() == 1000);
+}
+
+TEST_CASE("a training loop's memory is flat") {
+  MlpTraining training(cuda());
+  const auto after_steps = [&](int steps) {
+    for (int step = 0; step < steps; ++step) {
+      static_cast<void>(training.step());
+    }
+    synchronize(cuda());
+    return emulation::allocated_bytes();
+  };
+  const std::size_t settled = after_steps(2);
+  CHECK(after_steps(10) == settled);
+}
+
+}  // namespace tendril::testing
