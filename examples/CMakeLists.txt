@@ -6,6 +6,11 @@ add_compile_options(${TENDRIL_WARNINGS})
 set(libraries tendril::tendril absl::flags absl::flags_parse absl::flags_usage absl::str_format
               absl::strings ZLIB::ZLIB)
 
+add_library(tendril_device_flag STATIC device_flag.cpp)
+target_include_directories(tendril_device_flag INTERFACE .)
+target_link_libraries(tendril_device_flag PRIVATE ${libraries})
+list(APPEND libraries tendril_device_flag)
+
 set(test_arguments_fashion_mnist --generated --epochs=2)
 
 add_library(tendril_example_parts INTERFACE)

@@ -8,6 +8,8 @@
 
 #include <tendril/tendril.hpp>
 
+#include "device_flag.hpp"
+
 namespace td = tendril;
 using td::Tensor;
 
@@ -63,7 +65,9 @@ bool compare() {
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+  const td::DefaultDevice device(
+      parse_device_flag(argc, argv, "fits a line to data with outliers"));
   return compare() ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

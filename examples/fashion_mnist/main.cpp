@@ -61,7 +61,8 @@ double accuracy(const Mlp& mlp, const Examples& examples) {
 double train_epoch(Mlp& mlp, const Examples& examples, const td::Tensor& key,
                    std::int64_t batch_size, double rate) {
   const td::Tensor order = td::random::permutation(key, examples.size());
-  double total = 0;
+  // A tensor, since reading each loss would make the host wait for a GPU at every step.
+  td::Tensor total = td::zeros({}, td::float64);
   for (std::int64_t start = 0; start < examples.size(); start += batch_size) {
     const td::Tensor batch = order[td::slice(start, start + batch_size)];
 
@@ -69,19 +70,26 @@ double train_epoch(Mlp& mlp, const Examples& examples, const td::Tensor& key,
         td::value_and_grad(loss)(mlp, examples.images[batch], examples.labels[batch]);
     mlp = td::tree::map([rate](const auto& p, const auto& g) { return p - rate * g; }, mlp, grads);
 
-    total += value.item<double>() * static_cast<double>(batch.size());
+    total += value * batch.size();
   }
-  return total / static_cast<double>(examples.size());
+  return total.item<double>() / static_cast<double>(examples.size());
 }
 
-void train(const Dataset& data, const Options& options) {
+void train(Dataset data, const Options& options) {
+  const td::DefaultDevice device(options.device);
+  data.train = td::to(data.train, options.device);
+  data.test = td::to(data.test, options.device);
   const std::int64_t pixels = data.train.images.shape()[1];
   absl::PrintF("Data:    %s\n", data.source);
   absl::PrintF("         %d training and %d test images, %d classes\n", data.train.size(),
                data.test.size(), data.classes);
   absl::PrintF("Model:   %d-%d-%d-%d\n", pixels, options.width, options.width, data.classes);
-  absl::PrintF("Kernels: %s, threads: %d\n\n", std::string(td::instruction_set()),
-               td::num_threads());
+  if (options.device == td::cpu) {
+    absl::PrintF("Kernels: %s, threads: %d\n\n", std::string(td::instruction_set()),
+                 td::num_threads());
+  } else {
+    absl::PrintF("Device:  %s\n\n", td::to_string(options.device));
+  }
 
   const auto [model_key, shuffle_key] = td::random::split<2>(td::random::key(options.seed));
   Mlp mlp = make_mlp(model_key, pixels, options.width, data.classes);

@@ -14,6 +14,8 @@
 #include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
+#include "device_flag.hpp"
+
 ABSL_FLAG(std::string, data, "",
           "a folder of IDX files, gzipped or not, in place of Fashion-MNIST");
 ABSL_FLAG(bool, generated, false, "train on generated data");
@@ -60,7 +62,9 @@ std::filesystem::path data_folder() {
 Options parse_options(int argc, char** argv) {
   absl::SetProgramUsageMessage("trains a multilayer perceptron to classify images");
   absl::FlagsUsageConfig usage;
-  usage.contains_help_flags = [](auto file) { return absl::EndsWith(file, "options.cpp"); };
+  usage.contains_help_flags = [](auto file) {
+    return absl::EndsWith(file, "options.cpp") || absl::EndsWith(file, "device_flag.cpp");
+  };
   absl::SetFlagsUsageConfig(usage);
 
   const std::vector<char*> rest = absl::ParseCommandLine(argc, argv);
@@ -72,5 +76,6 @@ Options parse_options(int argc, char** argv) {
           .batch_size = positive(FLAGS_batch_size, "batch_size"),
           .width = positive(FLAGS_width, "width"),
           .learning_rate = positive(FLAGS_learning_rate, "learning_rate"),
-          .seed = absl::GetFlag(FLAGS_seed)};
+          .seed = absl::GetFlag(FLAGS_seed),
+          .device = device_flag()};
 }

@@ -11,6 +11,8 @@
 
 #include <tendril/tendril.hpp>
 
+#include "device_flag.hpp"
+
 namespace td = tendril;
 using td::Tensor;
 
@@ -98,7 +100,11 @@ bool fit() {
 
 }  // namespace
 
-int main() try { return fit() ? EXIT_SUCCESS : EXIT_FAILURE; } catch (const std::exception& error) {
+int main(int argc, char** argv) try {
+  const td::DefaultDevice device(
+      parse_device_flag(argc, argv, "fits a predator-prey model to noisy counts"));
+  return fit() ? EXIT_SUCCESS : EXIT_FAILURE;
+} catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return EXIT_FAILURE;
 }
