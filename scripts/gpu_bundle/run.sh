@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# The entry point of the GPU bundle, in which it is called `run`.
+set -euo pipefail
+here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
+
+# Only Tendril's programs see the bundled libraries. Python has its own.
+start() {
+  local toolkit=${CUDA_HOME:-/usr/local/cuda}/lib64
+  LD_LIBRARY_PATH=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:$toolkit \
+    exec "$here/bin/$1" "${@:2}"
+}
+
+case ${1:-} in
+  tests) TENDRIL_REQUIRE_GPU=1 TENDRIL_TEST_FILES=$here/tests start gpu_tests "${@:2}" ;;
+  benchmarks) exec "${PYTHON:-python3}" "$here/beside_pytorch.py" --launcher "$here/run" "${@:2}" ;;
+  workloads) start gpu_workloads "${@:2}" ;;
+  example) start fashion_mnist --generated --device=cuda "${@:2}" ;;
+  *)
+    cat >&2 <<'END'
+Usage: run COMMAND [ARGUMENT...]
+
+  tests          Tendril's CUDA tests; the arguments go to Catch2
+  benchmarks     timings beside PyTorch, with the targets; see --help
+  example        train an MLP on generated data
+
+Environment:
+  CUDA_HOME      the toolkit, if it is not /usr/local/cuda
+  PYTHON         a Python that has PyTorch (default: python3)
+END
+    exit 2
+    ;;
+esac
