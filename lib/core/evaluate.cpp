@@ -39,13 +39,18 @@ Device device_of_call(const Call& call) {
   return spans && !call.inputs.empty() ? header_of(call[0]).device : common_device(call);
 }
 
+bool can_hold(const Input& input, const Spec& output) {
+  const ArrayHeader& array = array_of(*input);
+  return input.donated() && array.dtype == output.dtype && is_reusable(array) &&
+         same_sizes(sizes_of(array), output.shape);
+}
+
 /// The donated input that the only output can overwrite, or null.
 const Input* find_donor(const Call& call, const Spec& output) {
   const bool any = call.primitive.reuse == Reuse::any_input;
   for (const Input& input : call.inputs.first(any ? call.inputs.size() : 1)) {
     const ArrayHeader& array = array_of(*input);
-    if (!input.donated() || array.dtype != output.dtype || !is_reusable(array) ||
-        !same_sizes(sizes_of(array), output.shape)) {
+    if (!can_hold(input, output)) {
       continue;
     }
     // Only an elementwise kernel may read, through another input, the memory that it writes.
@@ -64,10 +69,35 @@ void allocate_outputs(const backend::Primitive& primitive, std::span<const Spec>
   }
 }
 
+/// Each of several outputs may overwrite the input in its own position.
+[[gnu::noinline]] void launch_over_inputs(backend::Kernel kernel, const Call& call,
+                                          std::span<const Spec> specs, std::span<Tensor> outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto is_same = [&](const Input& other) {
+      return &array_of(*other) == &array_of(call[i]);
+    };
+    const bool reused = i < call.inputs.size() && can_hold(call.inputs[i], specs[i]) &&
+                        std::ranges::count_if(call.inputs, is_same) == 1;
+    outputs[i] =
+        reused ? call[i]
+               : allocate(call.primitive.name, specs[i].shape, specs[i].dtype, specs[i].device);
+  }
+  kernel(call, outputs);
+  for (std::size_t i = 0; i < std::min(outputs.size(), call.inputs.size()); ++i) {
+    if (&array_of(call[i]) == &array_of(outputs[i])) {
+      donor(call.inputs[i]) = Tensor();
+    }
+  }
+}
+
 void launch(backend::Kernel kernel, const Call& call, std::span<const Spec> specs,
             std::span<Tensor> outputs) {
   const backend::Primitive& primitive = call.primitive;
   if (primitive.reuse != Reuse::never) {
+    if (outputs.size() > 1) {
+      launch_over_inputs(kernel, call, specs, outputs);
+      return;
+    }
     if (const Input* reused = find_donor(call, specs[0])) {
       outputs[0] = **reused;
       kernel(call, outputs);

@@ -35,6 +35,7 @@ struct KernelTable {
   const ReduceKernels* reduce;
   const SoftmaxKernels* softmax;
   const ThreefryKernels* threefry;
+  const struct UpdateKernels* update;
   std::string_view name;
   std::array<const LoopTable*, kDTypeCount> loops;
   const struct CopyKernels* copy;

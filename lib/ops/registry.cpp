@@ -21,8 +21,8 @@ std::span<const Primitive* const> primitives() {
              detail::slice_primitives(),          detail::softmax_primitives(),
              detail::solve_primitives(),          detail::sorting_primitives(),
              detail::spectral_primitives(),       detail::triangular_factor_primitives(),
-             detail::trigonometry_primitives(),   detail::view_primitives(),
-             detail::window_primitives(),
+             detail::trigonometry_primitives(),   detail::update_primitives(),
+             detail::view_primitives(),           detail::window_primitives(),
          }) {
       list.insert(list.end(), family.begin(), family.end());
     }

@@ -38,6 +38,7 @@ PrimitiveList solve_primitives();
 PrimitiveList sorting_primitives();
 PrimitiveList spectral_primitives();
 PrimitiveList triangular_factor_primitives();
+PrimitiveList update_primitives();
 PrimitiveList view_primitives();
 PrimitiveList window_primitives();
 

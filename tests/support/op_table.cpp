@@ -42,7 +42,7 @@ const std::vector<OpRow>& op_table() {
     std::vector<OpRow> rows;
     for (const auto family :
          {elementwise_rows, math_rows, reduction_rows, layout_rows, creation_rows, array_rows,
-          linalg_rows, network_rows, attention_rows}) {
+          linalg_rows, network_rows, attention_rows, update_rows}) {
       std::ranges::move(family(), std::back_inserter(rows));
     }
     return rows;

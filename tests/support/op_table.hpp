@@ -89,6 +89,7 @@ std::vector<OpRow> reduction_rows();
 std::vector<OpRow> layout_rows();
 std::vector<OpRow> linalg_rows();
 std::vector<OpRow> creation_rows();
+std::vector<OpRow> update_rows();
 std::vector<OpRow> network_rows();
 std::vector<OpRow> array_rows();
 std::vector<OpRow> attention_rows();

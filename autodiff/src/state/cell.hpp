@@ -35,6 +35,13 @@ class Cell {
   Tensor load() const;
   void store(Tensor value);
 
+  /// Calls `change` with that value itself, while no other thread can reach it.
+  template <class Change>
+  void modify(const Change& change) {
+    const std::scoped_lock lock(mutex_);
+    change(value_);
+  }
+
  private:
   const Kind& kind_;
   Birth birth_;

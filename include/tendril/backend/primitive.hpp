@@ -58,7 +58,7 @@ struct Residuals {
   std::uint32_t outputs = 0;
 };
 
-/// Which donated input, if its shape and dtype are the result's, a kernel can work over in place.
+/// Which donated input of its spec a result can overwrite. Of several, result i takes only input i.
 enum class Reuse : std::uint8_t { never, first_input, any_input };
 
 /// Everything about one op. It must outlive every call, so make it a constant. Rules call public

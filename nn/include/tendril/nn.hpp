@@ -15,4 +15,6 @@
 #include <tendril/nn/recurrent.hpp>
 #include <tendril/nn/sequential.hpp>
 #include <tendril/nn/summary.hpp>
+#include <tendril/optim/clipping.hpp>
+#include <tendril/optim/optimizers.hpp>
 #include <tendril/tendril.hpp>

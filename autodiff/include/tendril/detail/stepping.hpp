@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <tendril/detail/forest.hpp>
+#include <tendril/state/filter.hpp>
+
+// What an optimizer needs of forests and cells.
+
+namespace tendril::detail {
+
+/// For each leaf, whether the filter chooses it.
+std::vector<bool> chosen_leaves(const Forest& forest, const Filter& filter);
+
+/// Replaces each leaf by what it stands for on this thread now. Throws, with the path, for one
+/// without a value.
+void settle(std::string_view op, Forest& forest);
+
+bool is_frozen(const Cell& cell);
+
+/// Lets `change` replace the content of a cell, which it must leave defined. Outside all transforms
+/// it gets the cell's own tensor, so an op may write over it; other threads wait meanwhile, and
+/// `change` must not use that cell.
+void modify(const std::shared_ptr<Cell>& cell, FunctionRef<void(Tensor&)> change);
+
+}  // namespace tendril::detail

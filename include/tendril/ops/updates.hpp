@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include <tendril/backend/update_attributes.hpp>
+#include <tendril/tensor.hpp>
+
+// The fused ops behind `optim`.
+
+namespace tendril::detail {
+
+/// The 0-d inputs of an update, as `backend::UpdateAttributes` describes them. Only Adam reads
+/// `count`, and `scale` may be undefined.
+struct UpdateScalars {
+  Tensor rate;
+  Tensor count;
+  Tensor scale;
+};
+
+/// Replaces a parameter and its moments by their next values, in their own memory where nothing
+/// else refers to it. One tensor takes a step of plain SGD, two one with momentum, and three one of
+/// Adam. All stay defined if it throws.
+void apply_update(std::span<Tensor* const> state, const Tensor& gradient,
+                  const UpdateScalars& scalars, const backend::UpdateAttributes& attributes);
+
+/// `sum(square(x))` of a float32 or float64 tensor.
+Tensor sum_of_squares(const Tensor& x);
+
+}  // namespace tendril::detail
