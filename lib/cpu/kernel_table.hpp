@@ -36,6 +36,7 @@ struct KernelTable {
   const SoftmaxKernels* softmax;
   const ThreefryKernels* threefry;
   const struct UpdateKernels* update;
+  const struct ChannelKernels* channels;
   std::string_view name;
   std::array<const LoopTable*, kDTypeCount> loops;
   const struct CopyKernels* copy;

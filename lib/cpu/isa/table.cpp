@@ -17,6 +17,7 @@ extern const ReduceKernels kReduceKernels;
 extern const SoftmaxKernels kSoftmaxKernels;
 extern const ThreefryKernels kThreefryKernels;
 extern const UpdateKernels kUpdateKernels;
+extern const ChannelKernels kChannelKernels;
 
 // The one symbol that an instruction set exports. The build gives its name.
 extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
@@ -25,6 +26,7 @@ extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
     .softmax = &kSoftmaxKernels,
     .threefry = &kThreefryKernels,
     .update = &kUpdateKernels,
+    .channels = &kChannelKernels,
     .name = TENDRIL_ISA_NAME,
     .loops = {&kIntegerLoops[0], &kIntegerLoops[1], &kIntegerLoops[2], &kIntegerLoops[3],
               &kIntegerLoops[4], &kIntegerLoops[5], &kIntegerLoops[6], &kIntegerLoops[7],

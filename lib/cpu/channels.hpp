@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include <tendril/backend/builtin_attributes.hpp>
+
+#include "cpu/array_view.hpp"
+
+// All arrays are dense and not empty, and are all float32 or all float64.
+
+namespace tendril::detail::cpu {
+
+/// From [batch, height, width, channels]. The padding counts as minus infinity.
+void max_pool(const ArrayView& out, const ArrayView& images,
+              const backend::WindowAttributes& windows);
+
+void max_pool_backward(const ArrayView& d_images, const ArrayView& images, const ArrayView& d_out,
+                       const backend::WindowAttributes& windows);
+
+/// From x [rows, channels], scale and bias to the result, the mean and the variance.
+void batch_norm(std::span<const ArrayView> outputs, std::span<const ArrayView> inputs, double eps);
+
+/// From the cotangent, x, scale, mean and variance to the cotangents of x, scale and bias.
+void batch_norm_backward(std::span<const ArrayView> outputs, std::span<const ArrayView> inputs,
+                         double eps);
+
+}  // namespace tendril::detail::cpu
