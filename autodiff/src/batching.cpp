@@ -2,6 +2,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "control/construct.hpp"
 #include "core/axes.hpp"
 #include "core/evaluate.hpp"
 #include "unwrapped.hpp"
@@ -14,8 +15,20 @@ using backend::Call;
 constexpr TracerKind kVmap{
     .transform = "vmap",
     .has_real_value = false,
-    .remedy = "choose between values with where, or return the tensor and read it outside",
+    .remedy = "choose between values with where or cond, or return the tensor and read it outside",
 };
+
+Batched unwrap_all(const Interpreter& batcher, Tensors tensors) {
+  Batched found{.values = std::move(tensors), .has_batch = {}};
+  for (Tensor& value : found.values) {
+    const TracerHeader* tracer = own_tracer(batcher, value);
+    found.has_batch.push_back(tracer != nullptr);
+    if (tracer != nullptr) {
+      value = tracer->value;
+    }
+  }
+  return found;
+}
 
 /// The interpreter of vmap. A tracer's batch is always the first axis of its value: moving an axis
 /// is a free view, and it spares every rule the general case.
@@ -27,6 +40,10 @@ class Batcher final : public Interpreter {
     const backend::Primitive& primitive = call.primitive;
     if (primitive.data_dependent_shape) {
       throw_data_dependent(primitive, kVmap.transform);
+    }
+    if (const Construct* construct = as_construct(primitive)) {
+      process_construct(*construct, call, outputs);
+      return;
     }
     if (primitive.batch == nullptr) {
       expand_definition(*this, "batching", call, outputs);
@@ -59,6 +76,16 @@ class Batcher final : public Interpreter {
   }
 
  private:
+  /// Unlike a rule, a construct may give outputs that have no batch.
+  void process_construct(const Construct& construct, const Call& call,
+                         std::span<Tensor> outputs) const {
+    const Batched results = construct.batch(unwrap_all(*this, inputs_of(call)), size_);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      outputs[i] =
+          results.has_batch[i] ? make_example_tracer(*this, results.values[i]) : results.values[i];
+    }
+  }
+
   std::int64_t size_;
 };
 
@@ -78,15 +105,7 @@ Batched run_batched(LeafFunction function, const Batched& arguments, std::int64_
     }
   }
   const ChainScope scope(&batcher);
-  Batched results{.values = function(traced), .has_batch = {}};
-  for (Tensor& value : results.values) {
-    const TracerHeader* tracer = own_tracer(batcher, value);
-    results.has_batch.push_back(tracer != nullptr);
-    if (tracer != nullptr) {
-      value = tracer->value;
-    }
-  }
-  return results;
+  return unwrap_all(batcher, function(traced));
 }
 
 Tensor with_batch_axis(const Batched& results, std::size_t i, std::int64_t size) {

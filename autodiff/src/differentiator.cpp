@@ -6,6 +6,7 @@
 
 #include "identities.hpp"
 #include "ops/family.hpp"
+#include "recorder.hpp"
 #include "unwrapped.hpp"
 
 namespace tendril::detail {
@@ -76,7 +77,8 @@ bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs)
 
 bool may_differentiate() {
   for (Interpreter* level = thread_state.chain; level != nullptr; level = level->parent()) {
-    if (level->sees_every_call() || dynamic_cast<Differentiator*>(level) != nullptr) {
+    if (dynamic_cast<Recorder*>(level) != nullptr ||
+        dynamic_cast<Differentiator*>(level) != nullptr) {
       return true;
     }
   }

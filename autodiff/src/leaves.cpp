@@ -7,10 +7,25 @@
 #include "state/cell.hpp"
 
 namespace tendril::detail {
+bool any_marked(const std::vector<bool>& marks) {
+  return std::find(marks.begin(), marks.end(), true) != marks.end();
+}
+
 Specs specs_of(const Tensors& tensors) {
   Specs specs(tensors.size());
   std::ranges::transform(tensors, specs.begin(), backend::spec_of);
   return specs;
+}
+
+bool has_spec(const Tensor& tensor, const backend::Spec& spec) {
+  const Header& header = header_of(tensor);
+  return header.dtype == spec.dtype && header.device == spec.device &&
+         same_sizes(sizes_of(header), spec.shape);
+}
+
+std::string to_string(const backend::Spec& spec) {
+  return concatenate(spec.dtype, " ", spec.shape,
+                     spec.device == Device{} ? "" : concatenate(" on ", spec.device));
 }
 
 Tensors with_zeros(Tensors tensors, const Specs& specs) {

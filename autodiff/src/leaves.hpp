@@ -18,7 +18,28 @@ using Specs = std::vector<backend::Spec>;
 /// A function of leaves alone.
 using LeafFunction = FunctionRef<Tensors(const Tensors&)>;
 
+/// The elements of `list` from `begin`: `count` of them, or all.
+template <class T>
+std::vector<T> part(const std::vector<T>& list, std::size_t begin,
+                    std::optional<std::size_t> count = std::nullopt) {
+  const auto first = list.begin() + static_cast<std::ptrdiff_t>(begin);
+  return {first, count ? first + static_cast<std::ptrdiff_t>(*count) : list.end()};
+}
+
+template <class T, std::same_as<std::vector<T>>... Rest>
+std::vector<T> joined_lists(std::vector<T> first, const Rest&... rest) {
+  (first.insert(first.end(), rest.begin(), rest.end()), ...);
+  return first;
+}
+
+bool any_marked(const std::vector<bool>& marks);
+
 Specs specs_of(const Tensors& tensors);
+
+bool has_spec(const Tensor& tensor, const backend::Spec& spec);
+
+/// Such as "float32 [2, 3]", with the device unless it is the CPU.
+std::string to_string(const backend::Spec& spec);
 
 /// `tensors` with zeros in place of the undefined ones.
 Tensors with_zeros(Tensors tensors, const Specs& specs);

@@ -1,103 +1,64 @@
 #include "program.hpp"
 
-#include <unordered_map>
+#include <algorithm>
 
 #include <absl/container/inlined_vector.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_join.h>
 
-#include "core/evaluate.hpp"
+#include "control/construct.hpp"
+#include "core/fail.hpp"
+#include "core/thread_state.hpp"
 #include "hooks/overrides.hpp"
-#include "unwrapped.hpp"
+#include "recorder.hpp"
 
 namespace tendril::detail {
-
-using backend::Call;
-
 namespace {
 
-class Recorder final : public Interpreter {
-  using Recording = Program::Recording;
-  using Step = Program::Step;
-  using Values = Program::Values;
+using Operands = absl::InlinedVector<backend::Input, 4>;
 
- public:
-  Recorder(const TracerKind& kind, Recording& recording)
-      : Interpreter(kind, true), program_(recording.program), captures_(recording.captures) {}
-
-  /// A tracer for a new value, whose number is added to `list`.
-  Tensor define(const backend::Spec& spec, Values& list) {
-    return make_abstract_tracer(*this, spec, list.emplace_back(number_value(spec)));
+/// For each value, the last step that reads it; or -1 if none does, or the number of steps for an
+/// output.
+std::vector<std::int64_t> last_readers(const Program& program) {
+  std::vector<std::int64_t> readers(program.specs.size(), -1);
+  for (std::int64_t i = 0; i < std::ssize(program.steps); ++i) {
+    for (const std::int32_t value : program.steps[i].inputs) {
+      readers[value] = i;
+    }
   }
-
-  std::int32_t value_of(const Tensor& tensor) {
-    if (const TracerHeader* tracer = own_tracer(*this, tensor)) {
-      return tracer->index;
-    }
-    const auto [entry, is_new] = outside_.try_emplace(&header_of(tensor));
-    if (is_new) {
-      entry->second = number_value(backend::spec_of(tensor));
-      if (is_tracer(tensor)) {
-        program_.inputs.push_back(entry->second);
-        captures_.push_back(tensor);
-      } else {
-        program_.constants.emplace_back(entry->second, tensor);
-      }
-    }
-    return entry->second;
+  for (const std::int32_t value : program.outputs) {
+    readers[value] = std::ssize(program.steps);
   }
+  return readers;
+}
 
-  void process(const Call& call, std::span<Tensor> outputs) override {
-    if (call.primitive.data_dependent_shape) {
-      throw_data_dependent(call.primitive, kind().transform);
-    }
-    if (call.primitive.infer == nullptr) {
-      expand_definition(*this, "shape", call, outputs);
-      return;
-    }
-    Specs specs(outputs.size());
-    infer(call, specs);
-    KeptCall kept = keep_with_overrides(*this, call);
-    Step step{kept.primitive, std::move(kept.attributes), {}, {}};
-    for (const backend::Input& input : call.inputs) {
-      step.inputs.push_back(value_of(*input));
-    }
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i] = define(specs[i], step.outputs);
-    }
-    program_.steps.push_back(std::move(step));
+void replay(const backend::Call& call, std::span<Tensor> outputs, Effects effects) {
+  if (open_kept_overrides(call, [&](const auto& inner) { replay(inner, outputs, effects); })) {
+    return;
   }
-
- private:
-  std::int32_t number_value(const backend::Spec& spec) {
-    program_.specs.push_back(spec);
-    return static_cast<std::int32_t>(program_.specs.size() - 1);
+  if (const Construct* construct = as_construct(call.primitive)) {
+    // Its predicate may have a value by now, and then it is a plain branch or loop.
+    std::ranges::move(construct->run(inputs_of(call), effects), outputs.begin());
+  } else if (effects == Effects::keep || !call.primitive.has_effects) {
+    backend::dispatch(call, outputs);
+  } else if (!outputs.empty()) {
+    fail<TransformError>(call.primitive.name,
+                         ": it has effects, so its result cannot be computed again for a "
+                         "derivative; call it outside remat, cond and while_loop");
   }
-
-  Program& program_;
-  Tensors& captures_;
-  /// The recording keeps these tensors alive, so no address comes twice.
-  std::unordered_map<const Header*, std::int32_t> outside_;
-};
+}
 
 }  // namespace
 
 Program::Recording Program::record(const TracerKind& kind, LeafFunction function,
                                    const Specs& arguments) {
-  Recording recording;
-  Recorder recorder(kind, recording);
-  Tensors traced;
-  for (const backend::Spec& spec : arguments) {
-    traced.push_back(recorder.define(spec, recording.program.inputs));
-  }
+  Recorder recorder(kind);
+  const Tensors traced = recorder.add_arguments(arguments);
   const ChainScope scope(&recorder);
-  for (const Tensor& result : function(traced)) {
-    recording.program.outputs.push_back(recorder.value_of(settled(kind.transform, result)));
-  }
-  return recording;
+  return recorder.finish(function(traced));
 }
 
-Tensors Program::run(const Tensors& given) const {
+Tensors Program::run(const Tensors& given, Effects effects) const {
   if (given.size() != inputs.size()) {
     fail<ShapeError>("program: it takes ", inputs.size(), " tensors, not ", given.size());
   }
@@ -114,21 +75,61 @@ Tensors Program::run(const Tensors& given) const {
   for (const auto& [value, constant] : constants) {
     values[value] = constant;
   }
-  for (const Step& step : steps) {
-    absl::InlinedVector<backend::Input, 4> operands;
+  const std::vector<std::int64_t> last_reader = last_readers(*this);
+  for (std::int64_t i = 0; i < std::ssize(steps); ++i) {
+    const Step& step = steps[i];
+    Operands operands;
     for (const std::int32_t value : step.inputs) {
-      operands.emplace_back(values[value]);
+      const bool donated = last_reader[value] == i && step.inputs.size() <= 3 &&
+                           std::ranges::count(step.inputs, value) == 1;
+      operands.push_back(donated ? backend::Input(std::move(values[value]))
+                                 : backend::Input(values[value]));
     }
-    // A step's outputs have consecutive numbers.
     const std::span results(values.data() + (step.outputs.empty() ? 0 : step.outputs[0]),
                             step.outputs.size());
-    backend::dispatch({*step.primitive, operands, step.attributes.get()}, results);
+    replay({*step.primitive, operands, step.attributes.get()}, results, effects);
+    for (const Values* used : {&step.inputs, &step.outputs}) {
+      for (const std::int32_t value : *used) {
+        if (last_reader[value] <= i) {
+          values[value] = Tensor();
+        }
+      }
+    }
   }
   Tensors results;
   for (const std::int32_t value : outputs) {
     results.push_back(values[value]);
   }
   return results;
+}
+
+bool Program::has_effects() const {
+  return std::ranges::any_of(steps, [](const Step& step) { return step.primitive->has_effects; });
+}
+
+std::vector<bool> Program::dependents(const std::vector<bool>& marked) const {
+  std::vector<bool> depends(specs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    depends[inputs[i]] = marked[i];
+  }
+  const auto pick = [&](const Values& values) {
+    std::vector<bool> picked;
+    for (const std::int32_t value : values) {
+      picked.push_back(depends[value]);
+    }
+    return picked;
+  };
+  for (const Step& step : steps) {
+    const std::vector<bool> given = pick(step.inputs);
+    const Construct* construct = as_construct(*step.primitive);
+    const std::vector<bool> found = construct != nullptr
+                                        ? construct->dependents(given)
+                                        : std::vector<bool>(step.outputs.size(), any_marked(given));
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      depends[step.outputs[i]] = found[i];
+    }
+  }
+  return pick(outputs);
 }
 
 std::string Program::to_string() const {

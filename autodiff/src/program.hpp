@@ -11,6 +11,9 @@
 
 namespace tendril::detail {
 
+/// Whether a replay makes the calls that have effects. One that only recomputes values does not.
+enum class Effects { keep, skip };
+
 /// The calls that a function made, in order. It holds no tracer, so it may outlive any transform,
 /// and it replays through the chain, so every transform applies to it.
 struct Program {
@@ -21,7 +24,12 @@ struct Program {
 
   /// `given` are the arguments, then the recording's captures or others like them. Throws
   /// ShapeError unless they have the recorded specs.
-  Tensors run(const Tensors& given) const;
+  Tensors run(const Tensors& given, Effects effects = Effects::keep) const;
+
+  bool has_effects() const;
+
+  /// For each output, whether it may depend on an input that is marked.
+  std::vector<bool> dependents(const std::vector<bool>& marked) const;
 
   /// One line for each step, such as "%2 = add(%0, %1)".
   std::string to_string() const;

@@ -40,14 +40,6 @@ class LiveTags {
   std::uint64_t last_ = 0;
 };
 
-bool is_in_chain(std::uint64_t tag) {
-  const Interpreter* level = thread_state.chain;
-  while (level != nullptr && level->tag() != tag) {
-    level = level->parent();
-  }
-  return level != nullptr;
-}
-
 }  // namespace
 
 Interpreter::Interpreter(const TracerKind& kind, bool sees_every_call)
@@ -59,6 +51,14 @@ Interpreter::Interpreter(const TracerKind& kind, bool sees_every_call)
 Interpreter::~Interpreter() { LiveTags::instance().remove(tag_); }
 
 Interpreter* current_interpreter() { return thread_state.chain; }
+
+bool is_in_chain(std::uint64_t tag) {
+  const Interpreter* level = thread_state.chain;
+  while (level != nullptr && level->tag() != tag) {
+    level = level->parent();
+  }
+  return level != nullptr;
+}
 
 Tensor make_example_tracer(const Interpreter& owner, Tensor batch) {
   Tensor tracer = make_tracer(owner, std::move(batch), 0);
@@ -104,6 +104,11 @@ const Tensor& settled(std::string_view op, const Tensor& tensor) {
     current = &tracer.value;
   }
   return *current;
+}
+
+bool is_concrete(const Tensor& tensor) {
+  return !is_tracer(tensor) ||
+         (tracer_of(tensor).kind->has_real_value && is_concrete(tracer_of(tensor).value));
 }
 
 const Tensor& concrete(std::string_view op, const Tensor& tensor) {

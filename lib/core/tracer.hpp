@@ -71,6 +71,12 @@ Tensor make_abstract_tracer(const Interpreter& owner, const backend::Spec& spec,
 /// transforms. Throws, in the name of `op`, for a tensor that is undefined or out of reach.
 const Tensor& settled(std::string_view op, const Tensor& tensor);
 
+/// Whether the interpreter that has this tag is active on this thread.
+bool is_in_chain(std::uint64_t tag);
+
+/// Whether there is an array under all of a tensor's tracers, so that it can be read.
+bool is_concrete(const Tensor& tensor);
+
 /// The array under all of a tensor's tracers. Throws TransformError if one has no real value.
 const Tensor& concrete(std::string_view op, const Tensor& tensor);
 

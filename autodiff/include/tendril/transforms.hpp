@@ -4,12 +4,15 @@
 // any order. A function that reassigns part of a traced argument is a TransformError.
 
 #include <tendril/transforms/check_grads.hpp>
+#include <tendril/transforms/control_flow.hpp>
 #include <tendril/transforms/custom.hpp>
 #include <tendril/transforms/eager_function.hpp>
 #include <tendril/transforms/grad.hpp>
 #include <tendril/transforms/hooks.hpp>
 #include <tendril/transforms/jacobian.hpp>
+#include <tendril/transforms/jit.hpp>
 #include <tendril/transforms/jvp.hpp>
+#include <tendril/transforms/remat.hpp>
 #include <tendril/transforms/tokens.hpp>
 #include <tendril/transforms/vjp.hpp>
 #include <tendril/transforms/vmap.hpp>

@@ -37,8 +37,7 @@ void infer_scoped(const Call& call, std::span<backend::Spec> outputs) {
 }
 
 void run_scoped(const Call& call, std::span<Tensor> outputs) {
-  const HookScope scope(static_cast<const ScopedCall&>(call.primitive).overrides);
-  backend::dispatch(inner_call(call), outputs);
+  open_kept_overrides(call, [&](const Call& inner) { backend::dispatch(inner, outputs); });
 }
 
 std::uint64_t head_tag() {
@@ -94,6 +93,15 @@ HookOverrides overrides_inside(const Interpreter& level) {
     }
   }
   return all;
+}
+
+bool open_kept_overrides(const Call& call, FunctionRef<void(const Call&)> run) {
+  if (call.primitive.infer != infer_scoped) {
+    return false;
+  }
+  const HookScope scope(static_cast<const ScopedCall&>(call.primitive).overrides);
+  run(inner_call(call));
+  return true;
 }
 
 KeptCall keep_with_overrides(const Interpreter& recorder, const Call& call) {

@@ -46,4 +46,7 @@ struct KeptCall {
 /// `call`, or a call that runs it with the overrides inside `recorder`.
 KeptCall keep_with_overrides(const Interpreter& recorder, const backend::Call& call);
 
+/// If `call` is one that keeps overrides, gives `run` the call inside it with those open.
+bool open_kept_overrides(const backend::Call& call, FunctionRef<void(const backend::Call&)> run);
+
 }  // namespace tendril::detail

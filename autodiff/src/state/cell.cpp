@@ -8,6 +8,7 @@
 #include "core/array.hpp"
 #include "core/fail.hpp"
 #include "core/pool.hpp"
+#include "core/tracer.hpp"
 #include "overlay.hpp"
 
 namespace tendril::detail {
@@ -62,6 +63,20 @@ Tensor read(const CellPointer& cell) { return Overlay::read(thread_state.overlay
 
 void write(const CellPointer& cell, Tensor value) {
   Overlay::write(thread_state.overlay, cell, checked_value(cell->kind(), std::move(value)));
+}
+
+Tensors read_all(const Cells& cells) {
+  Tensors values;
+  for (const CellPointer& cell : cells) {
+    values.push_back(settled(cell->kind().kind_name(), read(cell)));
+  }
+  return values;
+}
+
+void write_all(const Cells& cells, const Tensors& values) {
+  for (std::size_t i = 0; i < cells.size(); ++i) {
+    write(cells[i], values[i]);
+  }
 }
 
 CellHandle::CellHandle(const Kind& kind, Tensor value, CellTraits traits)

@@ -60,4 +60,11 @@ CellPointer make_cell(const Kind& kind, Tensor value, CellTraits traits);
 Tensor read(const CellPointer& cell);
 void write(const CellPointer& cell, Tensor value);
 
+using Cells = std::vector<CellPointer>;
+
+std::vector<Tensor> read_all(const Cells& cells);
+
+/// `values` may go on beyond the last cell.
+void write_all(const Cells& cells, const std::vector<Tensor>& values);
+
 }  // namespace tendril::detail

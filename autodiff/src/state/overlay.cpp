@@ -49,7 +49,7 @@ Overlay::Entry& Overlay::entry_for(const CellPointer& cell) {
 void Overlay::bind(const Forest& arguments, const Tensors& leaves) {
   for (const Forest::Slot& slot : arguments.variables) {
     if (slot.first_leaf == slot.leaf) {
-      entry_for(slot.cell).value = leaves[slot.leaf];
+      bind(slot.cell, leaves[slot.leaf]);
     }
   }
 }

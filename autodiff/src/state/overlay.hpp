@@ -44,6 +44,8 @@ class Overlay {
   /// Makes the Variables of `arguments` read as their share of `leaves`.
   void bind(const Forest& arguments, const Tensors& leaves);
 
+  void bind(const CellPointer& cell, Tensor value) { entry_for(cell).value = std::move(value); }
+
   /// Marks the Variables of `results` that were made under this overlay.
   void mark_new(Forest& results) const;
 

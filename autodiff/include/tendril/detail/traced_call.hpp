@@ -33,6 +33,19 @@ template <std::size_t... I>
 using Positions =
     std::conditional_t<sizeof...(I) == 0, std::index_sequence<0>, std::index_sequence<I...>>;
 
+template <std::size_t... A, std::size_t... B>
+std::index_sequence<A..., B...> operator+(std::index_sequence<A...>, std::index_sequence<B...>);
+
+template <class... Arguments, std::size_t... J>
+auto tree_positions(std::index_sequence<J...>) -> decltype((
+    std::index_sequence<>() + ... +
+    std::conditional_t<tree::Tree<Arguments>, std::index_sequence<J>, std::index_sequence<>>()));
+
+/// The positions of the arguments that are trees.
+template <class... Arguments>
+using TreePositions =
+    decltype(tree_positions<Arguments...>(std::index_sequence_for<Arguments...>()));
+
 /// One value, or a tuple of several.
 template <class... T>
 using OneOrTuple = std::conditional_t<sizeof...(T) == 1, std::tuple_element_t<0, std::tuple<T...>>,

@@ -32,9 +32,6 @@ struct OutAxes {
 Forest map_over_batch(FlatFunction function, const Forest& arguments, const Forest& shared,
                       std::span<const AxisChoice> in_axes, std::span<const AxisChoice> out_axes);
 
-template <std::size_t... A, std::size_t... B>
-std::index_sequence<A..., B...> operator+(std::index_sequence<A...>, std::index_sequence<B...>);
-
 template <class... Choices, std::size_t... J>
 auto mapped_positions(const InAxes<Choices...>&, std::index_sequence<J...>) -> decltype((
     std::index_sequence<>() + ... +

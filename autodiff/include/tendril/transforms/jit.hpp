@@ -1,0 +1,133 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <tendril/detail/comparable.hpp>
+#include <tendril/detail/traced_call.hpp>
+
+namespace tendril {
+
+struct JitOptions {
+  /// How many recordings are kept. The one that has gone unused for longest makes room.
+  std::size_t capacity = 64;
+};
+
+namespace detail {
+
+/// The recordings of one function.
+class JitCache {
+ public:
+  struct Results {
+    /// Without leaves.
+    std::shared_ptr<const Forest> forest;
+    Tensors leaves;
+  };
+
+  explicit JitCache(const JitOptions& options);
+  JitCache(const JitCache&) = delete;
+  JitCache& operator=(const JitCache&) = delete;
+  ~JitCache();
+
+  Results call(FlatFunction function, const Forest& arguments);
+  std::string program(FlatFunction function, const Forest& arguments);
+  std::size_t size() const;
+  void clear();
+
+ private:
+  class Entries;
+
+  std::unique_ptr<Entries> entries_;
+};
+
+/// An argument as jit keeps it: text that is only pointed to is copied.
+template <class T>
+decltype(auto) kept(T&& argument) {
+  if constexpr (borrows_text<std::decay_t<T>>) {
+    return std::basic_string(argument);
+  } else {
+    return std::forward<T>(argument);
+  }
+}
+
+}  // namespace detail
+
+/// What `jit` returns. Copies share the function and its recordings, and threads may call them at
+/// once.
+template <class F>
+class Jitted {
+ public:
+  template <class Function>
+  Jitted(Function&& function, const JitOptions& options)
+      : shared_(new Shared{std::forward<Function>(function), detail::JitCache(options)}) {}
+
+  // A move copies, so that there is never one without a function.
+  Jitted(const Jitted&) = default;
+  Jitted& operator=(const Jitted&) = default;
+
+  template <class... Arguments>
+  auto operator()(Arguments&&... arguments) const {
+    return run(detail::kept(std::forward<Arguments>(arguments))...);
+  }
+
+  /// The optimised program for these arguments, one step a line. It is recorded if need be, but not
+  /// run.
+  template <class... Arguments>
+  std::string program(Arguments&&... arguments) const {
+    return print(detail::kept(std::forward<Arguments>(arguments))...);
+  }
+
+  /// How many recordings are kept now.
+  std::size_t cache_size() const { return shared_->cache.size(); }
+
+  /// Drops the recordings, so that the next call sees the function's captures as they then are.
+  void clear_cache() const { shared_->cache.clear(); }
+
+ private:
+  struct Shared {
+    F function;
+    detail::JitCache cache;
+  };
+
+  template <class... Arguments>
+  auto prepare(Arguments&&... arguments) const {
+    static_assert(
+        (detail::require_comparable(tree::detail::Reachable<Arguments, tree::DeclaredLeaves>()) &&
+         ...));
+    return detail::trace_call<detail::Tracing::plain, std::index_sequence_for<Arguments...>>(
+        "jit", shared_->function, std::forward<Arguments>(arguments)...);
+  }
+
+  template <class... Arguments>
+  auto run(Arguments&&... arguments) const {
+    using namespace detail;
+    const auto call = prepare(std::forward<Arguments>(arguments)...);
+    const JitCache::Results results = shared_->cache.call(flattened(call), call.inputs());
+    return result_or_void(Rebuilder(*results.forest, results.leaves, Rebuilder::Cells::kept)
+                              .make<ResultOf<decltype(call)>>(0));
+  }
+
+  template <class... Arguments>
+  std::string print(Arguments&&... arguments) const {
+    const auto call = prepare(std::forward<Arguments>(arguments)...);
+    return shared_->cache.program(detail::flattened(call), call.inputs());
+  }
+
+  std::shared_ptr<Shared> shared_;
+};
+
+/// `function`, recorded once for each signature and then replayed as an optimised program. The
+/// signature is the arguments' structure, static data, sharing, shapes, dtypes and devices.
+/// Captured Variables and Flags are read afresh on every call; other captures keep the value that
+/// they had when it was recorded. Reading a traced value is a TransformError.
+template <class F>
+  requires std::constructible_from<std::decay_t<F>, F>
+[[nodiscard]] Jitted<std::decay_t<F>> jit(F&& function, const JitOptions& options = {}) {
+  return {std::forward<F>(function), options};
+}
+
+}  // namespace tendril

@@ -1,0 +1,175 @@
+#include "attached_rule.hpp"
+
+#include <algorithm>
+
+#include "batching.hpp"
+#include "core/tracer.hpp"
+#include "identities.hpp"
+#include "ops/family.hpp"
+#include "tape.hpp"
+
+namespace tendril::detail {
+namespace {
+
+/// Its tracers hold zeros that stand for every derivative, so no result may depend on their values.
+constexpr TracerKind kTransposing{
+    .transform = "the transpose of a custom rule",
+    .has_real_value = false,
+    .remedy =
+        "a rule that reads or compares its derivatives serves one mode alone: reverse for "
+        "custom_vjp, forward for custom_jvp",
+};
+
+/// The primitive of one call. Its inputs are the saved values, the results and the arguments.
+struct CustomCall : Primitive {
+  LinearMaps maps;
+  std::size_t saved_count = 0;
+};
+
+/// Keeps the primitive alive as long as a tape or a program refers to it.
+struct CustomAttributes {
+  std::shared_ptr<const CustomCall> call;
+  bool operator==(const CustomAttributes&) const = default;
+};
+
+const CustomCall& as_custom(const Primitive& primitive) {
+  return static_cast<const CustomCall&>(primitive);
+}
+
+template <std::invocable<std::size_t> Get>
+auto collect(std::size_t begin, std::size_t end, const Get& get) {
+  std::vector<std::remove_cvref_t<decltype(get(0))>> values;
+  for (std::size_t i = begin; i < end; ++i) {
+    values.push_back(get(i));
+  }
+  return values;
+}
+
+/// `map`, or without one the transpose of `other`. The results have `specs`.
+Tensors apply_map(const LinearMap& map, const LinearMap& other, const Tensors& saved,
+                  const Tensors& derivatives, const Specs& specs) {
+  if (map) {
+    return map(saved, derivatives);
+  }
+  // The pullback of a linear map is its transpose, wherever it is taken.
+  Tape tape;
+  tape.record(
+      kTransposing, [&](const Tensors& probes) { return other(saved, probes); },
+      with_zeros(Tensors(specs.size()), specs));
+  return std::move(tape).pull(derivatives);
+}
+
+void custom_forward(Forward& rule) {
+  const CustomCall& custom = as_custom(rule.call().primitive);
+  const std::size_t count = rule.output_count();
+  const Tensors tangents =
+      collect(custom.saved_count + count, rule.call().inputs.size(), [&](std::size_t i) {
+        return rule.tangent(i).defined() ? rule.tangent(i) : zeros_like(rule.input(i));
+      });
+  const Tensors found = apply_map(
+      custom.maps.forward, custom.maps.reverse,
+      collect(0, custom.saved_count, [&](std::size_t i) { return rule.input(i); }), tangents,
+      collect(0, count, [&](std::size_t i) { return backend::spec_of(rule.output(i)); }));
+  for (std::size_t i = 0; i < count; ++i) {
+    rule.set_tangent(i, found[i]);
+  }
+}
+
+void custom_backward(Backward& rule) {
+  const CustomCall& custom = as_custom(rule.primitive());
+  const std::size_t first = custom.saved_count + rule.output_count();
+  const Tensors cotangents = collect(0, rule.output_count(), [&](std::size_t i) {
+    return rule.cotangent(i).defined() ? rule.cotangent(i) : backend::zeros(rule.output_spec(i));
+  });
+  const Tensors found = apply_map(
+      custom.maps.reverse, custom.maps.forward,
+      collect(0, custom.saved_count, [&](std::size_t i) { return rule.input(i); }), cotangents,
+      collect(first, rule.input_count(), [&](std::size_t i) { return rule.input_spec(i); }));
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    rule.add_cotangent(first + i, found[i]);
+  }
+}
+
+/// `map` for a batch of derivatives, and of those saved values that have one.
+LinearMap batched_map(const LinearMap& map, const std::vector<bool>& has_batch, std::int64_t size) {
+  if (!map) {
+    return {};
+  }
+  return [map, has_batch, size](const Tensors& saved, const Tensors& derivatives) {
+    Batched inputs{joined_lists(saved, derivatives), has_batch};
+    inputs.has_batch.resize(inputs.values.size(), true);
+    const auto one_example = [&](const Tensors& all) {
+      return map(part(all, 0, saved.size()), part(all, saved.size()));
+    };
+    return map_batch(one_example, inputs, size);
+  };
+}
+
+void custom_batch(Batch& rule) {
+  const CustomCall& custom = as_custom(rule.call().primitive);
+  const std::size_t saved_count = custom.saved_count;
+  const std::size_t first = saved_count + rule.outputs().size();
+  const std::vector<bool> has_batch =
+      collect(0, saved_count, [&](std::size_t i) { return rule.batched(i); });
+  const auto with_batch = [&](std::size_t i) { return rule.batched_input(i); };
+  const Tensors outputs =
+      attach_rule(custom.name,
+                  {batched_map(custom.maps.forward, has_batch, rule.size()),
+                   batched_map(custom.maps.reverse, has_batch, rule.size())},
+                  collect(0, saved_count, [&](std::size_t i) { return rule.input(i); }),
+                  collect(saved_count, first, with_batch),
+                  collect(first, rule.call().inputs.size(), with_batch));
+  std::ranges::copy(outputs, rule.outputs().begin());
+}
+
+constexpr Primitive kCustomCall{
+    .name = {},
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          for (std::size_t i = 0; i < outputs.size(); ++i) {
+            outputs[i] = backend::spec_of(call[as_custom(call.primitive).saved_count + i]);
+          }
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          for (std::size_t i = 0; i < outputs.size(); ++i) {
+            outputs[i] = call[as_custom(call.primitive).saved_count + i];
+          }
+        },
+    .jvp = custom_forward,
+    .vjp = custom_backward,
+    .batch = custom_batch,
+};
+
+}  // namespace
+
+bool is_being_transposed(const Tensor& tensor) {
+  return tensor.defined() && is_tracer(tensor) &&
+         (tracer_of(tensor).kind == &kTransposing || is_being_transposed(tracer_of(tensor).value));
+}
+
+std::optional<std::size_t> first_custom_result(const Primitive& primitive) {
+  if (primitive.jvp != custom_forward) {
+    return {};
+  }
+  return as_custom(primitive).saved_count;
+}
+
+Tensors attach_rule(std::string_view op, LinearMaps maps, const Tensors& saved,
+                    const Tensors& results, const Tensors& arguments) {
+  const auto custom =
+      std::make_shared<CustomCall>(CustomCall{kCustomCall, std::move(maps), saved.size()});
+  custom->name = op;
+  custom->residuals =
+      always({.inputs = saved.size() < 32 ? ~(kAllValues << saved.size()) : kAllValues});
+  std::vector<Input> inputs(saved.begin(), saved.end());
+  inputs.insert(inputs.end(), results.begin(), results.end());
+  inputs.insert(inputs.end(), arguments.begin(), arguments.end());
+  Tensors outputs(results.size());
+  if (!outputs.empty()) {
+    dispatch({*custom, inputs, CustomAttributes{custom}}, outputs);
+  }
+  return outputs;
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,223 @@
+#include <array>
+#include <map>
+
+#include <tendril/core.hpp>
+#include <tendril/transforms/control_flow.hpp>
+
+#include "../flat_call.hpp"
+#include "../leaf_axes.hpp"
+#include "../recorder.hpp"
+#include "../trace.hpp"
+#include "agreement.hpp"
+#include "constructs.hpp"
+#include "core/fail.hpp"
+
+namespace tendril::detail {
+namespace {
+
+constexpr std::string_view kOp = kScan.transform;
+constexpr AxisWords kWords{.op = kOp,
+                           .sizes = "lengths",
+                           .to_share = "give none or carry in its axes to what all steps share"};
+
+LeafAxes scan_axes(const Forest& arguments, const AxisChoice& for_xs) {
+  const std::array<AxisChoice, 2> choices{StateAxes{{everything, carry}}, for_xs};
+  return leaf_axes(kOp, arguments, settled_leaves(kOp, arguments), choices);
+}
+
+std::int64_t step_count(std::optional<std::int64_t> length) {
+  if (!length) {
+    fail<TransformError>(
+        "scan: no tensor is scanned over, so there is no number of steps; pass td::length(n)");
+  }
+  if (*length < 0) {
+    fail<ValueError>("scan: the length is ", *length, ", and must not be negative");
+  }
+  return *length;
+}
+
+class ScanLoop {
+ public:
+  ScanLoop(FlatFunction body, const Forest& arguments, std::optional<std::int64_t> length,
+           const ScanOptions& options)
+      : body_(body),
+        arguments_(arguments),
+        index_(arguments),
+        axes_(scan_axes(arguments, length ? AxisChoice(none) : options.axes)),
+        inputs_(align(kWords, arguments, axes_)),
+        order_{step_count(length ? length : inputs_.size), options.reverse},
+        check_(kOp, arguments) {
+    for (std::size_t leaf = 0; leaf < axes_.size(); ++leaf) {
+      if (inputs_.is_mapped[leaf]) {
+        xs_.push_back(inputs_.values[leaf]);
+      }
+    }
+  }
+
+  Forest run() {
+    Overlay whole;
+    const Tensors last = is_recording() || order_.length == 0 ? run_recorded() : run_plainly();
+    Forest results = check_.finish(last);
+    for (const Forest::Slot& slot : step_results_.variables) {
+      if (slot.leaf >= check_.size()) {
+        results.variables.push_back(slot);
+      }
+    }
+    results.trees.push_back(step_results_.trees[1]);
+    results.leaves = last;
+    whole.commit();
+    return results;
+  }
+
+ private:
+  /// What becomes of a write to a cell.
+  enum class Role { in_carry, sliced, passed_on };
+
+  Role note_write(const Cell& cell) {
+    const std::optional<std::size_t> leaf = index_.leaf_of(cell);
+    if (check_.holds(cell)) {
+      check_.note_write(cell);
+      return Role::in_carry;
+    }
+    if (!leaf || axes_[*leaf].carried) {
+      return Role::passed_on;
+    }
+    if (!axes_[*leaf].axis.get()) {
+      fail<TransformError>("scan: the body writes to ", describe(arguments_, *leaf),
+                           ", whose axis is none; give it carry to pass it from step to step");
+    }
+    return Role::sliced;
+  }
+
+  /// The body's leaves, given the carry and then a slice of each of `xs_`.
+  Tensors step_leaves(const Tensors& carry, const Tensors& slices) const {
+    Tensors leaves = carry;
+    std::size_t next = 0;
+    for (std::size_t leaf = carry.size(); leaf < axes_.size(); ++leaf) {
+      const Forest::Slot* slot = axes_[leaf].carried ? arguments_.variable_at(leaf) : nullptr;
+      leaves.push_back(inputs_.is_mapped[leaf] ? slices[next++]
+                       : slot != nullptr       ? read(slot->cell)
+                                               : inputs_.values[leaf]);
+    }
+    return leaves;
+  }
+
+  void write_stacked(const CellPointer& cell, const Tensor& stacked) const {
+    const std::size_t leaf = index_.leaf_of(*cell).value_or(0);
+    write(cell, place_axis(kOp, stacked, axes_[leaf].axis.get().value_or(0),
+                           [&] { return describe(arguments_, leaf); }));
+  }
+
+  /// Puts together the slices that the steps wrote to one leaf; the others stay as they were.
+  void write_slices(std::size_t leaf, Tensors slices) const {
+    slices.resize(order_.length);
+    for (std::int64_t step = 0; step < order_.length; ++step) {
+      if (!slices[step].defined() && inputs_.is_mapped[leaf]) {
+        slices[step] = inputs_.values[leaf][order_.index(step)];
+      }
+      if (!slices[step].defined() || !has_spec(slices[step], backend::spec_of(slices[0]))) {
+        fail<ShapeError>("scan: the steps leave ", describe(arguments_, leaf),
+                         " with different shapes or dtypes, which cannot be stacked");
+      }
+    }
+    write_stacked(arguments_.variable_at(leaf)->cell, stack_steps(std::move(slices), order_));
+  }
+
+  Tensors run_plainly() {
+    std::map<std::size_t, Tensors> written_slices;
+    Specs first_specs;
+    std::size_t steps = 0;
+    Forest results;
+    const FlatCall call(kOp, body_, arguments_, results);
+    const auto step = [&](const Tensors& given) {
+      Tensors next = call(step_leaves(part(given, 0, check_.size()), part(given, check_.size())));
+      const Specs specs = specs_of(next);
+      check_.check(results, specs);
+      if (steps == 0) {
+        step_results_ = results;
+        first_specs = specs;
+      }
+      require_interchangeable(kOp, {step_results_, 1, first_specs, "the first output"},
+                              {results, 1, specs, "a later one"});
+      for (const CellValue& each : call.writes()) {
+        if (const Role role = note_write(*each.cell); role == Role::passed_on) {
+          write(each.cell, each.value);
+        } else if (role == Role::sliced) {
+          Tensors& slices = written_slices[index_.leaf_of(*each.cell).value_or(0)];
+          slices.resize(steps);
+          slices.push_back(each.value);
+        }
+      }
+      ++steps;
+      return next;
+    };
+    Tensors last = sweep(step, part(inputs_.values, 0, check_.size()), xs_, order_);
+    for (auto& [leaf, slices] : written_slices) {
+      write_slices(leaf, std::move(slices));
+    }
+    return last;
+  }
+
+  /// The cells that are passed on join the carry, and those that are sliced join the outputs.
+  Tensors run_recorded() {
+    Specs specs = specs_of(inputs_.values);
+    for (std::size_t leaf = 0; leaf < specs.size(); ++leaf) {
+      if (inputs_.is_mapped[leaf]) {
+        specs[leaf].shape = backend::sizes(inputs_.values[leaf]).subspan(1);
+      }
+    }
+    const Trace trace(kScan, body_, arguments_, specs);
+    check_.check(trace.results(), trace.result_specs());
+    step_results_ = trace.results();
+    Cells passed_on;
+    Cells sliced;
+    for (const auto& [cell, spec] : trace.written(arguments_)) {
+      if (const Role role = note_write(*cell); role == Role::passed_on) {
+        require_steady(kOp, cell, spec, arguments_);
+        passed_on.push_back(cell);
+      } else if (role == Role::sliced) {
+        sliced.push_back(cell);
+      }
+    }
+    const std::size_t count = check_.size();
+    const std::size_t extra = passed_on.size();
+    const auto step = [&](const Tensors& given) {
+      const Overlay overlay;
+      write_all(passed_on, part(given, 0, extra));
+      const Tensors next = trace.replay(
+          arguments_, step_leaves(part(given, extra, count), part(given, extra + count)));
+      return joined_lists(read_all(passed_on), next, read_all(sliced));
+    };
+    const Tensors last =
+        sweep(step, joined_lists(read_all(passed_on), part(inputs_.values, 0, count)), xs_, order_);
+    write_all(passed_on, last);
+    const std::size_t result_count = trace.result_specs().size();
+    for (std::size_t i = 0; i < sliced.size(); ++i) {
+      write_stacked(sliced[i], last[extra + result_count + i]);
+    }
+    return part(last, extra, result_count);
+  }
+
+  FlatFunction body_;
+  const Forest& arguments_;
+  CellIndex index_;
+  LeafAxes axes_;
+  Aligned inputs_;
+  Sweep order_;
+  CarryCheck check_;
+  Tensors xs_;
+  /// The structure of what one step returns.
+  Forest step_results_;
+};
+
+}  // namespace
+
+Forest scan_forest(FlatFunction body, const Forest& arguments, std::optional<std::int64_t> length,
+                   const ScanOptions& options) {
+  Forest named = arguments;
+  named.trees.back().name = "xs";
+  named.trees.front().name = "the carry";
+  return ScanLoop(body, named, length, options).run();
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,132 @@
+// The cache of a jitted function.
+
+#include <algorithm>
+#include <iostream>
+#include <map>
+#include <mutex>
+
+#include <tendril/transforms/jit.hpp>
+
+#include "core/counters.hpp"
+#include "core/fail.hpp"
+#include "jit_entry.hpp"
+
+namespace tendril::detail {
+namespace {
+
+constexpr std::string_view kOp = "jit";
+constexpr int kRecordingsToWarnAt = 8;
+
+using Entry = std::shared_ptr<const JitEntry>;
+
+}  // namespace
+
+class JitCache::Entries {
+ public:
+  explicit Entries(std::size_t capacity) : capacity_(capacity) {}
+
+  Entry find_or_record(FlatFunction function, const Forest& arguments, const Tensors& leaves) {
+    if (Entry found = find(arguments, leaves)) {
+      return found;
+    }
+    // One at a time, so that a signature is recorded once and the function need not be thread-safe.
+    // Calls that have a recording go on meanwhile.
+    const std::scoped_lock lock(recording_);
+    if (Entry found = find(arguments, leaves)) {
+      return found;
+    }
+    const TimedScope timed(kOp, "recording_seconds");
+    Entry entry = std::make_shared<JitEntry>(function, arguments, leaves);
+    count_event(kOp, "recordings");
+    note_static_changes(arguments);
+    insert(entry);
+    return entry;
+  }
+
+  std::size_t size() const {
+    const std::scoped_lock lock(mutex_);
+    return entries_.size();
+  }
+
+  void clear() {
+    std::vector<Entry> dropped;
+    const std::scoped_lock lock(mutex_);
+    dropped.swap(entries_);
+  }
+
+ private:
+  Entry find(const Forest& arguments, const Tensors& leaves) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find_if(
+        entries_, [&](const Entry& entry) { return entry->serves(arguments, leaves); });
+    if (found == entries_.end()) {
+      return nullptr;
+    }
+    std::rotate(entries_.begin(), found, found + 1);
+    return entries_.front();
+  }
+
+  void insert(const Entry& entry) {
+    // Users' objects die with an entry, and their destructors must not run under the lock.
+    std::vector<Entry> before;
+    const std::scoped_lock lock(mutex_);
+    before = joined_lists(std::vector{entry}, entries_);
+    entries_.clear();
+    for (const Entry& each : before) {
+      if (entries_.size() < capacity_ && !each->expired()) {
+        entries_.push_back(each);
+      }
+    }
+  }
+
+  /// Counts a recording against each piece of static data that differs from the recording before.
+  void note_static_changes(const Forest& arguments) {
+    for (std::size_t i = 0; i < std::min(arguments.trees.size(), last_recorded_.size()); ++i) {
+      const Forest::Tree& tree = arguments.trees[i];
+      for (const std::string& path : differences(last_recorded_[i].structure, tree.structure)) {
+        const std::string name = describe(arguments, tree) + (path.empty() ? "" : " at " + path);
+        if (++changes_[name] + 1 == kRecordingsToWarnAt) {
+          std::cerr << concatenate("tendril: jit has recorded a function ", kRecordingsToWarnAt,
+                                   " times because ", name,
+                                   " keeps changing. It is static data; pass a Tensor instead\n");
+        }
+      }
+    }
+    last_recorded_ = arguments.trees;
+  }
+
+  std::size_t capacity_;
+  mutable std::mutex mutex_;
+  /// The most recently used first.
+  std::vector<Entry> entries_;
+
+  std::recursive_mutex recording_;
+  std::vector<Forest::Tree> last_recorded_;
+  std::map<std::string, std::int64_t> changes_;
+};
+
+JitCache::JitCache(const JitOptions& options)
+    : entries_(std::make_unique<Entries>(options.capacity)) {
+  if (options.capacity == 0) {
+    fail<ValueError>("jit: the capacity must be at least 1");
+  }
+}
+
+JitCache::~JitCache() = default;
+
+JitCache::Results JitCache::call(FlatFunction function, const Forest& arguments) {
+  Tensors leaves = settled_leaves(kOp, arguments);
+  const Entry entry = entries_->find_or_record(function, arguments, leaves);
+  return JitEntry::run(entry, arguments, std::move(leaves));
+}
+
+std::string JitCache::program(FlatFunction function, const Forest& arguments) {
+  const Entry entry = entries_->find_or_record(function, arguments, settled_leaves(kOp, arguments));
+  return entry->routine().executable().to_string();
+}
+
+std::size_t JitCache::size() const { return entries_->size(); }
+
+void JitCache::clear() { entries_->clear(); }
+
+}  // namespace tendril::detail

@@ -1,0 +1,78 @@
+#include "jit_entry.hpp"
+
+#include <algorithm>
+
+#include <tendril/default_device.hpp>
+
+namespace tendril::detail {
+namespace {
+
+constexpr TracerKind kJit{
+    .transform = "jit",
+    .has_real_value = false,
+    .remedy = "branch with cond or where, loop with while_loop, see it with hook, or return it",
+};
+
+bool has_traits(const Cell& cell, const CellTraits& traits) {
+  return cell.is_tied() == traits.tied && cell.is_frozen() == traits.frozen &&
+         cell.tags() == traits.tags;
+}
+
+}  // namespace
+
+JitEntry::JitEntry(FlatFunction function, const Forest& arguments, const Tensors& leaves)
+    : trees_(arguments.trees),
+      specs_(specs_of(leaves)),
+      default_dtype_(default_dtype()),
+      default_device_(default_device()),
+      trace_(kJit, function, arguments, specs_, &guards_) {
+  guards_.finish();
+  for (const Forest::Slot& slot : arguments.variables) {
+    variables_.push_back({slot.first_leaf, slot.cell->traits(), nullptr});
+  }
+  const CellIndex index(arguments);
+  for (const Guards::Guard& guard : guards_.all()) {
+    if (const auto leaf = guard.cell != nullptr ? index.leaf_of(*guard.cell) : std::nullopt) {
+      variables_[arguments.variable_at(*leaf) - arguments.variables.data()].pinned = guard.cell;
+    }
+  }
+  std::vector<Forest::Slot>& returned = trace_.results().variables;
+  for (std::size_t i = 0; i < returned.size(); ++i) {
+    if (const std::optional<std::size_t> leaf = index.leaf_of(*returned[i].cell)) {
+      returned_arguments_.emplace_back(i, *leaf);
+      returned[i].cell = nullptr;
+    }
+  }
+}
+
+bool JitEntry::serves(const Forest& arguments, const Tensors& leaves) const {
+  const auto same_tree = [](const Forest::Tree& a, const Forest::Tree& b) {
+    return a.structure == b.structure;
+  };
+  const auto same_variable = [](const Forest::Slot& slot, const Variable& recorded) {
+    return slot.first_leaf == recorded.first_leaf && has_traits(*slot.cell, recorded.traits) &&
+           (recorded.pinned == nullptr || recorded.pinned == slot.cell.get());
+  };
+  return default_dtype_ == default_dtype() && default_device_ == default_device() &&
+         std::ranges::equal(leaves, specs_, has_spec) &&
+         std::ranges::equal(arguments.trees, trees_, same_tree) &&
+         std::ranges::equal(arguments.variables, variables_, same_variable) && guards_.hold() &&
+         trace_.applies(arguments);
+}
+
+JitCache::Results JitEntry::run(const std::shared_ptr<const JitEntry>& entry,
+                                const Forest& arguments, Tensors leaves) {
+  entry->guards_.pass_outwards();
+  JitCache::Results results{.forest = {entry, &entry->trace_.results()},
+                            .leaves = entry->trace_.replay(arguments, std::move(leaves))};
+  if (!entry->returned_arguments_.empty()) {
+    const auto forest = std::make_shared<Forest>(*results.forest);
+    for (const auto& [position, leaf] : entry->returned_arguments_) {
+      forest->variables[position].cell = arguments.variable_at(leaf)->cell;
+    }
+    results.forest = forest;
+  }
+  return results;
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <tendril/transforms/jit.hpp>
+
+#include "trace.hpp"
+
+namespace tendril::detail {
+
+/// One recording of a jitted function, with all that decides whether it serves a call. It keeps
+/// none of the tensors or cells that it was called with.
+class JitEntry {
+ public:
+  /// `leaves` are the settled ones of `arguments`.
+  JitEntry(FlatFunction function, const Forest& arguments, const Tensors& leaves);
+
+  bool serves(const Forest& arguments, const Tensors& leaves) const;
+
+  /// Whether it will never serve a call again.
+  bool expired() const { return guards_.expired() || trace_.expired(); }
+
+  static JitCache::Results run(const std::shared_ptr<const JitEntry>& entry,
+                               const Forest& arguments, Tensors leaves);
+
+  const std::vector<Forest::Tree>& trees() const { return trees_; }
+  const Routine& routine() const { return trace_.routine(); }
+
+ private:
+  struct Variable {
+    std::size_t first_leaf;
+    CellTraits traits;
+    /// The function also reached it through a capture, so no other cell can take its place.
+    const Cell* pinned;
+  };
+
+  std::vector<Forest::Tree> trees_;
+  Specs specs_;
+  std::vector<Variable> variables_;
+  DType default_dtype_;
+  Device default_device_;
+  Guards guards_;
+  Trace trace_;
+  /// The results' Variables that are arguments: a position among the former, and a leaf.
+  std::vector<std::pair<std::size_t, std::size_t>> returned_arguments_;
+};
+
+}  // namespace tendril::detail

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "executable/executable.hpp"
+#include "program.hpp"
+
+namespace tendril::detail {
+
+/// A Program that runs as an Executable whenever no transform has a part in the call. It is
+/// optimised the first time that happens. Threads may share it.
+class Routine {
+ public:
+  explicit Routine(Program program)
+      : program_(std::move(program)), has_effects_(program_.has_effects()) {}
+
+  const Program& program() const { return program_; }
+  bool has_effects() const { return has_effects_; }
+  const Executable& executable() const;
+
+  /// `inputs` must have the recorded specs.
+  Tensors run(const Tensors& inputs, Effects effects = Effects::keep) const;
+
+ private:
+  Program program_;
+  bool has_effects_;
+  mutable std::once_flag optimised_;
+  mutable std::optional<Executable> executable_;
+};
+
+}  // namespace tendril::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "routine.hpp"
+#include "state/guards.hpp"
+#include "state/overlay.hpp"
+
+namespace tendril::detail {
+
+/// A recording of the user's function that includes what it does with Variables. Each one that it
+/// reads is an input, and each one that it writes an output.
+class Trace {
+ public:
+  /// Runs `function` once, on tensors that have `specs` in place of the leaves of `arguments`.
+  Trace(const TracerKind& kind, FlatFunction function, const Forest& arguments, const Specs& specs,
+        Guards* guards = nullptr);
+
+  /// Does what the function would for these leaves, and returns those of its results. `arguments`
+  /// gives the cells, and may be any forest with the structure of the recorded one.
+  Tensors replay(const Forest& arguments, Tensors leaves) const;
+
+  /// Whether a replay is right for `arguments` now: the Variables that the function captured still
+  /// have their shapes and are not among them, and the tracers that it captured are in reach.
+  bool applies(const Forest& arguments) const;
+
+  /// Whether it captured a tracer of a transform that is not active on this thread.
+  bool expired() const;
+
+  /// The structure of the results, without leaves.
+  const Forest& results() const { return results_; }
+  Forest& results() { return results_; }
+  const Specs& result_specs() const { return result_specs_; }
+
+  /// Each cell that a replay writes, with the spec of what it gets.
+  std::vector<std::pair<CellPointer, backend::Spec>> written(const Forest& arguments) const;
+
+  const Routine& routine() const { return *routine_; }
+
+ private:
+  /// An input after the arguments: a Variable, or else a tracer of an outer transform.
+  struct Capture {
+    CellPointer cell;
+    Tensor tracer;
+  };
+
+  /// A captured cell, or else that of an argument.
+  struct Target {
+    CellPointer cell;
+    std::size_t leaf;
+
+    const CellPointer& in(const Forest& arguments) const {
+      return cell ? cell : arguments.variable_at(leaf)->cell;
+    }
+  };
+
+  std::unique_ptr<const Routine> routine_;
+  std::vector<Capture> captures_;
+  std::vector<Target> targets_;
+  /// Those that are read or written, in order of address.
+  std::vector<const Cell*> captured_cells_;
+  Forest results_;
+  Specs result_specs_;
+};
+
+}  // namespace tendril::detail
