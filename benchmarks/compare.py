@@ -159,6 +159,9 @@ def compare(arguments: argparse.Namespace, tendril: GoogleBenchmark) -> None:
     if {"tape_100k", "tape_1m"} <= ours.keys():
         growth = ours["tape_1m"] / ours["tape_100k"]
         print(f"\nA tape ten times as long takes {growth:.1f} times the time.")
+    for workload in filter(re.compile("^deep_chain").match, workloads):
+        peak = tendril.report(workload, 0.001)["benchmarks"][0]["peak_bytes"]
+        print(f"\n`{workload}` holds {peak / 1e6:.1f} MB at its peak.")
 
 
 def main() -> None:
