@@ -54,7 +54,9 @@ class Batcher final : public Interpreter {
       batched.push_back(own_tracer(*this, *input) != nullptr);
     }
     // Any other rule may read an input more than once.
-    const Unwrapped unwrapped(*this, call, primitive.batch == backend::broadcasting_batch);
+    const Unwrapped unwrapped(*this, call,
+                              primitive.batch == backend::broadcasting_batch ||
+                                  primitive.reuse == backend::Reuse::first_input);
     const Call inner = unwrapped.call();
     backend::Batch rule(inner, batched, size_, outputs);
     try {

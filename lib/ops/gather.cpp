@@ -185,8 +185,17 @@ template <Update How>
 void scatter_batch(Batch& rule) {
   const auto& where = rule.call().attributes.as<GatherAttributes>();
   BatchedIndices indices(rule, 2);
-  const Tensor x = rule.batched_input(0);
   const Tensor values = rule.batched_input(1);
+  if (rule.batched(0) && (!indices.batched || where.axis == 0)) {
+    // As it came, donated or not, so that a loop of updates stays linear.
+    const GatherAttributes shifted{indices.batched ? where.axis : where.axis + 1, where.op};
+    if (indices.batched) {
+      indices.pair_with_batch(rule);
+    }
+    rule.set_output(0, scatter(How, rule.call().inputs[0], values, indices.tensors, shifted));
+    return;
+  }
+  const Tensor x = rule.batched_input(0);
   if (!indices.batched) {
     rule.set_output(0, scatter(How, x, values, indices.tensors, {where.axis + 1, where.op}));
     return;

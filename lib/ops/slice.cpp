@@ -95,8 +95,12 @@ constexpr Primitive kUpdateSlice{
     .vjp = update_vjp<How>,
     .batch =
         [](Batch& rule) {
-          rule.set_output(0, update_slice(How, rule.batched_input(0), rule.batched_input(1),
-                                          batched_slice(rule)));
+          const SliceAttributes slice = batched_slice(rule);
+          const Tensor values = rule.batched_input(1);
+          // As it came, donated or not, so that a loop of updates stays linear.
+          rule.set_output(0, rule.batched(0)
+                                 ? update_slice(How, rule.call().inputs[0], values, slice)
+                                 : update_slice(How, rule.batched_input(0), values, slice));
         },
     .reuse = backend::Reuse::first_input,
 };

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <tendril/core.hpp>
+#include <tendril/metrics.hpp>
 #include <tendril/transforms.hpp>
 
 #include "support/catch.hpp"
@@ -157,6 +158,28 @@ TEST_CASE("a scan of a length needs no xs, and jit does not unroll it") {
   const auto twice = [](auto n, auto /*x*/) { return std::pair(2 * n, none); };
   expect_values(scan(twice, 1, length(4)).first, {}, {16});
   check_throws<ValueError>([&] { return scan(twice, 1, length(-1)); }, {"length", "-1"});
+}
+
+TEST_CASE("the gradient of a loop over slices copies in proportion to its length, under vmap too") {
+  const Unary sliced = [](const Tensor& xs) {
+    const auto step = [](const Tensor& c, const Tensor& x) { return std::pair(c * x, none); };
+    return sum(scan(step, ones({64}), xs).first);
+  };
+  const Unary gathered = [](const Tensor& xs) {
+    const auto step = [&](const Tensor& c, const Tensor& i) { return std::pair(c * xs(i), none); };
+    return sum(scan(step, ones({64}), arange(xs.shape()[0])).first);
+  };
+  for (const Unary& f : {Unary(vmap(grad(sliced))), Unary(vmap(grad(gathered)))}) {
+    const auto bytes_for = [&](int steps) {
+      const Tensor xs = ones({2, steps, 64});
+      const metrics::PeakMemory meter;
+      const Tensor gradient = f(xs);
+      const std::int64_t bytes = meter.allocated_bytes();
+      expect_close(gradient, xs);
+      return bytes;
+    };
+    CHECK(bytes_for(400) < 15 * bytes_for(40));
+  }
 }
 
 TEST_CASE("only the branch taken runs, and examples that do not take it raise no index error") {
