@@ -43,7 +43,8 @@ TEST_CASE("a callback may be generic, mutable or move-only, and the tree may hav
   auto callback = [&total, step = std::make_unique<int>(2)](const auto& none) mutable {
     total += (*step)++ + static_cast<int>(none.size());
   };
-  CHECK(td::hook(std::vector<Tensor>(), std::move(callback)).empty());
+  const std::vector<Tensor> same = td::hook(std::vector<Tensor>(), std::move(callback));
+  CHECK(same.empty());
   CHECK(total == 2);
 }
 

@@ -79,7 +79,7 @@ HookOverrides checked_overrides(std::vector<HookOverride> overrides);
 /// Puts callbacks before this thread's others until the end of the scope. They must outlive it.
 class HookScope {
  public:
-  explicit HookScope(const HookOverrides& overrides);
+  explicit HookScope(const HookOverrides& given);
   HookScope(const HookScope&) = delete;
   HookScope& operator=(const HookScope&) = delete;
   ~HookScope();
@@ -104,7 +104,7 @@ concept HasOneParameter =
 template <class T = void, detail::NotAName Callback>
 detail::HookOverride on(std::string_view name, Callback callback) {
   if constexpr (!std::is_void_v<T>) {
-    return {std::string(name), detail::make_callback<T>(std::move(callback))};
+    return {std::string(name), detail::make_callback<std::remove_cvref_t<T>>(std::move(callback))};
   } else if constexpr (detail::HasOneParameter<Callback>) {
     using Seen = decltype(detail::parameter_of(std::function(std::move(callback))));
     return tendril::on<Seen>(name, std::move(callback));
