@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <tendril/detail/hook_site.hpp>
+#include <tendril/detail/traced_call.hpp>
 
 // A hook shows real values from inside any transform. Hooks fire in program order, once for each
 // execution, whether or not their result is used. A callback runs on the calling thread, outside
@@ -119,12 +120,13 @@ detail::HookOverride on(std::string_view name, Callback callback) {
 /// backward passes. jit does not record again for it. A name that is never reached is ignored; a
 /// callback for another type than its hook's tree is a TransformError when that hook fires.
 template <class F, std::same_as<detail::HookOverride>... Overrides>
-auto with_hooks(F function, Overrides... callbacks) {
-  return [function = std::move(function),
+  requires std::constructible_from<std::decay_t<F>, F>
+[[nodiscard]] auto with_hooks(F&& function, Overrides... callbacks) {
+  return [held = detail::Held<F>{std::forward<F>(function)},
           overrides = detail::checked_overrides({std::move(callbacks)...})]<class... Arguments>(
              Arguments&&... arguments) -> decltype(auto) {
     const detail::HookScope scope(overrides);
-    return std::invoke(function, std::forward<Arguments>(arguments)...);
+    return std::invoke(held.function, std::forward<Arguments>(arguments)...);
   };
 }
 
