@@ -56,6 +56,11 @@ target_link_libraries(cuda_tests PRIVATE tendril_cuda_emulated)
 target_include_directories(cuda_tests PRIVATE emulation/include)
 target_compile_options(cuda_tests PRIVATE -Wno-unknown-pragmas)
 
+add_executable(ops_by_device_page ops_by_device_page.cpp on_emulation.cpp)
+target_link_libraries(ops_by_device_page PRIVATE tendril_test_support tendril_cuda_emulated)
+add_dependencies(cuda_tests ops_by_device_page)
+add_test(NAME cuda/ops_by_device_page COMMAND ops_by_device_page check)
+
 if(TENDRIL_CAN_SANITIZE_KERNELS)
   set(faults reads_past_the_end overruns_shared_memory misaligned_pack)
   set(reports heap-buffer-overflow use-after-poison "misaligned address")

@@ -64,7 +64,11 @@ std::string on_cpu(const Primitive& primitive) {
   if (primitive.kernel != nullptr) {
     return "kernel";
   }
-  return primitive.definition != nullptr ? "definition" : "built in";
+  if (primitive.definition == nullptr) {
+    return "built in";
+  }
+  return primitive.shortcut != nullptr ? "kernel for some calls; otherwise definition"
+                                       : "definition";
 }
 
 std::string on_module(const Primitive& primitive, const Coverage& coverage) {
