@@ -1,6 +1,7 @@
 #include "fused_group.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <numeric>
 #include <vector>
@@ -27,6 +28,10 @@ constexpr std::int64_t kStreamedBytes = 16 << 20;
 constexpr std::int64_t kStreamedBlockBytes = 512;
 /// What an addition gets through in about the time that it takes to wake a thread and join it.
 constexpr std::int64_t kGrainBytes = 128 << 10;
+/// An array this large is in no thread's own cache, so nothing is lost if each takes the next share
+/// as it becomes free, and a slow thread then holds up no other.
+constexpr std::int64_t kSharedOutBytes = 8 << 20;
+constexpr std::int64_t kShareBytes = 128 << 10;
 /// A multiple of the lanes of every vector, so that only the last block has a tail.
 constexpr std::int64_t kLanes = 64;
 
@@ -141,10 +146,21 @@ void FusedGroup::run(std::span<const backend::Input> inputs, std::span<Tensor> o
     run_elements(arrays, 0, size_);
     return;
   }
-  cpu::parallel_for((size_ + block_ - 1) / block_, grain_,
-                    [&](std::int64_t first, std::int64_t last) {
-                      run_elements(arrays, first * block_, std::min(last * block_, size_));
-                    });
+  const std::int64_t blocks = (size_ + block_ - 1) / block_;
+  const auto run_blocks = [&](std::int64_t first, std::int64_t last) {
+    run_elements(arrays, first * block_, std::min(last * block_, size_));
+  };
+  if (size_ * code_.item_bytes < kSharedOutBytes) {
+    cpu::parallel_for(blocks, grain_, run_blocks);
+    return;
+  }
+  const std::int64_t share = kShareBytes / code_.item_bytes / block_;
+  std::atomic<std::int64_t> next = 0;
+  cpu::parallel_parts(cpu::part_count(blocks, share), [&](int /*part*/) {
+    for (std::int64_t first = 0; (first = next.fetch_add(share)) < blocks;) {
+      run_blocks(first, first + share);
+    }
+  });
 }
 
 void FusedGroup::run_elements(const Arrays& arrays, std::int64_t begin, std::int64_t end) const {
