@@ -23,7 +23,7 @@ inline void check_same(const Tensors& actual, const Tensors& expected) {
   REQUIRE(actual.size() == expected.size());
   for (std::size_t i = 0; i < actual.size(); ++i) {
     INFO("result " << i);
-    CHECK(bit_mismatch(actual[i], expected[i]) == std::string());
+    expect_same_bits(actual[i], expected[i]);
   }
 }
 

@@ -67,7 +67,7 @@ Tensor random_operand(const Shape& shape, Generator& generator) {
   }
   const DType dtype = pick(
       std::array{float32, float32, float32, float64, float16, bfloat16, int32, bool_}, generator);
-  const Tensor x = noise(static_cast<int>(generator() % 100), own, dtype);
+  Tensor x = noise(static_cast<int>(generator() % 100), own, dtype);
   switch (generator() % 6) {
     case 0:
       return transpose(contiguous(transpose(x)));
@@ -125,7 +125,7 @@ TEST_CASE("a chain of elementwise steps is one group, at every size and in every
 }
 
 TEST_CASE("arrays that no cache holds give the same bits in their shorter blocks") {
-  const Tensor u = arange(1'500'001, float32) * 1e-6;
+  const Tensor u = arange(2'200'001, float32) * 1e-6;
   check_against_eager(chain, {u, flip(u)});
 }
 
@@ -147,7 +147,7 @@ TEST_CASE("any two arithmetic steps in a row round as they do apart") {
       [](T t, T x) { return t - x; }, [](T t, T x) { return x - t; },
       [](T t, T x) { return t * x; }, [](T t, T x) { return x * t; },
       [](T t, T) { return -t; },      [](T t, T) { return square(t); },
-      [](T t, T) { return t - t; },
+      [](T t, T) { return t + t; },
   };
   const auto pairs = [](const Tensors& x) {
     Tensors results;
@@ -238,9 +238,9 @@ TEST_CASE("several threads run one executable at once") {
   const Executable executable = compiled(chain, {zeros({50, 60}), zeros({60})});
   std::array<std::string, 4> problems;
   {
-    std::vector<std::jthread> threads;
+    std::array<std::jthread, problems.size()> threads;
     for (std::size_t own = 0; own < problems.size(); ++own) {
-      threads.emplace_back([&, own] {
+      threads[own] = std::jthread([&, own] {
         const Tensors x{noise(static_cast<int>(own), {50, 60}), noise(9, {60})};
         const Tensor expected = chain(x)[0];
         for (int round = 0; round < 500; ++round) {

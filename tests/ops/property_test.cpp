@@ -10,6 +10,7 @@
 #include "support/catch.hpp"
 #include "support/expect.hpp"
 #include "support/recorded.hpp"
+#include "support/same_bits.hpp"
 
 namespace tendril::testing {
 namespace {
@@ -109,6 +110,7 @@ Tensor looped(F f, T batch) {
 }
 
 Tensor batched(F f, T batch) { return vmap(f)(batch); }
+Tensor jitted(F f, T x) { return jit(f)(x); }
 Tensor gradient(F f, T x) { return grad(f)(x); }
 Tensor pushed(F f, T x, T tangent) { return jvp(f, x, tangent).second; }
 
@@ -176,6 +178,9 @@ const std::vector<std::vector<Way>>& levels() {
                          tensor({true, false}));
         }}},
       {{"a call", [](F f, T x) { return f(x); }},
+       {"jit", jitted},
+       {"jit that captures",
+        [](F f, T x) { return jitted([&](T zero) { return f(x + zero); }, zeros({}, float64)); }},
        {"a program",
         [](F f, T x) {
           return recorded([&](const std::vector<Tensor>& at) { return f(at[0]); }, {x}).value;
@@ -214,6 +219,7 @@ void check_seed(std::uint64_t seed) {
   INFO("seed " << seed << ":" << text << "\n" << first.text << "\nagainst " << second.text);
   CHECK_NOTHROW(check_grads(program, x));
   CHECK_NOTHROW(expect_close(first.function(x), second.function(x), 1e-9));
+  CHECK_NOTHROW(expect_same_bits(jitted(first.function, x), first.function(x)));
 }
 
 }  // namespace

@@ -15,6 +15,7 @@
 #include "support/op_table.hpp"
 #include "support/outside_devices.hpp"
 #include "support/recorded.hpp"
+#include "support/same_bits.hpp"
 
 namespace tendril::testing {
 namespace {
@@ -209,6 +210,31 @@ TEST_CASE("a recorded program infers each result's spec and replays to the same 
       const auto [value, inferred] = recorded(op, x);
       report(mismatch(value, exact(eager), eager.dtype()));
       CHECK(inferred == backend::spec_of(eager));
+    });
+  });
+}
+
+TEST_CASE("under jit each op and its derivatives give the eager bits, in every dtype") {
+  for_each_sample(kAllDTypes, [](const Sample& sample) {
+    const Tensors x = sample.arguments();
+    if (sample.row.traits.data_dependent_shape) {
+      CHECK_THROWS_AS(jit(sample.row.op)(x), TransformError);
+      return;
+    }
+    with_derivatives(sample, [&](const Op& op) {
+      // An op alone would have nothing to be fused with.
+      const Op between_others = [&](const Tensors& at) {
+        const Tensor y = op(mapped(at, [](const Tensor& a) { return maximum(a, a); }));
+        return minimum(y, y);
+      };
+      for (const Op& function : {op, between_others}) {
+        const Op jitted = jit(function);
+        for (const Tensors& at : {x, mapped(x, column_major)}) {
+          report(bit_mismatch(jitted(at), function(at)));
+        }
+      }
+      INFO("on constants");
+      report(bit_mismatch(jit(Op([&](const Tensors&) { return op(x); }))(Tensors{}), op(x)));
     });
   });
 }

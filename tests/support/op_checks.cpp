@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tendril/transforms/jit.hpp>
 #include <tendril/transforms/jvp.hpp>
 #include <tendril/transforms/vjp.hpp>
 
@@ -97,6 +98,10 @@ void check_table_on(Device device) {
       const Tensor result = op(there);
       CHECK(result.device() == device);
       check_close(result, op(x));
+      if (sample.dtype == float32 && !sample.row.traits.data_dependent_shape) {
+        INFO("under jit");
+        check_close(jit(op)(there), result);
+      }
     });
   });
 }

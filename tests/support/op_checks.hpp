@@ -39,7 +39,7 @@ bool is_differentiable(const Sample& sample, const Tensors& x);
 void with_derivatives(const Sample& sample, const std::function<void(const Op&)>& check);
 
 /// Checks every row on a device: its values against the reference, and its derivatives against the
-/// CPU's.
+/// CPU's, eagerly and under jit.
 void check_table_on(Device device);
 
 }  // namespace tendril::testing

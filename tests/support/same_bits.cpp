@@ -6,6 +6,8 @@
 #include <tendril/backend/layout.hpp>
 #include <tendril/core.hpp>
 
+#include "support/catch.hpp"
+
 namespace tendril::testing {
 
 std::string bit_mismatch(const Tensor& actual, const Tensor& expected) {
@@ -33,6 +35,12 @@ std::string bit_mismatch(const Tensor& actual, const Tensor& expected) {
     }
   }
   return text.str();
+}
+
+void expect_same_bits(const Tensor& actual, const Tensor& expected) {
+  const std::string problem = bit_mismatch(actual, expected);
+  INFO(problem);
+  CHECK(problem.empty());
 }
 
 }  // namespace tendril::testing

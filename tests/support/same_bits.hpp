@@ -10,4 +10,7 @@ namespace tendril::testing {
 /// count as one, since IEEE 754 leaves open which of two an op passes on.
 std::string bit_mismatch(const Tensor& actual, const Tensor& expected);
 
+/// Checks that there is no such difference.
+void expect_same_bits(const Tensor& actual, const Tensor& expected);
+
 }  // namespace tendril::testing
