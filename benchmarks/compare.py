@@ -42,7 +42,15 @@ TARGETS = {
     ("matmul_1024", "libtorch"): 0.9,
     ("evoformer_forward", "libtorch"): 2,
     ("evoformer_grad", "libtorch"): 2.5,
+    ("fused_chain", "JAX"): 0.9,
+    ("pendulum_jit", "JAX"): 10,
+    ("pendulum_jit_first", "JAX"): 100,
     ("tree_roundtrip", "JAX"): 8,
+}
+
+TENFOLD = {
+    "A tape": ("tape_100k", "tape_1m"),
+    "The first call of a jitted function": ("jit_first_10k", "jit_first_100k"),
 }
 
 
@@ -156,9 +164,10 @@ def compare(arguments: argparse.Namespace, tendril: GoogleBenchmark) -> None:
         ours[workload] = times["Tendril"]
         for row in rows(workload, times):
             print_row(row)
-    if {"tape_100k", "tape_1m"} <= ours.keys():
-        growth = ours["tape_1m"] / ours["tape_100k"]
-        print(f"\nA tape ten times as long takes {growth:.1f} times the time.")
+    for subject, (short, long) in TENFOLD.items():
+        if {short, long} <= ours.keys():
+            growth = ours[long] / ours[short]
+            print(f"\n{subject} ten times as long takes {growth:.1f} times the time.")
     for workload in filter(re.compile("^deep_chain").match, workloads):
         peak = tendril.report(workload, 0.001)["benchmarks"][0]["peak_bytes"]
         print(f"\n`{workload}` holds {peak / 1e6:.1f} MB at its peak.")

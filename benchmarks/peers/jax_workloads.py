@@ -16,6 +16,7 @@ from jax_attention import ATTENTION_WORKLOADS
 
 Mlp = list[dict[str, jax.Array]]
 Step = Callable[[], object]
+Gradient = Callable[[jax.Array, jax.Array], tuple[jax.Array, jax.Array]]
 
 
 def normal(seed: int, *shape: int) -> jax.Array:
@@ -61,16 +62,38 @@ def training_step(
     return step
 
 
-def pendulum_grad() -> Step:
+def jitted_pendulum() -> Gradient:
     def swing(q: jax.Array, p: jax.Array) -> jax.Array:
         for _ in range(100):
             p -= 0.01 * jnp.sin(q)
             q += 0.01 * p
         return jnp.sum(q * q)
 
-    gradient = jax.jit(jax.grad(swing, argnums=(0, 1)))
+    gradient: Gradient = jax.jit(jax.grad(swing, argnums=(0, 1)))
+    return gradient
+
+
+def pendulum_grad() -> Step:
+    gradient = jitted_pendulum()
     q, p = normal(0, 8), normal(1, 8)
     return lambda: gradient(q, p)[0].block_until_ready()
+
+
+def pendulum_jit_first() -> Step:
+    q, p = normal(0, 8), normal(1, 8)
+    return lambda: jitted_pendulum()(q, p)[0].block_until_ready()
+
+
+def chain(shape: tuple[int, ...], dtype: str) -> Step:
+    compiled = jax.jit(lambda u, v: jnp.tanh(u * v + 1) * u - 0.5 * jnp.exp(-v * v))
+    with jax.enable_x64(dtype == "float64"):
+        u, v = normal(0, *shape), normal(1, *shape)
+
+    def step() -> object:
+        with jax.enable_x64(dtype == "float64"):
+            return compiled(u, v).block_until_ready()
+
+    return step
 
 
 def tiny_mlp_step() -> Step:
@@ -101,10 +124,19 @@ def tree_roundtrip() -> Step:
     return step
 
 
-WORKLOADS = {
+WORKLOADS: dict[str, Callable[[], Step]] = {
     make.__name__: make
     for make in (pendulum_grad, tiny_mlp_step, mlp_step, per_example, tree_roundtrip)
 } | ATTENTION_WORKLOADS
+WORKLOADS |= {
+    "fused_chain": functools.partial(chain, (1 << 22,), "float32"),
+    "fused_chain_odd": functools.partial(chain, (1009, 997), "float32"),
+    "fused_chain_f64": functools.partial(chain, (1 << 22,), "float64"),
+    "pendulum_jit": pendulum_grad,
+    "pendulum_jit_first": pendulum_jit_first,
+    "tiny_mlp_step_jit": tiny_mlp_step,
+    "mlp_step_jit": mlp_step,
+}
 
 
 @functools.cache
@@ -118,9 +150,11 @@ def seconds_per_call(step: Step, duration: float) -> float:
     calls = 0
     start = time.perf_counter()
     while (elapsed := time.perf_counter() - start) < duration or calls == 0:
-        for _ in range(10):
+        # The first call goes alone, since one that compiles may outlast the whole turn.
+        count = 10 if calls > 0 else 1
+        for _ in range(count):
             step()
-        calls += 10
+        calls += count
     return elapsed / calls
 
 
