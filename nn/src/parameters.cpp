@@ -1,5 +1,7 @@
 #include "parameters.hpp"
 
+#include <cmath>
+
 #include <tendril/default_device.hpp>
 #include <tendril/ops/elementwise.hpp>
 
@@ -20,7 +22,7 @@ std::int64_t times(std::string_view layer, std::int64_t a, std::int64_t b) {
 }
 
 double fraction(std::string_view layer, std::string_view name, double share) {
-  if (!(share >= 0 && share <= 1)) {
+  if (std::isnan(share) || share < 0 || share > 1) {
     fail<ValueError>(layer, ": ", name, " must be from 0 to 1, not ", share);
   }
   return share;

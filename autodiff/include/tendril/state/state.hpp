@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -57,7 +58,9 @@ template <>
 struct tree::Node<State> {
   using Key = std::string;
 
-  static const State& children(const State& state) { return state; }
+  static std::span<const State::value_type> children(const State& state) {
+    return {state.begin(), state.end()};
+  }
 
   static State rebuild(std::size_t count, auto next) {
     State state;
