@@ -9,6 +9,7 @@ const Entry* find_entry(std::string_view name) {
   static const auto* const table = [] {
     auto* by_name = new std::unordered_map<std::string_view, const Entry*>;
     for (const Entries family : {
+             attention_kernels(),
              copy_kernels(),
              elementwise_kernels(),
              gather_kernels(),

@@ -9,6 +9,7 @@ namespace tendril::detail::gpu {
 /// One family's rows of the kernel table, which kernels.cpp joins.
 using Entries = std::span<const Entry>;
 
+Entries attention_kernels();
 Entries copy_kernels();
 Entries elementwise_kernels();
 Entries gather_kernels();

@@ -64,23 +64,19 @@ std::vector<Tensor> result_and_cotangents(const AttentionCase& call,
   const auto [result, pullback] = vjp(function, call.inputs);
   // Every dtype holds these exactly.
   const Tensor cotangent = round(normal(99, result.shape()) * 16) / 16;
-  std::vector<Tensor> all = pullback(cotangent.astype(result.dtype()).to(result.device()));
+  std::vector<Tensor> all = pullback(cotangent.astype(result.dtype()));
   all.insert(all.begin(), result);
   return all;
 }
 
 double largest_difference(const Tensor& a, const Tensor& b) {
   REQUIRE(a.shape() == b.shape());
-  const Tensor difference = a.to(cpu).astype(float64) - b.to(cpu).astype(float64);
+  const Tensor difference = a.astype(float64) - b.astype(float64);
   return a.size() == 0 ? 0 : max(abs(difference)).item<double>();
 }
 
-void check_against_unfused(const AttentionCase& call, Device device) {
-  AttentionCase there = call.with([&](const Tensor& x) { return x.to(device); });
-  if (call.mask) {
-    there.mask = call.mask->to(device);
-  }
-  const std::vector<Tensor> actual = result_and_cotangents(there, &AttentionCase::fused);
+void check_against_unfused(const AttentionCase& call) {
+  const std::vector<Tensor> actual = result_and_cotangents(call, &AttentionCase::fused);
   const std::vector<Tensor> expected = result_and_cotangents(
       call.with([](const Tensor& x) { return x.astype(float64); }), &AttentionCase::unfused);
   const DType dtype = call.inputs[0].dtype();

@@ -40,8 +40,8 @@ std::vector<Tensor> result_and_cotangents(const AttentionCase& call,
 
 double largest_difference(const Tensor& a, const Tensor& b);
 
-/// Checks the fused result and cotangents, computed on `device`, against the unfused ones in
-/// float64. The tolerance suits the dtype.
-void check_against_unfused(const AttentionCase& call, Device device = cpu);
+/// Checks the fused result and cotangents against the unfused ones in float64. The tolerance suits
+/// the dtype.
+void check_against_unfused(const AttentionCase& call);
 
 }  // namespace tendril::testing
