@@ -98,7 +98,17 @@ template <class F, class T, Form Operands>
     }
   };
   const std::int64_t whole = count & -std::int64_t{V::kLanes};
-  for (std::int64_t index = 0; index < whole; index += V::kLanes) {
+  std::int64_t index = 0;
+  if constexpr (std::floating_point<T> && F::kArity == 1 && F::kCost == formula::Exp::kCost) {
+    // One vector's steps each wait for the last, which leaves room for a second's.
+    for (; index + V::kLanes < whole; index += 2 * V::kLanes) {
+      const auto low = F{}(V::load(a + index));
+      const auto high = F{}(V::load(a + index + V::kLanes));
+      Whole{}.store(out, index, low);
+      Whole{}.store(out, index + V::kLanes, high);
+    }
+  }
+  for (; index < whole; index += V::kLanes) {
     step(index, Whole{});
   }
   if (whole != count) {
