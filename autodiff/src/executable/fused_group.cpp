@@ -26,6 +26,10 @@ constexpr std::int64_t kStreamedBytes = 16 << 20;
 /// Such a block fits the processor's queue of stores, so its results drain to memory while the next
 /// is computed. A longer one stalls until they have.
 constexpr std::int64_t kStreamedBlockBytes = 512;
+/// Only the first and last loops of a group touch memory, so the hardware would not fetch ahead
+/// while those between them compute.
+constexpr std::int64_t kBlocksFetchedAhead = 2;
+constexpr std::int64_t kCacheLineBytes = 64;
 /// What an addition gets through in about the time that it takes to wake a thread and join it.
 constexpr std::int64_t kGrainBytes = 128 << 10;
 /// An array this large is in no thread's own cache, so nothing is lost if each takes the next share
@@ -181,8 +185,17 @@ void FusedGroup::run_elements(const Arrays& arrays, std::int64_t begin, std::int
     new (cursors + i) Cursor{buffers + (registers + i) * register_bytes_};
   }
 
+  const bool is_streamed = block_ * code_.item_bytes == kStreamedBlockBytes;
   for (; begin < end; begin += block_) {
     const std::int64_t count = std::min(block_, end - begin);
+    const std::int64_t ahead = begin + kBlocksFetchedAhead * block_;
+    if (is_streamed && ahead + block_ <= size_) {
+      for (const auto& [data, item_bytes] : arrays.starts) {
+        for (std::int64_t line = 0; line < block_ * item_bytes; line += kCacheLineBytes) {
+          __builtin_prefetch(data + ahead * item_bytes + line);
+        }
+      }
+    }
     for (std::size_t i = 0; i < arrays.starts.size(); ++i) {
       places[i] = arrays.starts[i].data + begin * arrays.starts[i].item_bytes;
     }
