@@ -40,8 +40,9 @@ struct ChannelLoops {
   /// Adds that row's cotangent to the first maximum of each window.
   void (*max_pool_backward)(PoolGeometry geometry, std::int64_t row, const T* image, const T* d_out,
                             T* d_image);
-  /// For each channel, the sums of `u` and of `u * (x - centre)`. `u` is `d`, or else `x - centre`.
-  void (*sum_rows)(CentredRows<T> rows, T* plain, T* weighted);
+  /// Three rows of sums, with `c = x - centre`: of `c`, of `c * d` and of `d`. Without a `d`, `c`
+  /// stands in for it.
+  void (*sum_rows)(CentredRows<T> rows, T* sums);
   /// `slope * (x - centre) + offset`, plus `gain * d`.
   void (*scale_rows)(CentredRows<T> rows, const T* slope, const T* offset, const T* gain, T* out);
 };

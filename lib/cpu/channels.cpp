@@ -92,12 +92,12 @@ CentredRows<T> part_of(CentredRows<T> rows, std::int64_t begin, std::int64_t end
   return rows;
 }
 
-/// The two sums of `ChannelLoops::sum_rows`, one after the other.
+/// The sums of `ChannelLoops::sum_rows`.
 template <class T>
 std::vector<double> channel_sums(const CentredRows<T>& rows) {
   // The sums move to float64 after this many rows, which bounds their error.
   constexpr std::int64_t kBlockRows = 64;
-  const auto width = static_cast<std::size_t>(2 * rows.channels);
+  const auto width = static_cast<std::size_t>(3 * rows.channels);
   const int parts = part_count(rows.count, kThreadElements / rows.channels);
   const auto loop = loops<T>().sum_rows;
   std::vector<std::vector<double>> totals(static_cast<std::size_t>(parts));
@@ -106,8 +106,7 @@ std::vector<double> channel_sums(const CentredRows<T>& rows) {
     std::vector<double> total(width);
     const std::int64_t end = part_begin(rows.count, parts, part + 1);
     for (std::int64_t row = part_begin(rows.count, parts, part); row < end; row += kBlockRows) {
-      loop(part_of(rows, row, std::min(row + kBlockRows, end)), sums.data(),
-           sums.data() + rows.channels);
+      loop(part_of(rows, row, std::min(row + kBlockRows, end)), sums.data());
       std::ranges::transform(total, sums, total.begin(), std::plus<double>());
     }
     totals[static_cast<std::size_t>(part)] = std::move(total);
@@ -182,13 +181,17 @@ void batch_norm_backward_as(Views outputs, Views inputs, double eps) {
   Line<T> line(channels);
   for (std::size_t i = 0; i < channels; ++i) {
     const double inverse = 1 / std::sqrt(variance[i] + eps);
-    const double along_unit = sums[channels + i] * inverse;
+    // What the mean lost when it was rounded.
+    const double shift = sums[i] / count;
+    const double along_ones = sums[2 * channels + i];
+    const double along_unit = (sums[channels + i] - shift * along_ones) * inverse;
     const double gain = scale[i] * inverse;
+    const double slope = -gain * inverse * along_unit / count;
     d_scale[i] = static_cast<T>(along_unit);
-    d_bias[i] = static_cast<T>(sums[i]);
+    d_bias[i] = static_cast<T>(along_ones);
     line.gain[i] = static_cast<T>(gain);
-    line.slope[i] = static_cast<T>(-gain * inverse * along_unit / count);
-    line.offset[i] = static_cast<T>(-gain * sums[i] / count);
+    line.slope[i] = static_cast<T>(slope);
+    line.offset[i] = static_cast<T>(-gain * along_ones / count - slope * shift);
   }
   line.apply(rows, elements<T>(outputs[0]));
 }

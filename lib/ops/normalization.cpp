@@ -1,11 +1,14 @@
-// Layer norm (x, scale, bias) and RMS norm (x, scale). Their primitives take float32 or float64,
-// and parameters with one entry for each column.
+// Layer norm (x, scale, bias), RMS norm (x, scale) and batch norm (x, scale, bias). Their
+// primitives take float32 or float64, and parameters with one entry for each column.
 
 #include "cpu/normalization.hpp"
 
 #include <absl/container/inlined_vector.h>
 
+#include <tendril/ops/batch_norm.hpp>
+
 #include "core/transfer.hpp"
+#include "cpu/channels.hpp"
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
 
@@ -178,11 +181,99 @@ Tensor checked_norm(std::string_view op, Normalization kind, const Tensor& x,
   return normalize(kind, x.astype(working_dtype(dtype)), std::move(parameters), eps).astype(dtype);
 }
 
+/// One output like input `Rows`, and two like the scale that follows it.
+template <std::size_t Rows>
+void infer_rows_and_channels(const Call& call, std::span<Spec> outputs) {
+  outputs[0] = backend::spec_of(call[Rows]);
+  outputs[1] = outputs[2] = backend::spec_of(call[Rows + 1]);
+}
+
+template <auto Run>
+void run_on_dense(const Call& call, std::span<Tensor> outputs) {
+  const Tensors in = dense_inputs(call);
+  Run(views_of(outputs), views_of(in), eps_of(call));
+}
+
+/// From (cotangent, x, scale, mean, variance) to the cotangents of x, scale and bias.
+constexpr Primitive kBatchNormBackward{
+    .name = "batch_norm_backward",
+    .infer = infer_rows_and_channels<1>,
+    .kernel = run_on_dense<cpu::batch_norm_backward>,
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensor& d = call[0];
+          const std::int64_t rows = backend::sizes(d)[0];
+          const Tensor inverse = 1 / sqrt(call[4] + eps_of(call));
+          const Tensor unit = (call[1] - call[3]) * inverse;
+          outputs[1] = sum(d * unit, 0);
+          outputs[2] = sum(d, 0);
+          outputs[0] = (d - outputs[2] / rows - unit * (outputs[1] / rows)) * (call[2] * inverse);
+        },
+};
+
+void batch_norm_vjp(Backward& rule);
+
+/// From (x, scale, bias) to the result, the mean and the variance.
+constexpr Primitive kBatchNorm{
+    .name = "batch_norm",
+    .infer = infer_rows_and_channels<0>,
+    .kernel = run_on_dense<cpu::batch_norm>,
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[1] = mean(call[0], 0);
+          Tensor centred = call[0] - outputs[1];
+          outputs[2] = mean(square(centred), 0);
+          outputs[0] = std::move(centred) * (call[1] / sqrt(outputs[2] + eps_of(call))) + call[2];
+        },
+    .vjp = batch_norm_vjp,
+    .residuals = always({.inputs = 0b11, .outputs = 0b110}),
+};
+
+void batch_norm_vjp(Backward& rule) {
+  const Tensor& x = rule.input(0);
+  const Tensor d = rule.cotangent().defined() ? rule.cotangent() : zeros_like(x);
+  const std::array<Input, 5> inputs{d, x, rule.input(1), rule.output(1), rule.output(2)};
+  std::array<Tensor, 3> cotangents;
+  dispatch({kBatchNormBackward, inputs, rule.attributes()}, cotangents);
+  const std::int64_t rows = backend::sizes(x)[0];
+  if (rule.cotangent(1).defined()) {
+    cotangents[0] += rule.cotangent(1) / rows;
+  }
+  if (rule.cotangent(2).defined()) {
+    cotangents[0] += (x - rule.output(1)) * (2 * rule.cotangent(2) / rows);
+  }
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    rule.add_cotangent(i, std::move(cotangents[i]));
+  }
+}
+
 }  // namespace
+
+BatchNormalized batch_norm(const Tensor& x, const Tensor& scale, const Tensor& bias, double eps) {
+  constexpr std::string_view kOp = kBatchNorm.name;
+  const Sizes shape = checked_sizes(kOp, x);
+  for (const Tensor* parameter : {&scale, &bias}) {
+    if (shape.size() != 2 || x.size() == 0 ||
+        !same_sizes(checked_sizes(kOp, *parameter), shape.last(1))) {
+      fail<ShapeError>(kOp, ": it takes [rows, channels] and [channels], neither empty, not ",
+                       x.shape(), " and ", parameter->shape());
+    }
+    if (parameter->dtype() != x.dtype() || (x.dtype() != float32 && x.dtype() != float64)) {
+      fail<DTypeError>(kOp, ": it takes all float32 or all float64, not ", x.dtype(), " and ",
+                       parameter->dtype());
+    }
+  }
+  const std::array<Input, 3> inputs{x, scale, bias};
+  const NormAttributes attributes{eps};
+  std::array<Tensor, 3> outputs;
+  dispatch({kBatchNorm, inputs, attributes}, outputs);
+  return {std::move(outputs[0]), std::move(outputs[1]), std::move(outputs[2])};
+}
 
 PrimitiveList normalization_primitives() {
   return list_primitives<kNorm<Normalization::layer>, kNorm<Normalization::rms>,
-                         kNormBackward<Normalization::layer>, kNormBackward<Normalization::rms>>();
+                         kNormBackward<Normalization::layer>, kNormBackward<Normalization::rms>,
+                         kBatchNorm, kBatchNormBackward>();
 }
 
 }  // namespace detail

@@ -1,7 +1,10 @@
 // Pooling reduces a view of the windows, [..., window height, window width, channels].
 
+#include <algorithm>
 #include <cmath>
 
+#include "core/transfer.hpp"
+#include "cpu/channels.hpp"
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/windows.hpp"
@@ -45,6 +48,65 @@ constexpr Primitive kWindowMax{
     .residuals = always({.inputs = 1}),
 };
 
+const backend::WindowAttributes& windows_of(const Call& call) {
+  return call.attributes.as<backend::WindowAttributes>();
+}
+
+/// From (images, cotangent) to the cotangent of the images.
+constexpr Primitive kMaxPoolBackward{
+    .name = "max_pool_backward",
+    .infer = infer_like_input,
+    .kernel =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensor images = dense_host_array(call[0]);
+          const Tensor cotangent = dense_host_array(call[1]);
+          cpu::max_pool_backward(view_of(outputs[0]), view_of(images), view_of(cotangent),
+                                 windows_of(call));
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensor chosen = winners(cut_windows(call[0], windows_of(call), -INFINITY));
+          outputs[0] =
+              add_windows(where(chosen, expand_dims(call[1], {-3, -2}), 0), windows_of(call));
+        },
+};
+
+/// `kWindowMax` of the windows of images that `suits_kernel`, in one pass and without them.
+constexpr Primitive kMaxPool{
+    .name = "max_pool",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          const Sizes shape = backend::sizes(call[0]);
+          outputs[0].shape =
+              joined({shape.first(1), window_counts(windows_of(call)), shape.last(1)});
+          outputs[0].dtype = call[0].dtype();
+        },
+    .kernel =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensor images = dense_host_array(call[0]);
+          cpu::max_pool(view_of(outputs[0]), view_of(images), windows_of(call));
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[0] = dispatch(kWindowMax, {cut_windows(call[0], windows_of(call), -INFINITY)});
+        },
+    .vjp =
+        [](Backward& rule) {
+          rule.add_cotangent(
+              0, dispatch(kMaxPoolBackward, {rule.input(0), rule.cotangent()}, rule.attributes()));
+        },
+    .residuals = always({.inputs = 1}),
+};
+
+/// Padding no longer than the images keeps the kernel's offsets from overflowing.
+bool suits_kernel(const Tensor& images, const backend::WindowAttributes& windows) {
+  const auto is_modest = [&](int axis) {
+    return std::max(windows.before[axis], windows.after[axis]) <= windows.image[axis];
+  };
+  return (images.dtype() == float32 || images.dtype() == float64) && images.size() > 0 &&
+         is_modest(0) && is_modest(1) && product(window_counts(windows)) > 0;
+}
+
 Scalar lowest_value(DType dtype) {
   if (is_floating(dtype)) {
     return -INFINITY;
@@ -68,9 +130,12 @@ Tensor max_pool(std::string_view op, std::size_t rank, const Tensor& x, const Sh
                 const MaxPoolOptions& options) {
   const Images images(op, x, rank);
   const auto windows = pool_windows(op, images, window, options);
-  const Tensor patches = cut_windows(as_batch(x, images), windows, lowest_value(x.dtype()));
-  return reshape(dispatch(kWindowMax, {patches}),
-                 images.result_shape(window_counts(windows), images.channels));
+  const Tensor batch = as_batch(x, images);
+  const Tensor pooled =
+      suits_kernel(batch, windows)
+          ? dispatch(kMaxPool, {batch}, windows)
+          : dispatch(kWindowMax, {cut_windows(batch, windows, lowest_value(x.dtype()))});
+  return reshape(pooled, images.result_shape(window_counts(windows), images.channels));
 }
 
 Tensor avg_pool(std::string_view op, std::size_t rank, const Tensor& x, const Shape& window,
@@ -91,7 +156,9 @@ Tensor avg_pool(std::string_view op, std::size_t rank, const Tensor& x, const Sh
 
 }  // namespace
 
-PrimitiveList pooling_primitives() { return list_primitives<kWindowMax>(); }
+PrimitiveList pooling_primitives() {
+  return list_primitives<kWindowMax, kMaxPool, kMaxPoolBackward>();
+}
 
 }  // namespace detail
 

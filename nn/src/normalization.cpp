@@ -1,5 +1,6 @@
 #include <tendril/core.hpp>
 #include <tendril/nn/normalization.hpp>
+#include <tendril/ops/batch_norm.hpp>
 #include <tendril/transforms/grad.hpp>
 
 #include "parameters.hpp"
@@ -89,19 +90,23 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
 
   const Tensor rows =
       reshape(x.astype(at_least_single(dtype)), {x.size() / x.shape()[-1], x.shape()[-1]});
-  const Tensor centre = learns ? tendril::mean(rows, 0) : running_mean;
-  Tensor y = rows - centre;
-  const Tensor spread = learns ? tendril::mean(square(y), 0) : running_variance;
-  y = std::move(y) * (value_or(gain, 1) / sqrt(spread + eps.value()));
-  if (shift.defined()) {
-    y += shift;
+  if (!learns) {
+    Tensor y = (rows - running_mean) * (value_or(gain, 1) / sqrt(running_variance + eps.value()));
+    if (shift.defined()) {
+      y += shift;
+    }
+    return reshape(y, x.shape()).astype(dtype);
   }
-  y = reshape(y, x.shape()).astype(dtype);
-  if (learns) {
-    const Tensor next_variance = moved_towards(running_variance, spread, momentum);
-    mean.set(moved_towards(running_mean, centre, momentum));
-    variance.set(next_variance);
-  }
+  const auto for_rows = [&](const Tensor& parameter, double otherwise) {
+    return parameter.defined() ? parameter.astype(rows.dtype())
+                               : full_like(running_mean, otherwise, rows.dtype());
+  };
+  const auto [result, centre, spread] =
+      tendril::detail::batch_norm(rows, for_rows(gain, 1), for_rows(shift, 0), eps);
+  Tensor y = reshape(result, x.shape()).astype(dtype);
+  const Tensor next_variance = moved_towards(running_variance, spread, momentum);
+  mean.set(moved_towards(running_mean, centre, momentum));
+  variance.set(next_variance);
   return y;
 }
 

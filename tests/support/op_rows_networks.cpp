@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include <tendril/ops/batch_norm.hpp>
+
 #include "support/op_table.hpp"
 
 namespace tendril::testing {
@@ -114,6 +116,30 @@ Exact pooled(const Exacts& x) {
   });
 }
 
+/// The result's rows, then the mean, then the variance.
+Exact batch_normalized(const Exacts& x) {
+  const std::int64_t rows = x[0].shape[0];
+  return tabulate({rows + 2, x[0].shape[1]}, [&](const Position& at) {
+    Real mean = 0;
+    Real variance = 0;
+    for (std::int64_t row = 0; row < rows; ++row) {
+      mean += x[0][{row, at[1]}] / static_cast<Real>(rows);
+    }
+    for (std::int64_t row = 0; row < rows; ++row) {
+      variance += std::pow(x[0][{row, at[1]}] - mean, 2) / static_cast<Real>(rows);
+    }
+    if (at[0] >= rows) {
+      return at[0] == rows ? mean : variance;
+    }
+    return (x[0][at] - mean) / std::sqrt(variance + 0.25) * x[1][at] + x[2][at];
+  });
+}
+
+Tensor batch_norm_rows(const Tensors& x) {
+  const auto [result, mean, variance] = detail::batch_norm(x[0], x[1], x[2], 0.25);
+  return concat({result, stack({mean, variance})});
+}
+
 template <class Options>
 Options spaced(Options options = {}) {
   options.stride = Shape{2, 1};
@@ -140,6 +166,9 @@ std::vector<OpRow> network_rows() {
       row(
           "rms_norm", [](X x) { return rms_norm(x[0], x[1], 0.25); }, normalized<false>,
           {{{2, 2, 19}, {19}}, {{0, 3}, {3}}}, statistic),
+      row("batch_norm", batch_norm_rows, batch_normalized,
+          {{{5, 19}, {19}, {19}}, {{1, 2}, {2}, {2}}},
+          {.takes = [](DType dtype) { return dtype == float32 || dtype == float64; }, .scale = 8}),
       row(
           "kl_div_with_logits", [](X x) { return kl_div_with_logits(x[0], x[1]); }, divergences,
           {{{3, 5}, {3, 5}}, {{0, 5}, {5}}}, statistic),

@@ -73,20 +73,23 @@ template <class T>
 }
 
 template <class T>
-[[gnu::flatten]] void sum_rows(CentredRows<T> rows, T* plain, T* weighted) {
+[[gnu::flatten]] void sum_rows(CentredRows<T> rows, T* sums) {
   const std::int64_t size = rows.count * rows.channels;
   for_each_place<T>(rows.channels, [&](auto place) {
     const Vector<T> centre = place.load(rows.centre);
-    Vector<T> first = T{0};
-    Vector<T> second = T{0};
+    Vector<T> offsets = T{0};
+    Vector<T> products = T{0};
+    Vector<T> weights = T{0};
     for (std::int64_t at = 0; at < size; at += rows.channels) {
       const Vector<T> centred = place.load(rows.x + at) - centre;
-      const Vector<T> term = rows.d != nullptr ? place.load(rows.d + at) : centred;
-      first += term;
-      second = fma(term, centred, second);
+      const Vector<T> weight = rows.d != nullptr ? place.load(rows.d + at) : centred;
+      offsets += centred;
+      products = fma(centred, weight, products);
+      weights += weight;
     }
-    place.store(plain, first);
-    place.store(weighted, second);
+    place.store(sums, offsets);
+    place.store(sums + rows.channels, products);
+    place.store(sums + 2 * rows.channels, weights);
   });
 }
 
