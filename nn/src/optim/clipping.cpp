@@ -5,12 +5,13 @@
 #include <tendril/ops/updates.hpp>
 #include <tendril/optim/clipping.hpp>
 
+#include "../parameters.hpp"
 #include "gradients.hpp"
-#include "refuse.hpp"
 
 namespace tendril::optim::detail {
 namespace {
 
+using nn::detail::fail;
 using tendril::detail::Tensors;
 
 /// The positions of the leaves that are derivatives.
@@ -51,7 +52,7 @@ Tensor total_squares(std::span<const Tensor> gradients) {
 
 void require_limit(std::string_view op, std::string_view name, double limit) {
   if (!(limit > 0)) {
-    refuse(op, ": ", name, " must be above 0, not ", limit);
+    fail<ValueError>(op, ": ", name, " must be above 0, not ", limit);
   }
 }
 

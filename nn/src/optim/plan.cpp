@@ -10,22 +10,24 @@
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/manipulation.hpp>
 
+#include "../parameters.hpp"
 #include "gradients.hpp"
-#include "refuse.hpp"
 
 namespace tendril::optim {
 namespace detail {
 namespace {
 
+using nn::detail::fail;
+
 void require_amount(std::string_view op, std::string_view name, double value) {
   if (!(value >= 0) || !std::isfinite(value)) {
-    refuse(op, ": ", name, " must be finite and 0 or more, not ", value);
+    fail<ValueError>(op, ": ", name, " must be finite and 0 or more, not ", value);
   }
 }
 
 void require_fraction(std::string_view op, std::string_view name, double value) {
   if (!(value >= 0 && value < 1)) {
-    refuse(op, ": ", name, " must be 0 or more and below 1, not ", value);
+    fail<ValueError>(op, ": ", name, " must be 0 or more and below 1, not ", value);
   }
 }
 
@@ -50,7 +52,7 @@ Recipe sgd_recipe(const SGDOptions& options) {
   constexpr std::string_view kOp = "SGD";
   require_fraction(kOp, "momentum", options.momentum);
   if (options.nesterov && options.momentum == 0) {
-    refuse(kOp, ": nesterov needs a momentum above 0");
+    fail<ValueError>(kOp, ": nesterov needs a momentum above 0");
   }
   return recipe_of(
       kOp, options, options.momentum > 0 ? 1 : 0,
@@ -84,9 +86,10 @@ Plan make_plan(const Forest& model, const Recipe& recipe) {
     }
   }
   if (plan.targets.empty()) {
-    refuse(op, ": there is nothing to update: of the model's ", model.leaves.size(),
-           " leaves, the filter chooses none that is floating; by default it chooses Params and "
-           "plain tensors");
+    fail<ValueError>(
+        op, ": there is nothing to update: of the model's ", model.leaves.size(),
+        " leaves, the filter chooses none that is floating; by default it chooses Params and "
+        "plain tensors");
   }
   const auto path = [&](const Target& target) -> const std::string& {
     return plan.paths[target.leaf];
@@ -94,8 +97,8 @@ Plan make_plan(const Forest& model, const Recipe& recipe) {
   std::ranges::sort(plan.targets, {}, path);
   if (const auto twin = std::ranges::adjacent_find(plan.targets, {}, path);
       twin != plan.targets.end()) {
-    refuse<TreeError>(op, ": two leaves of the model have the path ", path(*twin),
-                      ", which names their state; rename a key or a field");
+    fail<TreeError>(op, ": two leaves of the model have the path ", path(*twin),
+                    ", which names their state; rename a key or a field");
   }
   return plan;
 }
@@ -111,7 +114,7 @@ bool SharedPlan::operator==(const SharedPlan& other) const {
 
 const Plan& plan_of(const SharedPlan& shared) {
   if (!shared.plan) {
-    refuse("Optimizer: it has been moved from; assign another to it first");
+    nn::detail::fail<ValueError>("Optimizer: it has been moved from; assign another to it first");
   }
   return *shared.plan;
 }
@@ -166,8 +169,8 @@ void Optimizer::set_learning_rate(Operand rate) const {
   // An ensemble has a step count for each member, and may have a rate for each.
   const Tensor& given = rate.tensor();
   if (given.ndim() != 0 && given.shape() != steps.shape()) {
-    detail::refuse<ShapeError>(op, ": the learning rate has shape ", given.shape(),
-                               ", but must have ", steps.shape());
+    nn::detail::fail<ShapeError>(op, ": the learning rate has shape ", given.shape(),
+                                 ", but must have ", steps.shape());
   }
   learning_rate.set(broadcast_to(given.astype(float64).to(steps.device()), steps.shape()));
 }

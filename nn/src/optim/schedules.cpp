@@ -6,7 +6,7 @@
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/optim/schedules.hpp>
 
-#include "refuse.hpp"
+#include "../parameters.hpp"
 
 namespace tendril::optim {
 namespace {
@@ -14,7 +14,8 @@ namespace {
 void require_steps(std::string_view op, std::string_view name, std::int64_t steps,
                    std::int64_t least) {
   if (steps < least) {
-    detail::refuse("schedules::", op, ": ", name, " must be at least ", least, ", not ", steps);
+    nn::detail::fail<ValueError>("schedules::", op, ": ", name, " must be at least ", least,
+                                 ", not ", steps);
   }
 }
 
@@ -53,9 +54,9 @@ Schedule linear(const LinearOptions& options) {
 Schedule warmup_cosine(const WarmupCosineOptions& options) {
   require_steps("warmup_cosine", "warmup_steps", options.warmup_steps, 0);
   if (options.total_steps <= options.warmup_steps) {
-    detail::refuse("schedules::warmup_cosine: total_steps, ", options.total_steps,
-                   ", must be above warmup_steps, ", options.warmup_steps,
-                   ", since it includes them");
+    nn::detail::fail<ValueError>("schedules::warmup_cosine: total_steps, ", options.total_steps,
+                                 ", must be above warmup_steps, ", options.warmup_steps,
+                                 ", since it includes them");
   }
   return [options](const Tensor& step) {
     const std::int64_t warmup = options.warmup_steps;
@@ -70,8 +71,8 @@ Schedule warmup_cosine(const WarmupCosineOptions& options) {
 Schedule exponential(const ExponentialOptions& options) {
   require_steps("exponential", "steps", options.steps, 1);
   if (!(options.factor > 0) || !std::isfinite(options.factor)) {
-    detail::refuse("schedules::exponential: factor must be finite and above 0, not ",
-                   options.factor);
+    nn::detail::fail<ValueError>("schedules::exponential: factor must be finite and above 0, not ",
+                                 options.factor);
   }
   return [options](const Tensor& step) {
     const Tensor periods = step / options.steps;
@@ -83,8 +84,8 @@ Schedule piecewise(std::vector<Piece> pieces) {
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     require_steps("piecewise", "a first step", pieces[i].first_step, 0);
     if (i > 0 && pieces[i].first_step <= pieces[i - 1].first_step) {
-      detail::refuse("schedules::piecewise: the steps must rise, but ", pieces[i].first_step,
-                     " follows ", pieces[i - 1].first_step);
+      nn::detail::fail<ValueError>("schedules::piecewise: the steps must rise, but ",
+                                   pieces[i].first_step, " follows ", pieces[i - 1].first_step);
     }
   }
   return [pieces = std::move(pieces)](const Tensor& step) {

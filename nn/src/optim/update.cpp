@@ -11,14 +11,15 @@
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/updates.hpp>
 
+#include "../parameters.hpp"
 #include "gradients.hpp"
 #include "plan.hpp"
-#include "refuse.hpp"
 
 namespace tendril::optim {
 namespace detail {
 namespace {
 
+using nn::detail::fail;
 using tendril::detail::Cell;
 using tendril::detail::CellHandle;
 using tendril::detail::UpdateScalars;
@@ -46,19 +47,19 @@ void require_planned_model(const Plan& plan, const Forest& model) {
     const auto [found, planned] = std::ranges::mismatch(paths, plan.paths);
     if (found != paths.end() || planned != plan.paths.end()) {
       const bool is_new = found != paths.end() && std::ranges::count(plan.paths, *found) == 0;
-      refuse<TreeError>(op, ": the model has ", is_new ? "a" : "no", " leaf",
-                        at(is_new || planned == plan.paths.end() ? *found : *planned),
-                        ", unlike the one that the optimizer was made for; make a new optimizer");
+      fail<TreeError>(op, ": the model has ", is_new ? "a" : "no", " leaf",
+                      at(is_new || planned == plan.paths.end() ? *found : *planned),
+                      ", unlike the one that the optimizer was made for; make a new optimizer");
     }
   }
   for (const Forest::Slot& slot : model.variables) {
     const std::size_t planned = plan.first_leaves[slot.leaf];
     if (slot.first_leaf != planned) {
       const bool shares = slot.first_leaf != slot.leaf;
-      refuse<TreeError>(op, ": the model's ", plan.paths[slot.leaf], " and ",
-                        plan.paths[shares ? slot.first_leaf : planned], " are ",
-                        shares ? "one cell" : "two cells",
-                        ", unlike when the optimizer was made; make a new optimizer");
+      fail<TreeError>(op, ": the model's ", plan.paths[slot.leaf], " and ",
+                      plan.paths[shares ? slot.first_leaf : planned], " are ",
+                      shares ? "one cell" : "two cells",
+                      ", unlike when the optimizer was made; make a new optimizer");
     }
   }
 }
@@ -72,10 +73,10 @@ void require_matching_trees(const Plan& plan, const Forest& model, const Forest&
   for (const Forest::Slot& slot : model.variables) {
     if (slot.first_leaf != slot.leaf &&
         first_leaf(gradient, slot.leaf) != first_leaf(gradient, slot.first_leaf)) {
-      refuse<TreeError>(plan.rule.name, ": ", plan.paths[slot.first_leaf], " and ",
-                        plan.paths[slot.leaf],
-                        " are one cell in the model but two in the gradient; give their sum in "
-                        "one cell, as grad does");
+      fail<TreeError>(plan.rule.name, ": ", plan.paths[slot.first_leaf], " and ",
+                      plan.paths[slot.leaf],
+                      " are one cell in the model but two in the gradient; give their sum in "
+                      "one cell, as grad does");
     }
   }
 }
@@ -97,8 +98,8 @@ class Fit {
   const CellHandle* state(const Optimizer::ByPath& cells,
                           Optimizer::ByPath::const_iterator& next) const {
     if (next == cells.end() || next->first != path_) {
-      refuse<TreeError>(op_, ": the optimizer has lost its state for the parameter", at(path_),
-                        "; its maps must keep their keys");
+      fail<TreeError>(op_, ": the optimizer has lost its state for the parameter", at(path_),
+                      "; its maps must keep their keys");
     }
     const OptimizerState& variable = (next++)->second;
     require("the optimizer's state", variable.value(), working_dtype(parameter_.dtype()),
@@ -110,16 +111,16 @@ class Fit {
   void require(std::string_view what, const Tensor& given, DType dtype,
                std::string_view remedy) const {
     if (!std::ranges::equal(backend::sizes(given), backend::sizes(parameter_))) {
-      refuse<ShapeError>(op_, ": ", what, at(path_), " has shape ", given.shape(),
-                         ", but the parameter has ", parameter_.shape(), "; ", remedy);
+      fail<ShapeError>(op_, ": ", what, at(path_), " has shape ", given.shape(),
+                       ", but the parameter has ", parameter_.shape(), "; ", remedy);
     }
     if (given.dtype() != dtype || !is_floating(parameter_.dtype())) {
-      refuse<DTypeError>(op_, ": ", what, at(path_), " is ", given.dtype(),
-                         ", but the parameter is ", parameter_.dtype(), "; ", remedy);
+      fail<DTypeError>(op_, ": ", what, at(path_), " is ", given.dtype(), ", but the parameter is ",
+                       parameter_.dtype(), "; ", remedy);
     }
     if (given.device() != parameter_.device()) {
-      refuse<DeviceError>(op_, ": ", what, at(path_), " is on ", given.device(),
-                          ", but the parameter is on ", parameter_.device(), "; ", remedy);
+      fail<DeviceError>(op_, ": ", what, at(path_), " is on ", given.device(),
+                        ", but the parameter is on ", parameter_.device(), "; ", remedy);
     }
   }
 
@@ -155,18 +156,19 @@ Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const Forest& mo
     }
     fit.gradient(gradient.leaves[target.leaf]);
     if (target.has_remainder == (parameter.dtype() == working_dtype(parameter.dtype()))) {
-      refuse<DTypeError>(op, ": the parameter", at(path), " has become ", parameter.dtype(),
-                         " since the optimizer was made; make a new optimizer");
+      fail<DTypeError>(op, ": the parameter", at(path), " has become ", parameter.dtype(),
+                       " since the optimizer was made; make a new optimizer");
     }
     if (const Forest::Slot* slot = model.variable_at(target.leaf)) {
       job.cell = &slot->cell;
     } else if (!places.empty()) {
       job.place = places[target.leaf];
     } else {
-      refuse(op, ": the plain tensor", at(path),
-             " cannot be replaced, since the model or a part of it is const or a temporary; pass "
-             "a model that can be assigned to, hold the tensor in a Param, or leave it out with "
-             "the filter option");
+      fail<ValueError>(
+          op, ": the plain tensor", at(path),
+          " cannot be replaced, since the model or a part of it is const or a temporary; pass "
+          "a model that can be assigned to, hold the tensor in a Param, or leave it out with "
+          "the filter option");
     }
     jobs.push_back(std::move(job));
   }
@@ -175,8 +177,8 @@ Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const Forest& mo
 
 void require_scalar(std::string_view op, std::string_view name, const Tensor& value) {
   if (value.ndim() != 0) {
-    refuse<ShapeError>(op, ": ", name, " has shape ", value.shape(),
-                       ", but must be one number; update an ensemble under vmap");
+    fail<ShapeError>(op, ": ", name, " has shape ", value.shape(),
+                     ", but must be one number; update an ensemble under vmap");
   }
 }
 
