@@ -12,6 +12,8 @@ target_link_libraries(tendril_device_flag PRIVATE ${libraries})
 list(APPEND libraries tendril_device_flag)
 
 set(test_arguments_fashion_mnist --generated --epochs=2)
+set(test_arguments_fashion_cnn --generated --epochs=2)
+set(libraries_fashion_cnn fashion_mnist_parts)
 
 add_library(tendril_example_parts INTERFACE)
 target_include_directories(tendril_example_parts INTERFACE .)
@@ -51,6 +53,14 @@ if(TENDRIL_BUILD_TESTS)
   set_tests_properties(
     run/fashion_mnist_reaches_87_percent
     PROPERTIES PASS_REGULAR_EXPRESSION "epoch 8/8 .* accuracy (8[7-9]|9[0-9])\\."
+               SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
+
+  set_tests_properties(run/fashion_cnn PROPERTIES PASS_REGULAR_EXPRESSION
+                                                  "epoch 2/2 .* accuracy ([5-9][0-9]|100)\\.")
+  add_test(NAME run/fashion_cnn_reaches_90_percent COMMAND fashion_cnn)
+  set_tests_properties(
+    run/fashion_cnn_reaches_90_percent
+    PROPERTIES PASS_REGULAR_EXPRESSION "epoch 2/2 .* accuracy 9[0-9]\\."
                SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
 
   # A process reads TENDRIL_FALLBACK once, so each value needs one of its own.

@@ -84,6 +84,7 @@ td::Tensor read_labels(const fs::path& path, std::int64_t examples, std::int64_t
 
 /// Flattens the images, and scales both parts by the statistics of the training set.
 Dataset standardized(Dataset data) {
+  data.image_shape = data.train.images[0].shape();
   const td::Tensor mean = td::mean(data.train.images);
   const td::Tensor deviation = td::std(data.train.images);
   const td::Tensor scale = td::where(deviation > 0, 1 / deviation, 1);

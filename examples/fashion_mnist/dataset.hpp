@@ -20,6 +20,8 @@ struct Dataset {
   Examples train;
   Examples test;
   std::int64_t classes = 0;
+  /// Of one image, before it was flattened.
+  tendril::Shape image_shape{};
 };
 
 /// The set in a folder of four IDX files, whose names hold "train", or "t10k" or "test", and

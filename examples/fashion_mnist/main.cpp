@@ -20,6 +20,10 @@
 
 namespace td = tendril;
 
+Options default_options() {
+  return {.epochs = 8, .batch_size = 128, .width = 256, .learning_rate = 0.15};
+}
+
 namespace {
 
 struct Layer {
@@ -116,7 +120,8 @@ void train(Dataset data, const Options& options) {
 
 int main(int argc, char** argv) {
   try {
-    const Options options = parse_options(argc, argv);
+    const Options options =
+        parse_options(argc, argv, "trains a multilayer perceptron to classify images");
     train(options.data.empty() ? generate_dataset() : load_dataset(options.data), options);
   } catch (const std::exception& error) {
     std::cerr << "fashion_mnist: " << error.what() << '\n';

@@ -19,11 +19,13 @@
 ABSL_FLAG(std::string, data, "",
           "a folder of IDX files, gzipped or not, in place of Fashion-MNIST");
 ABSL_FLAG(bool, generated, false, "train on generated data");
-ABSL_FLAG(int, epochs, Options().epochs, "passes over the training set");
-ABSL_FLAG(int, batch_size, Options().batch_size, "examples per step");
-ABSL_FLAG(int, width, Options().width, "units in each of the two hidden layers");
-ABSL_FLAG(double, learning_rate, Options().learning_rate, "the first epoch's; it falls linearly");
-ABSL_FLAG(std::uint64_t, seed, Options().seed, "decides the first weights and the shuffling");
+ABSL_FLAG(int, epochs, default_options().epochs, "passes over the training set");
+ABSL_FLAG(int, batch_size, default_options().batch_size, "examples per step");
+ABSL_FLAG(int, width, default_options().width, "units or channels in the first hidden layer");
+ABSL_FLAG(double, learning_rate, default_options().learning_rate,
+          "the highest; it falls as training goes on");
+ABSL_FLAG(std::uint64_t, seed, default_options().seed,
+          "decides the first weights and the shuffling");
 
 namespace {
 
@@ -59,8 +61,8 @@ std::filesystem::path data_folder() {
 
 }  // namespace
 
-Options parse_options(int argc, char** argv) {
-  absl::SetProgramUsageMessage("trains a multilayer perceptron to classify images");
+Options parse_options(int argc, char** argv, const char* summary) {
+  absl::SetProgramUsageMessage(summary);
   absl::FlagsUsageConfig usage;
   usage.contains_help_flags = [](auto file) {
     return absl::EndsWith(file, "options.cpp") || absl::EndsWith(file, "device_flag.cpp");
