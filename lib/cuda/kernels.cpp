@@ -20,6 +20,7 @@ const Entry* find_entry(std::string_view name) {
              scan_kernels(),
              softmax_kernels(),
              sorting_kernels(),
+             update_kernels(),
          }) {
       for (const Entry& entry : family) {
         by_name->emplace(entry.name, &entry);

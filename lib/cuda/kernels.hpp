@@ -20,6 +20,7 @@ Entries reduction_kernels();
 Entries scan_kernels();
 Entries softmax_kernels();
 Entries sorting_kernels();
+Entries update_kernels();
 
 /// The row for a primitive, or null.
 const Entry* find_entry(std::string_view name);
