@@ -20,7 +20,7 @@ class Fiber {
   void suspend() { exchange(own_, caller_); }
 
  private:
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(__aarch64__)
   /// The stack pointer. `swapcontext` makes a system call, and the op table switches 10^8 times.
   using Context = void*;
 #else
