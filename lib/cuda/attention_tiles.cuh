@@ -283,8 +283,8 @@ __device__ void store_sums(const Matrix& to, std::int64_t first_column, const Su
   for (int i = 0; i < kOwn; ++i) {
 #pragma unroll
     for (int j = 0; j < kOwnColumns<T>; ++j) {
-      to.store(own_row() + i, first_column + thread_in_block() % kSide + j * kSide,
-               sums.at[i][j] * factor(i));
+      const int column = thread_in_block() % kSide + j * kSide;
+      to.store(own_row() + i, first_column + column, sums.at[i][j] * factor(i));
     }
   }
 }
