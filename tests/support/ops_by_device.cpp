@@ -55,9 +55,9 @@ void run_both_ways(const Sample& sample) {
       std::ranges::count(x, sample.dtype, &Tensor::dtype) > 0) {
     const auto [y, pullback] = vjp(sample.row.op, x);
     static_cast<void>(pullback(ones_like(y)));
-  } else {
-    static_cast<void>(sample.row.op(x));
   }
+  // Under vjp, a primitive without a reverse rule gives way to its definition.
+  static_cast<void>(sample.row.op(x));
 }
 
 std::string on_cpu(const Primitive& primitive) {
