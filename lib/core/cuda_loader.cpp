@@ -6,10 +6,12 @@
 #include <cstdlib>
 #include <filesystem>
 #include <memory>
+#include <vector>
 
 #include <absl/container/inlined_vector.h>
 #include <dlfcn.h>
 
+#include <tendril/backend/cuda.hpp>
 #include <tendril/backend/device_module.hpp>
 
 #include "core/array.hpp"
@@ -174,3 +176,10 @@ const std::string& load_cuda_module() {
 }
 
 }  // namespace tendril::detail
+
+CUstream_st* tendril::backend::cuda_stream(Device device) {
+  if (device == tendril::cpu || dynamic_cast<detail::CudaModule*>(&module_of(device)) == nullptr) {
+    detail::fail<DeviceError>("cuda_stream: ", device, " is not a GPU of the CUDA module");
+  }
+  return detail::gpus->stream(device.index());
+}

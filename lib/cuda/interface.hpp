@@ -14,6 +14,8 @@
 #include <tendril/dtype.hpp>
 #include <tendril/error.hpp>
 
+struct CUstream_st;
+
 namespace tendril::detail::gpu {
 
 inline constexpr int kMaxRank = 64;
@@ -85,7 +87,7 @@ struct Entry {
   bool (*accepts)(const Job& job) = nullptr;
 };
 
-/// The members are those of backend::DeviceModule. Any thread may call them.
+/// The GPUs, much as backend::DeviceModule describes them. Any thread may call them.
 class Module {
  public:
   virtual int device_count() const = 0;
@@ -97,6 +99,9 @@ class Module {
   virtual void upload(int device, void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(int device, void* to, const void* from, std::size_t bytes) = 0;
   virtual void synchronize(int device) = 0;
+
+  /// Also makes the device this thread's current one.
+  virtual CUstream_st* stream(int device) = 0;
 
   /// Null if the table has no such primitive.
   virtual const Entry* find(std::string_view name) const = 0;

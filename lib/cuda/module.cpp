@@ -41,6 +41,8 @@ class Gpus final : public Module {
 
   void synchronize(int device) override { enter(device).synchronize(); }
 
+  cudaStream_t stream(int device) override { return enter(device).handle(); }
+
   const Entry* find(std::string_view name) const override { return find_entry(name); }
 
   void run(int device, const Entry& entry, const Job& job) override {

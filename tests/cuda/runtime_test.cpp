@@ -2,10 +2,12 @@
 #include <thread>
 
 #include <tendril/backend.hpp>
+#include <tendril/backend/cuda.hpp>
 
 #include "cuda/block_cache.hpp"
 #include "gpu.hpp"
 #include "support/catch.hpp"
+#include "support/deferred_device.hpp"
 
 namespace tendril::testing {
 
@@ -27,6 +29,12 @@ TEST_CASE("every GPU is listed and computes, and the one after the last is an er
   check_throws<DeviceError>([&] { return cuda(count); }, {"there is no device", "cuda:0"});
 }
 
+TEST_CASE("only a GPU has a CUDA stream") {
+  CHECK(backend::cuda_stream(cuda()) != nullptr);
+  check_throws<DeviceError>([] { return backend::cuda_stream(cpu); }, {"cpu is not a GPU"});
+  check_throws<DeviceError>([] { return backend::cuda_stream(deferred_device()); }, {"deferred:0"});
+}
+
 TEST_CASE("uploads keep their values when they go round the staging buffers") {
   // Over their 32 MiB.
   const Tensor large = arange((1 << 22) + 12'345);
@@ -46,9 +54,9 @@ TEST_CASE("running out of memory throws, and the GPU goes on") {
 TEST_CASE("threads may share a GPU") {
   std::array<double, 4> totals{};
   {
-    std::vector<std::jthread> threads;
+    std::array<std::jthread, 4> threads;
     for (int index = 0; index < std::ssize(totals); ++index) {
-      threads.emplace_back([&totals, index] {
+      threads[index] = std::jthread([&totals, index] {
         for (int round = 0; round < 20; ++round) {
           const Tensor x = full({8, 8}, index, float32).to(cuda());
           totals[index] += sum(matmul(x, x) + 1).item<double>();
