@@ -35,6 +35,8 @@ constexpr int kSharedAxis[3][3] = {{kGroupsAxis, 4, 0}, {2, kGroupsAxis, 4}, {0,
 
 // The general path copies every window, so it takes as many images at a time as fill this.
 constexpr std::int64_t kPatchElements = std::int64_t{1} << 22;
+// A GPU needs more at a time to be busy.
+constexpr std::int64_t kDevicePatchElements = std::int64_t{1} << 26;
 
 /// The side that a primitive's input is.
 constexpr Side side_of(std::size_t input, Side result) {
@@ -101,7 +103,9 @@ void convolution_definition(const Call& call, std::span<Tensor> outputs) {
   const Shape input = Result == kInputSide ? shape : call[0].shape();
   const std::int64_t per_image = checked_size(
       call.primitive.name, joined({window_counts(windows), windows.window, Sizes(input).last(2)}));
-  const std::int64_t step = std::max<std::int64_t>(kPatchElements / per_image, 1);
+  const std::int64_t room =
+      call[0].device() == tendril::cpu ? kPatchElements : kDevicePatchElements;
+  const std::int64_t step = std::max<std::int64_t>(room / per_image, 1);
   std::vector<Tensor> parts;
   for (std::int64_t first = 0; first < input[0]; first += step) {
     const std::int64_t count = std::min(step, input[0] - first);
