@@ -25,8 +25,9 @@ bool suits_packs(const MapPlan& plan, const MapWalk& walk, int lanes) {
   }
   for (int array = 0; array < kMapArrays; ++array) {
     const bool repeats = array > 0 && strides.of[array] == 0;
-    if (!repeats && !(strides.of[array] == 1 && walk.strides_divide_by(array, lanes, 1) &&
-                      is_aligned(plan.data[array], lanes * itemsize(plan.dtypes[array])))) {
+    const bool is_packed = strides.of[array] == 1 && walk.strides_divide_by(array, lanes, 1) &&
+                           is_aligned(plan.data[array], lanes * itemsize(plan.dtypes[array]));
+    if (!repeats && !is_packed) {
       return false;
     }
   }

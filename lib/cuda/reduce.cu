@@ -22,6 +22,9 @@ namespace {
 /// How many loads a thread has in flight.
 constexpr int kBatch = 4;
 
+/// A part is not worth its second launch unless each thread takes this many packs.
+constexpr std::int64_t kShortestRun = 16;
+
 /// No thread takes more packs in a row than this, which bounds the rounding error.
 constexpr std::int64_t kLongestRun = 256;
 
@@ -126,7 +129,7 @@ __device__ void fold_steps(const Plan& plan, std::int64_t first_element, std::in
 /// Like `team_reduce`, for members that lie `slots` threads apart. Only the first gets the result.
 template <class Reducer, class State>
 [[gnu::noinline]] __device__ State fold_across(State state, int slots) {
-  State* shared = shared_memory<State>();
+  auto* shared = shared_memory<State>();
   const int thread = thread_in_block();
   for (int half = threads_in_block() / 2; half >= slots; half /= 2) {
     if (thread >= half && thread < 2 * half) {
@@ -276,7 +279,7 @@ Grid share_out(const Stream& stream, Plan& plan, std::int64_t state_bytes) {
   const std::int64_t steps = most(divide_up(plan.length, plan.team), 1);
   const std::int64_t to_fill = divide_up(busy_blocks, plan.tiles.value());
   const std::int64_t run = std::clamp<std::int64_t>(divide_up(steps, to_fill * kBatch) * kBatch,
-                                                    4 * kBatch, kLongestRun);
+                                                    kShortestRun, kLongestRun);
   plan.parts = divide_up(steps, run);
   plan.part_length = run * plan.team;
   return {capped_blocks(stream, plan.tiles.value() * plan.parts), threads,

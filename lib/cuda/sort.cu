@@ -60,7 +60,7 @@ constexpr int kLongestInBlock = 2048;
 /// powers of two.
 __global__ void __launch_bounds__(kLargestBlock)
     sort_tiles(KeyRows keys, std::int64_t* positions, int width, int tile) {
-  Keyed* entries = shared_memory<Keyed>();
+  auto* entries = shared_memory<Keyed>();
   const std::int64_t rows = tile / width;
   for (std::int64_t top = blockIdx.x * rows; top < keys.rows; top += gridDim.x * rows) {
     const auto offset_of = [&](int entry) -> std::int64_t {

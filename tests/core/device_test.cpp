@@ -77,7 +77,7 @@ TEST_CASE("misused devices are named in the error") {
   const Tensor x = td::ones({2});
   const Tensor there = x.to(deferred_device(1));
   check_throws<td::DeviceError>([&] { return x + there; }, {"add", "cpu", "deferred:1", ".to("});
-  check_throws<td::DeviceError>([] { return td::cuda(0); }, {"cuda:0", "cpu"});
+  check_throws<td::DeviceError>([] { return td::cuda(200); }, {"cuda:200", "cpu"});
   check_throws<td::DeviceError>([] { return deferred_device(2); }, {"deferred:2", "deferred:1"});
   check_throws<td::ValueError>([] { td::backend::register_module(nullptr); }, {"null"});
   CHECK(std::ranges::count(td::devices(), deferred_device(1)) == 1);

@@ -61,6 +61,12 @@ target_link_libraries(ops_by_device_page PRIVATE tendril_test_support tendril_cu
 add_dependencies(cuda_tests ops_by_device_page)
 add_test(NAME cuda/ops_by_device_page COMMAND ops_by_device_page check)
 
+# The size of the GPU decides how reductions and scans are cut up. This is an H100's.
+add_test(NAME cuda/rows_on_a_large_gpu COMMAND cuda_tests --filenames-as-tags "[#rows_test]"
+                                               ${fail_without_tests})
+set_tests_properties(cuda/rows_on_a_large_gpu PROPERTIES ENVIRONMENT
+                                                         TENDRIL_EMULATED_MULTIPROCESSORS=132)
+
 if(TENDRIL_CAN_SANITIZE_KERNELS)
   set(faults reads_past_the_end overruns_shared_memory misaligned_pack)
   set(reports heap-buffer-overflow use-after-poison "misaligned address")
@@ -68,6 +74,26 @@ if(TENDRIL_CAN_SANITIZE_KERNELS)
     add_test(NAME cuda/catches_${fault} COMMAND cuda_tests ${fault})
     set_tests_properties(cuda/catches_${fault} PROPERTIES PASS_REGULAR_EXPRESSION ${report})
   endforeach()
+endif()
+
+# A program that was not linked with the sanitizer needs its runtime loaded first.
+if(TENDRIL_BUILD_EXAMPLES AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(environment TENDRIL_CUDA_MODULE=$<TARGET_FILE:tendril_cuda_emulated>)
+  if(TENDRIL_CAN_SANITIZE_KERNELS)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+                    OUTPUT_VARIABLE asan OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND environment LD_PRELOAD=${asan})
+  endif()
+  set(arguments_fashion_mnist --generated --epochs=1 --width=32)
+  foreach(example clipped_gradients fashion_mnist gauss_newton)
+    add_test(NAME run/${example}_on_emulated_gpu COMMAND ${example} --device=cuda
+                                                         ${arguments_${example}})
+    set_tests_properties(run/${example}_on_emulated_gpu PROPERTIES ENVIRONMENT "${environment}")
+  endforeach()
+  set_tests_properties(
+    run/fashion_mnist_on_emulated_gpu
+    PROPERTIES ENVIRONMENT_MODIFICATION TENDRIL_FALLBACK=set:error
+               PASS_REGULAR_EXPRESSION "Device:  cuda:0.*accuracy (9[0-9]|100)\\.")
 endif()
 
 if(TENDRIL_HAS_CUDA)

@@ -2,13 +2,16 @@
 
 #include <cstdlib>
 
-namespace tendril::testing {
+#include "emulation/control.hpp"
+
 namespace {
 
-/// The program is linked with it, so the dynamic linker knows the name.
-[[maybe_unused]] const int kChosen =
-    setenv("TENDRIL_CUDA_MODULE", "libtendril_cuda_emulated.so", 1);
+bool choose_emulation() {
+  // The call keeps the library in the link, so that the dynamic linker knows it by its name.
+  emulation::set_order(emulation::Order::alternating);
+  return setenv("TENDRIL_CUDA_MODULE", "libtendril_cuda_emulated.so", 1) == 0;
+}
+
+[[maybe_unused]] const bool kChosen = choose_emulation();
 
 }  // namespace
-
-}  // namespace tendril::testing

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <tendril/transforms/jit.hpp>
+
 #include "gpu.hpp"
 #include "support/catch.hpp"
 #include "support/expect.hpp"
@@ -20,11 +22,20 @@ TEST_CASE("an MLP learns as on the CPU, with no fallback and no transfer") {
     expected.push_back(on_cpu.step());
   }
   CHECK(metrics::fallback_ops().empty());
-  CHECK(metrics::counter("cuda::matmul") == 20 * 5);
+  CHECK(metrics::counter("cuda::matmul") == 20 * std::int64_t{5});
   CHECK(metrics::all_metrics("cuda::*load_bytes").empty());
   expect_close(stack(losses).to(cpu), stack(expected), 1e-4);
   CHECK(losses.back().item<double>() < losses.front().item<double>() / 2);
   CHECK(metrics::metric("cuda::download_bytes").samples == 3);
+}
+
+TEST_CASE("a recorded gradient replays on the GPU") {
+  const Op layer = [](const Tensors& x) { return softmax(tanh(matmul(x[0], x[1]) * 0.1 + 1) * 2); };
+  const Op recorded = jit([&](const Tensors& x) { return pulled(layer, x); });
+  for (const std::uint64_t seed : {0, 2}) {
+    expect_as_on_cpu(recorded, {varied({8, 12}, float32, seed), varied({12, 16}, float32, 1)},
+                     1e-5);
+  }
 }
 
 TEST_CASE("a convolutional block with pooling, batch statistics and dropout stays on the GPU") {

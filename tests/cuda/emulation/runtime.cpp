@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "control.hpp"
@@ -34,8 +35,6 @@ namespace {
 
 constexpr int kDevices = 2;
 constexpr int kHost = -1;
-/// So few that small arrays already take several blocks, parts and passes.
-constexpr int kMultiprocessors = 1;
 constexpr std::size_t kPlainSharedBytes = std::size_t{48} * 1024;
 constexpr std::align_val_t kAlignment{256};
 
@@ -61,6 +60,12 @@ struct Machine {
 /// Never destroyed, since tensors may outlive `main`.
 Machine& machine = *new Machine;
 thread_local int current_device = 0;
+
+/// By default so few that small arrays already take several blocks, parts and passes.
+int multiprocessors() {
+  const char* chosen = std::getenv("TENDRIL_EMULATED_MULTIPROCESSORS");
+  return chosen == nullptr ? 1 : std::stoi(chosen);
+}
 
 bool lies_on(int device, const void* address, std::size_t bytes) {
   const auto* first = static_cast<const std::byte*>(address);
@@ -208,7 +213,7 @@ cudaError_t cudaSetDevice(int device) {
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int /*device*/) {
   *value = attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin ? static_cast<int>(kMaxSharedBytes)
-           : attribute == cudaDevAttrMultiProcessorCount        ? kMultiprocessors
+           : attribute == cudaDevAttrMultiProcessorCount        ? multiprocessors()
                                                                 : int{true};
   return cudaSuccess;
 }
