@@ -26,7 +26,7 @@ void require_amount(std::string_view op, std::string_view name, double value) {
 }
 
 void require_fraction(std::string_view op, std::string_view name, double value) {
-  if (!(value >= 0 && value < 1)) {
+  if (!(value >= 0) || value >= 1) {
     fail<ValueError>(op, ": ", name, " must be 0 or more and below 1, not ", value);
   }
 }
