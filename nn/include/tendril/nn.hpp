@@ -5,6 +5,7 @@
 #include <tendril/nn/attention.hpp>
 #include <tendril/nn/conv.hpp>
 #include <tendril/nn/dropout.hpp>
+#include <tendril/nn/evoformer.hpp>
 #include <tendril/nn/init.hpp>
 #include <tendril/nn/key_value_cache.hpp>
 #include <tendril/nn/linear.hpp>
