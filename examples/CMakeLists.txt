@@ -11,6 +11,8 @@ target_include_directories(tendril_device_flag INTERFACE .)
 target_link_libraries(tendril_device_flag PRIVATE ${libraries})
 list(APPEND libraries tendril_device_flag)
 
+set(test_arguments_evoformer --shape=1,4,32,2,8,16,8 --blocks=2 --sequences=6 --residues=10
+                             --steps=6)
 set(test_arguments_fashion_mnist --generated --epochs=2)
 set(test_arguments_fashion_cnn --generated --epochs=2)
 set(libraries_fashion_cnn fashion_mnist_parts)
@@ -62,6 +64,9 @@ if(TENDRIL_BUILD_TESTS)
     run/fashion_cnn_reaches_90_percent
     PROPERTIES PASS_REGULAR_EXPRESSION "epoch 2/2 .* accuracy 9[0-9]\\."
                SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
+
+  set_tests_properties(run/evoformer PROPERTIES PASS_REGULAR_EXPRESSION
+                                                "1/6 +loss [2-9]\\..*6/6 +loss 0\\.[0-4]")
 
   # A process reads TENDRIL_FALLBACK once, so each value needs one of its own.
   set(policies warn error other)
