@@ -45,6 +45,8 @@ TARGETS = {
     ("fused_chain", "JAX"): 0.9,
     ("pendulum_jit", "JAX"): 10,
     ("pendulum_jit_first", "JAX"): 100,
+    ("evoformer_block", "libtorch"): 1.3,
+    ("evoformer_block_jit", "libtorch"): 1.3,
     ("tree_roundtrip", "JAX"): 8,
 }
 
