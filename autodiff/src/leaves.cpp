@@ -72,7 +72,9 @@ std::string describe(const Cell& cell, std::initializer_list<const Forest*> fore
       return describe(*forest, *leaf);
     }
   }
-  return concatenate("a captured ", cell.kind().kind_name(), " of shape ", cell.load().shape());
+  const Tensor value = cell.load();
+  return concatenate("a captured ", cell.kind().kind_name(),
+                     is_vacancy(value) ? "" : concatenate(" of shape ", value.shape()));
 }
 
 CellIndex::CellIndex(const Forest& forest) {

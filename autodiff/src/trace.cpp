@@ -16,6 +16,7 @@ Trace::Trace(const TracerKind& kind, FlatFunction function, const Forest& argume
     captures_.resize(recorder.capture_count());
     captures_.push_back({.cell = cell, .tracer = {}});
     captured_cells_.push_back(cell.get());
+    read_cells_.insert(cell.get());
     return recorder.add_capture(outside);
   };
   const Tensors traced = recorder.add_arguments(specs);

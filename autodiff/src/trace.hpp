@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_set>
 #include <vector>
 
 #include "routine.hpp"
@@ -27,6 +28,9 @@ class Trace {
 
   /// Whether it captured a tracer of a transform that is not active on this thread.
   bool expired() const;
+
+  /// Whether the function read a cell that is not among its arguments.
+  bool reads(const Cell& cell) const { return read_cells_.contains(&cell); }
 
   /// The structure of the results, without leaves.
   const Forest& results() const { return results_; }
@@ -60,6 +64,7 @@ class Trace {
   std::vector<Target> targets_;
   /// Those that are read or written, in order of address.
   std::vector<const Cell*> captured_cells_;
+  std::unordered_set<const Cell*> read_cells_;
   Forest results_;
   Specs result_specs_;
 };

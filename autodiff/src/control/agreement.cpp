@@ -1,5 +1,7 @@
 #include "agreement.hpp"
 
+#include <unordered_map>
+
 #include <tendril/ops/manipulation.hpp>
 
 #include "core/fail.hpp"
@@ -99,13 +101,21 @@ Tensor to_predicate(std::string_view op, const Tensor& value) {
   return (source.ndim() == 0 ? source : reshape(source, Shape{})).astype(bool_);
 }
 
-CarryCheck::CarryCheck(std::string_view op, const Forest& arguments)
+void relink(std::span<Forest::Slot> slots) {
+  std::unordered_map<const Cell*, std::size_t> firsts;
+  for (Forest::Slot& slot : slots) {
+    slot.first_leaf = firsts.try_emplace(slot.cell.get(), slot.leaf).first->second;
+  }
+}
+
+CarryCheck::CarryCheck(std::string_view op, Forest& arguments)
     : op_(op),
       arguments_(arguments),
       index_(arguments),
       specs_(specs_of(part(settled_leaves(op, arguments), 0, arguments.trees[0].structure.size()))),
       written_(specs_.size()),
-      replaced_(specs_.size()) {}
+      replaced_(specs_.size()),
+      detached_(specs_.size()) {}
 
 void CarryCheck::check(const Forest& results, const Specs& specs) {
   const Shaped first{arguments_, 0, specs_, "the first carry"};
@@ -119,6 +129,24 @@ void CarryCheck::check(const Forest& results, const Specs& specs) {
                            describe(arguments_, leaf), "; return the same one, or a new one");
     }
   });
+}
+
+bool CarryCheck::detach_replaced() {
+  if (detached_ == replaced_) {
+    return false;
+  }
+  for (Forest::Slot& slot : arguments_.variables) {
+    if (slot.leaf < size() && replaced_[slot.leaf] && !detached_[slot.leaf]) {
+      slot.cell =
+          slot.first_leaf != slot.leaf
+              ? arguments_.variable_at(slot.first_leaf)->cell
+              : make_cell(slot.cell->kind(), arguments_.leaves[slot.leaf], slot.cell->traits());
+    }
+  }
+  detached_ = replaced_;
+  relink(arguments_.variables);
+  index_ = CellIndex(arguments_);
+  return true;
 }
 
 Forest CarryCheck::finish(const Tensors& last) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -31,14 +32,18 @@ void require_steady(std::string_view op, const CellPointer& cell, const backend:
 /// A 0-d bool. Throws ShapeError unless `value` has one element.
 Tensor to_predicate(std::string_view op, const Tensor& value);
 
+/// Takes the slots as the only ones there are, and points each at the first that has its cell.
+void relink(std::span<Forest::Slot> slots);
+
 /// Follows the carry of a loop, which is the first tree of its arguments and of its results. Each
 /// Variable in it is passed on, and then gets the last value; or is replaced by a new one, and then
 /// must not be written.
 class CarryCheck {
  public:
-  CarryCheck(std::string_view op, const Forest& arguments);
+  CarryCheck(std::string_view op, Forest& arguments);
 
   std::size_t size() const { return specs_.size(); }
+  const CellIndex& index() const { return index_; }
   bool holds(const Cell& cell) const { return index_.leaf_of(cell).value_or(size()) < size(); }
 
   /// The results of one step, whose leaves have `specs`.
@@ -47,16 +52,21 @@ class CarryCheck {
   /// For a cell that the carry holds.
   void note_write(const Cell& cell) { written_[index_.leaf_of(cell).value_or(0)] = true; }
 
+  /// Gives the arguments cells of their own for the Variables that the body has replaced, so that a
+  /// capture of the first carry does not read as a later one. Returns whether any is new to that.
+  bool detach_replaced();
+
   /// Makes the writes, given the last carry, and returns that as a forest.
   Forest finish(const Tensors& last) const;
 
  private:
   std::string_view op_;
-  const Forest& arguments_;
+  Forest& arguments_;
   CellIndex index_;
   Specs specs_;
   std::vector<bool> written_;
   std::vector<bool> replaced_;
+  std::vector<bool> detached_;
 };
 
 }  // namespace tendril::detail

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -38,11 +39,10 @@ std::int64_t step_count(std::optional<std::int64_t> length) {
 
 class ScanLoop {
  public:
-  ScanLoop(FlatFunction body, const Forest& arguments, std::optional<std::int64_t> length,
+  ScanLoop(FlatFunction body, Forest& arguments, std::optional<std::int64_t> length,
            const ScanOptions& options)
       : body_(body),
         arguments_(arguments),
-        index_(arguments),
         axes_(scan_axes(arguments, length ? AxisChoice(none) : options.axes)),
         inputs_(align(kWords, arguments, axes_)),
         order_{step_count(length ? length : inputs_.size), options.reverse},
@@ -74,7 +74,7 @@ class ScanLoop {
   enum class Role { in_carry, sliced, passed_on };
 
   Role note_write(const Cell& cell) {
-    const std::optional<std::size_t> leaf = index_.leaf_of(cell);
+    const std::optional<std::size_t> leaf = check_.index().leaf_of(cell);
     if (check_.holds(cell)) {
       check_.note_write(cell);
       return Role::in_carry;
@@ -87,6 +87,17 @@ class ScanLoop {
                            ", whose axis is none; give it carry to pass it from step to step");
     }
     return Role::sliced;
+  }
+
+  /// A Variable among the outputs is stacked in a cell of its own, unless it is one of `xs`.
+  void separate_outputs(Forest& results) const {
+    const std::span outputs(
+        std::ranges::lower_bound(results.variables, check_.size(), {}, &Forest::Slot::leaf),
+        results.variables.end());
+    relink(outputs);
+    for (Forest::Slot& slot : outputs) {
+      slot.is_new = check_.holds(*slot.cell) || !check_.index().leaf_of(*slot.cell);
+    }
   }
 
   /// The body's leaves, given the carry and then a slice of each of `xs_`.
@@ -103,7 +114,7 @@ class ScanLoop {
   }
 
   void write_stacked(const CellPointer& cell, const Tensor& stacked) const {
-    const std::size_t leaf = index_.leaf_of(*cell).value_or(0);
+    const std::size_t leaf = check_.index().leaf_of(*cell).value_or(0);
     write(cell, place_axis(kOp, stacked, axes_[leaf].axis.get().value_or(0),
                            [&] { return describe(arguments_, leaf); }));
   }
@@ -133,6 +144,7 @@ class ScanLoop {
       Tensors next = call(step_leaves(part(given, 0, check_.size()), part(given, check_.size())));
       const Specs specs = specs_of(next);
       check_.check(results, specs);
+      separate_outputs(results);
       if (steps == 0) {
         step_results_ = results;
         first_specs = specs;
@@ -143,11 +155,12 @@ class ScanLoop {
         if (const Role role = note_write(*each.cell); role == Role::passed_on) {
           write(each.cell, each.value);
         } else if (role == Role::sliced) {
-          Tensors& slices = written_slices[index_.leaf_of(*each.cell).value_or(0)];
+          Tensors& slices = written_slices[check_.index().leaf_of(*each.cell).value_or(0)];
           slices.resize(steps);
           slices.push_back(each.value);
         }
       }
+      check_.detach_replaced();
       ++steps;
       return next;
     };
@@ -168,11 +181,19 @@ class ScanLoop {
     }
     const Trace trace(kScan, body_, arguments_, specs);
     check_.check(trace.results(), trace.result_specs());
+    if (check_.detach_replaced()) {
+      return run_recorded();
+    }
     step_results_ = trace.results();
+    separate_outputs(step_results_);
     Cells passed_on;
     Cells sliced;
     for (const auto& [cell, spec] : trace.written(arguments_)) {
       if (const Role role = note_write(*cell); role == Role::passed_on) {
+        if (order_.length > 0 && !check_.index().leaf_of(*cell) && !trace.reads(*cell)) {
+          // Its first value does not matter, so it may have another spec or be missing.
+          write(cell, backend::zeros(spec));
+        }
         require_steady(kOp, cell, spec, arguments_);
         passed_on.push_back(cell);
       } else if (role == Role::sliced) {
@@ -200,7 +221,6 @@ class ScanLoop {
 
   FlatFunction body_;
   const Forest& arguments_;
-  CellIndex index_;
   LeafAxes axes_;
   Aligned inputs_;
   Sweep order_;
@@ -212,12 +232,11 @@ class ScanLoop {
 
 }  // namespace
 
-Forest scan_forest(FlatFunction body, const Forest& arguments, std::optional<std::int64_t> length,
+Forest scan_forest(FlatFunction body, Forest& arguments, std::optional<std::int64_t> length,
                    const ScanOptions& options) {
-  Forest named = arguments;
-  named.trees.back().name = "xs";
-  named.trees.front().name = "the carry";
-  return ScanLoop(body, named, length, options).run();
+  arguments.trees.back().name = "xs";
+  arguments.trees.front().name = "the carry";
+  return ScanLoop(body, arguments, length, options).run();
 }
 
 }  // namespace tendril::detail

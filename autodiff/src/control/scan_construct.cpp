@@ -15,7 +15,9 @@ namespace {
 Specs stacked_specs(const Program& body, std::size_t carry_count, std::int64_t length) {
   Specs specs = output_specs_of(body);
   for (backend::Spec& spec : std::span(specs).subspan(carry_count)) {
-    spec.shape = with_leading(length, spec.shape);
+    if (!has_spec(vacancy(), spec)) {
+      spec.shape = with_leading(length, spec.shape);
+    }
   }
   return specs;
 }

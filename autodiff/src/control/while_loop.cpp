@@ -16,8 +16,8 @@ constexpr std::string_view kOp = kWhileLoop.transform;
 
 class WhileLoop {
  public:
-  WhileLoop(FlatFunction test, FlatFunction body, const Forest& arguments)
-      : test_(test), body_(body), arguments_(arguments), check_(kOp, arguments) {}
+  WhileLoop(FlatFunction test, Forest& tested, FlatFunction body, Forest& arguments)
+      : test_(test), tested_(tested), body_(body), arguments_(arguments), check_(kOp, arguments) {}
 
   Forest run() {
     Overlay whole;
@@ -33,6 +33,14 @@ class WhileLoop {
   }
 
  private:
+  bool detach_replaced() {
+    const bool detached = check_.detach_replaced();
+    if (detached) {
+      tested_.variables = arguments_.variables;
+    }
+    return detached;
+  }
+
   void refuse_write_in_test(const Cell& cell) const {
     if (check_.holds(cell)) {
       fail<TransformError>(kOp, ": the test writes to ", describe(cell, {&arguments_}),
@@ -63,6 +71,7 @@ class WhileLoop {
         write(each.cell, each.value);
       }
     }
+    detach_replaced();
     return next;
   }
 
@@ -70,8 +79,11 @@ class WhileLoop {
   /// join the carry.
   Tensors run_recorded(const Tensor& going, const Tensors& carry) {
     const Trace body(kWhileLoop, body_, arguments_, specs_of(carry));
-    const Trace test(kWhileLoop, test_, arguments_, specs_of(carry));
     check_.check(body.results(), body.result_specs());
+    if (detach_replaced()) {
+      return run_recorded(going, carry);
+    }
+    const Trace test(kWhileLoop, test_, arguments_, specs_of(carry));
     Cells cells;
     std::unordered_set<CellPointer> seen;
     for (const Trace* trace : {&body, &test}) {
@@ -102,6 +114,8 @@ class WhileLoop {
   }
 
   FlatFunction test_;
+  /// The test's own copy of the arguments.
+  Forest& tested_;
   FlatFunction body_;
   const Forest& arguments_;
   CarryCheck check_;
@@ -109,10 +123,9 @@ class WhileLoop {
 
 }  // namespace
 
-Forest repeat_while(FlatFunction test, FlatFunction body, const Forest& carry) {
-  Forest named = carry;
-  named.trees[0].name = "the carry";
-  return WhileLoop(test, body, named).run();
+Forest repeat_while(FlatFunction test, Forest& tested, FlatFunction body, Forest& carry) {
+  tested.trees[0].name = carry.trees[0].name = "the carry";
+  return WhileLoop(test, tested, body, carry).run();
 }
 
 }  // namespace tendril::detail

@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <optional>
 #include <tuple>
+#include <type_traits>
 #include <utility>
 
 #include <tendril/detail/axis_choice.hpp>
 #include <tendril/detail/traced_call.hpp>
+#include <tendril/state/flag.hpp>
 
 // Where their values can be read these are plain loops and branches. Under jit and vmap, where C++
 // cannot branch on a tensor, the functions are recorded once. Writes to Variables reach the caller
@@ -35,21 +37,28 @@ namespace detail {
 Forest branch(const Tensor& predicate, FlatFunction on_true, FlatFunction on_false,
               const Forest& operands);
 
+/// The inputs of a loop's function, which the loop gives other cells once the carry has them.
+template <class Call>
+  requires(!std::is_const_v<Call>)
+Forest& loop_inputs(Call& call) {
+  return const_cast<Forest&>(call.inputs());
+}
+
 /// `arguments` are the carry and perhaps `xs`; the results are the carry and the outputs.
-Forest scan_forest(FlatFunction body, const Forest& arguments, std::optional<std::int64_t> length,
+Forest scan_forest(FlatFunction body, Forest& arguments, std::optional<std::int64_t> length,
                    const ScanOptions& options);
 
-Forest repeat_while(FlatFunction test, FlatFunction body, const Forest& carry);
+Forest repeat_while(FlatFunction test, Forest& tested, FlatFunction body, Forest& carry);
 
 template <class T>
-concept Predicate = std::same_as<T, Tensor> || std::same_as<T, bool>;
+concept Predicate = std::same_as<T, Tensor> || std::same_as<T, bool> || std::same_as<T, Flag>;
 
 template <Predicate T>
 Tensor as_predicate(const T& predicate) {
-  if constexpr (std::same_as<T, bool>) {
-    return tensor(predicate);
-  } else {
+  if constexpr (std::same_as<T, Tensor>) {
     return predicate;
+  } else {
+    return tensor(static_cast<bool>(predicate));
   }
 }
 
@@ -66,7 +75,7 @@ decltype(auto) as_carry(const T& init) {
 template <class Body, class Init, class... Xs>
 auto scan_trees(Body& body, std::optional<std::int64_t> length, const ScanOptions& options,
                 const Init& init, const Xs&... xs) {
-  const auto call =
+  auto call =
       trace_call<Tracing::plain, std::index_sequence_for<Init, Xs...>>("scan", body, init, xs...);
   using Pair = ResultOf<decltype(call)>;
   static_assert(
@@ -78,7 +87,7 @@ auto scan_trees(Body& body, std::optional<std::int64_t> length, const ScanOption
     const auto [next, output] = call(leaves);
     return forest_of(next, output);
   };
-  const Forest results = scan_forest(flat, call.inputs(), length, options);
+  const Forest results = scan_forest(flat, loop_inputs(call), length, options);
   Rebuilder rebuilder(results, results.leaves, Rebuilder::Cells::kept);
   return std::pair<Rebuilt<Init>, std::tuple_element_t<1, Pair>>{
       rebuilder.make<Rebuilt<Init>>(0), rebuilder.make<std::tuple_element_t<1, Pair>>(1)};
@@ -86,7 +95,7 @@ auto scan_trees(Body& body, std::optional<std::int64_t> length, const ScanOption
 
 }  // namespace detail
 
-/// `on_true(operands...)` if the predicate, a bool or a tensor of one element, is true, and
+/// `on_true(operands...)` if the predicate, a bool, a Flag or a tensor of one element, is true, and
 /// otherwise `on_false(operands...)`. Under jit only that branch runs; under vmap each example gets
 /// its own. Recorded branches that differ in structure, shape or dtype are an error naming the
 /// path.
@@ -139,9 +148,8 @@ auto while_loop(Test&& test, Body&& body, const Init& init) {
   using namespace detail;
   using Carried = Primal<Init>;
   const auto& first = as_carry(init);
-  const auto testing =
-      trace_call<Tracing::plain, std::index_sequence<0>>("while_loop", test, first);
-  const auto going = trace_call<Tracing::plain, std::index_sequence<0>>("while_loop", body, first);
+  auto testing = trace_call<Tracing::plain, std::index_sequence<0>>("while_loop", test, first);
+  auto going = trace_call<Tracing::plain, std::index_sequence<0>>("while_loop", body, first);
   static_assert(Predicate<ResultOf<decltype(testing)>>,
                 "while_loop: the test must return a Tensor or a bool");
   static_assert(std::same_as<ResultOf<decltype(going)>, Carried>,
@@ -149,7 +157,8 @@ auto while_loop(Test&& test, Body&& body, const Init& init) {
   const auto flat_test = [&testing](const Tensors& leaves) {
     return forest_of(as_predicate(testing(leaves)));
   };
-  return repeat_while(flat_test, flattened(going), going.inputs()).template rebuild<Carried>();
+  return repeat_while(flat_test, loop_inputs(testing), flattened(going), loop_inputs(going))
+      .template rebuild<Carried>();
 }
 
 }  // namespace tendril
