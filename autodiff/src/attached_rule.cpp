@@ -64,14 +64,17 @@ void custom_forward(Forward& rule) {
   const std::size_t count = rule.output_count();
   const Tensors tangents =
       collect(custom.saved_count + count, rule.call().inputs.size(), [&](std::size_t i) {
-        return rule.tangent(i).defined() ? rule.tangent(i) : zeros_like(rule.input(i));
+        return custom.maps.exact || rule.tangent(i).defined() ? rule.tangent(i)
+                                                              : zeros_like(rule.input(i));
       });
   const Tensors found = apply_map(
       custom.maps.forward, custom.maps.reverse,
       collect(0, custom.saved_count, [&](std::size_t i) { return rule.input(i); }), tangents,
       collect(0, count, [&](std::size_t i) { return backend::spec_of(rule.output(i)); }));
   for (std::size_t i = 0; i < count; ++i) {
-    rule.set_tangent(i, found[i]);
+    if (found[i].defined()) {
+      rule.set_tangent(i, found[i]);
+    }
   }
 }
 
@@ -79,15 +82,34 @@ void custom_backward(Backward& rule) {
   const CustomCall& custom = as_custom(rule.primitive());
   const std::size_t first = custom.saved_count + rule.output_count();
   const Tensors cotangents = collect(0, rule.output_count(), [&](std::size_t i) {
-    return rule.cotangent(i).defined() ? rule.cotangent(i) : backend::zeros(rule.output_spec(i));
+    return custom.maps.exact || rule.cotangent(i).defined() ? rule.cotangent(i)
+                                                            : backend::zeros(rule.output_spec(i));
   });
   const Tensors found = apply_map(
       custom.maps.reverse, custom.maps.forward,
       collect(0, custom.saved_count, [&](std::size_t i) { return rule.input(i); }), cotangents,
       collect(first, rule.input_count(), [&](std::size_t i) { return rule.input_spec(i); }));
   for (std::size_t i = 0; i < found.size(); ++i) {
-    rule.add_cotangent(first + i, found[i]);
+    if (found[i].defined()) {
+      rule.add_cotangent(first + i, found[i]);
+    }
   }
+}
+
+Tensors only_defined(Tensors tensors) {
+  std::erase_if(tensors, [](const Tensor& tensor) { return !tensor.defined(); });
+  return tensors;
+}
+
+/// `places` with `values` for those of its tensors that are defined.
+Tensors in_place_of(Tensors places, const Tensors& values) {
+  std::size_t next = 0;
+  for (Tensor& place : places) {
+    if (place.defined()) {
+      place = values[next++];
+    }
+  }
+  return places;
 }
 
 /// `map` for a batch of derivatives, and of those saved values that have one.
@@ -96,12 +118,15 @@ LinearMap batched_map(const LinearMap& map, const std::vector<bool>& has_batch, 
     return {};
   }
   return [map, has_batch, size](const Tensors& saved, const Tensors& derivatives) {
-    Batched inputs{joined_lists(saved, derivatives), has_batch};
+    Batched inputs{joined_lists(saved, only_defined(derivatives)), has_batch};
     inputs.has_batch.resize(inputs.values.size(), true);
+    Tensors found;
     const auto one_example = [&](const Tensors& all) {
-      return map(part(all, 0, saved.size()), part(all, saved.size()));
+      found = map(part(all, 0, saved.size()), in_place_of(derivatives, part(all, saved.size())));
+      return only_defined(found);
     };
-    return map_batch(one_example, inputs, size);
+    const Tensors batches = map_batch(one_example, inputs, size);
+    return in_place_of(std::move(found), batches);
   };
 }
 
@@ -115,7 +140,7 @@ void custom_batch(Batch& rule) {
   const Tensors outputs =
       attach_rule(custom.name,
                   {batched_map(custom.maps.forward, has_batch, rule.size()),
-                   batched_map(custom.maps.reverse, has_batch, rule.size())},
+                   batched_map(custom.maps.reverse, has_batch, rule.size()), custom.maps.exact},
                   collect(0, saved_count, [&](std::size_t i) { return rule.input(i); }),
                   collect(saved_count, first, with_batch),
                   collect(first, rule.call().inputs.size(), with_batch));
@@ -153,6 +178,11 @@ std::optional<std::size_t> first_custom_result(const Primitive& primitive) {
     return {};
   }
   return as_custom(primitive).saved_count;
+}
+
+std::optional<std::size_t> first_exact_result(const Primitive& primitive) {
+  const std::optional<std::size_t> first = first_custom_result(primitive);
+  return first && as_custom(primitive).maps.exact ? first : std::nullopt;
 }
 
 Tensors attach_rule(std::string_view op, LinearMaps maps, const Tensors& saved,

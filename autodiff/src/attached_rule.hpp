@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string_view>
 
 #include "leaves.hpp"
@@ -9,7 +10,7 @@
 
 namespace tendril::detail {
 
-/// Given the saved values, it is linear in its second argument. No tensor in or out is undefined.
+/// Given the saved values, it is linear in its second argument.
 using LinearMap = std::function<Tensors(const Tensors& saved, const Tensors& derivatives)>;
 
 /// One that is missing is the transpose of the other.
@@ -18,11 +19,17 @@ struct LinearMaps {
   LinearMap forward{};
   /// From cotangents of the results to those of the arguments.
   LinearMap reverse{};
+  /// They are the true derivative of the results, and take and give undefined tensors for zeros,
+  /// which an infinite derivative would turn into NaN. Otherwise no tensor is undefined.
+  bool exact = false;
 };
 
 /// `results` again, as functions of `arguments` whose derivative is `maps`.
 Tensors attach_rule(std::string_view op, LinearMaps maps, const Tensors& saved,
                     const Tensors& results, const Tensors& arguments);
+
+/// For the primitive of exact maps, the position of the first result among its inputs.
+std::optional<std::size_t> first_exact_result(const backend::Primitive& primitive);
 
 /// Whether the tensor stands for any derivative at all, in a map whose transpose is being taken.
 bool is_being_transposed(const Tensor& tensor);

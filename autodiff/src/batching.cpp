@@ -2,6 +2,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "attached_rule.hpp"
 #include "control/construct.hpp"
 #include "core/axes.hpp"
 #include "core/evaluate.hpp"
@@ -68,7 +69,14 @@ class Batcher final : public Interpreter {
       infer(call, specs);
       throw;
     }
-    for (Tensor& output : outputs) {
+    const std::optional<std::size_t> first_result = first_exact_result(primitive);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      Tensor& output = outputs[i];
+      if (first_result && !batched[*first_result + i]) {
+        // It is the same for all examples, and so is its derivative.
+        output = size_ > 0 ? output[0] : on_blank_example(call, outputs.size())[i];
+        continue;
+      }
       if (!output.defined() || output.ndim() == 0 || backend::sizes(output)[0] != size_) {
         fail<TransformError>(primitive.name, ": the batching rule must give each output a first ",
                              "axis of size ", size_);
@@ -78,13 +86,32 @@ class Batcher final : public Interpreter {
   }
 
  private:
+  /// The outputs for an example that is all zeros, for when the batch is empty.
+  Tensors on_blank_example(const Call& call, std::size_t count) const {
+    Tensors example = inputs_of(call);
+    for (Tensor& input : example) {
+      if (own_tracer(*this, input) != nullptr) {
+        input = backend::zeros(backend::spec_of(input));
+      }
+    }
+    const std::vector<backend::Input> inputs(example.begin(), example.end());
+    Tensors outputs(count);
+    backend::dispatch({call.primitive, inputs, call.attributes}, outputs);
+    return outputs;
+  }
+
   /// Unlike a rule, a construct may give outputs that have no batch.
   void process_construct(const Construct& construct, const Call& call,
                          std::span<Tensor> outputs) const {
     const Batched results = construct.batch(unwrap_all(*this, inputs_of(call)), size_);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      outputs[i] =
-          results.has_batch[i] ? make_example_tracer(*this, results.values[i]) : results.values[i];
+      if (has_spec(vacancy(), construct.output_specs()[i])) {
+        outputs[i] = vacancy();
+      } else if (results.has_batch[i]) {
+        outputs[i] = make_example_tracer(*this, results.values[i]);
+      } else {
+        outputs[i] = results.values[i];
+      }
     }
   }
 

@@ -43,15 +43,15 @@ LinearMaps derivatives_of(const std::shared_ptr<const Program>& program) {
   return {
       .forward =
           [recompute](const Tensors& saved, const Tensors& tangents) {
-            Duals results = push_forward(recompute, {saved, tangents});
-            return with_zeros(std::move(results.tangents), specs_of(results.values));
+            return push_forward(recompute, {saved, tangents}).tangents;
           },
       .reverse =
           [recompute](const Tensors& saved, const Tensors& cotangents) {
             Tape tape;
             tape.record(kRecomputing, recompute, behind_barrier(saved));
-            return with_zeros(std::move(tape).pull(cotangents), specs_of(saved));
+            return std::move(tape).pull(cotangents);
           },
+      .exact = true,
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include <tendril/core.hpp>
 #include <tendril/metrics.hpp>
+#include <tendril/state.hpp>
 #include <tendril/transforms.hpp>
 
 #include "support/catch.hpp"
@@ -88,6 +89,44 @@ TEST_CASE("remat keeps one tensor for each block of a deep chain, under jit too"
   // The input of each block, the values inside one, and room for a rule to work in.
   CHECK(peak_of(thrifty, x) <= (8 + 8 + 8) * bytes);
   CHECK(peak_of(jit(thrifty), x) <= (8 + 8 + 8) * bytes);
+}
+
+TEST_CASE("what remat computes or is given without a use puts no NaN into a derivative") {
+  const auto both = [](const Tensor& x, const Tensor& y) { return std::pair(2 * x, sqrt(x) + y); };
+  const Unary unused_result = [&](const Tensor& x) { return remat(both)(x, sqrt(x)).first; };
+  const Tensor x = zeros({});
+  const Tensor batch = zeros({2});
+  expect_values(grad(unused_result)(x), {}, {2});
+  expect_values(jit(grad(unused_result))(x), {}, {2});
+  expect_values(vmap(grad(unused_result))(batch), {2}, {2, 2});
+  expect_values(grad(summed(vmap(unused_result)))(batch), {2}, {2, 2});
+
+  const Unary constant_input = [&](const Tensor& fixed) {
+    const Unary f = [&](const Tensor& y) { return remat(both)(fixed, y).second; };
+    return jvp(f, x, ones({})).second;
+  };
+  expect_values(jit(constant_input)(x), {}, {1});
+  expect_values(vmap(constant_input)(batch), {2}, {1, 1});
+}
+
+TEST_CASE("a result of remat that all examples share stays shared, with its derivative") {
+  const auto loss = [](const Tensor& w, const Tensor& xs) {
+    const auto both = remat([&](const Tensor& x) { return std::pair(w * x, w * w); });
+    const auto [ys, shared] = vmap(both, out_axes(0, none))(xs);
+    return sum(ys) + shared;
+  };
+  const Tensor xs = tensor({1.f, 2.f});
+  expect_values(grad(loss)(tensor(5.f), xs), {}, {13});
+  expect_values(jit(grad(loss))(tensor(5.f), xs), {}, {13});
+  expect_values(grad(jit(loss))(tensor(5.f), xs), {}, {13});
+  const Unary by_w = [&](const Tensor& w) { return loss(w, xs); };
+  expect_values(jvp(by_w, tensor(5.f), ones({})).second, {}, {13});
+  expect_values(grad(loss)(tensor(5.f), zeros({0})), {}, {10});
+
+  const BatchStat calls{zeros({})};
+  const Unary counting = remat([&](const Tensor& x) { return calls.set(calls.value() + 1), -x; });
+  expect_values(jit(vmap(counting))(xs), {2}, {-1, -2});
+  expect_values(calls.value(), {}, {1});
 }
 
 }  // namespace tendril::testing
