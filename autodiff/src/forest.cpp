@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <iterator>
+#include <unordered_map>
 
 #include <absl/container/inlined_vector.h>
 
@@ -76,7 +77,11 @@ CellHandle Rebuilder::handle_at(std::size_t leaf) {
   CellPointer& made = made_[slot.first_leaf];
   if (!made) {
     CellTraits traits = slot.cell->traits();
-    traits.frozen = traits.frozen || forest_.is_frozen(leaf);
+    // Whether a derivative left a cell out is not inherited from the cell that it is taken by.
+    const auto is_derivative = [&] {
+      return cells_ == Cells::fresh && tree_of(forest_, leaf).argument != Forest::kResult;
+    };
+    traits.frozen = forest_.is_frozen(leaf) || (traits.frozen && !is_derivative());
     made = make_cell(slot.cell->kind(), leaves_[slot.first_leaf], std::move(traits));
   }
   return CellHandle(made);
@@ -115,19 +120,20 @@ void require_unchanged(std::string_view op, const Forest& before, const Tensors&
 }
 
 void require_tied(std::string_view op, const Forest& forest) {
-  for (auto slot = forest.variables.begin(); slot != forest.variables.end(); ++slot) {
-    if (slot->first_leaf == slot->leaf || slot->cell->is_tied() ||
-        !is_of_kind<kinds::Param>(&slot->cell->kind())) {
+  // By a cell's first leaf, the last one so far.
+  std::unordered_map<std::size_t, std::size_t> latest;
+  for (const Forest::Slot& slot : forest.variables) {
+    if (slot.first_leaf == slot.leaf || slot.cell->is_tied() ||
+        !is_of_kind<kinds::Param>(&slot.cell->kind())) {
       continue;
     }
-    const std::size_t start = tree_of(forest, slot->leaf).first_leaf;
-    for (auto earlier = slot; earlier != forest.variables.begin() && (--earlier)->leaf >= start;) {
-      if (earlier->cell == slot->cell) {
-        fail<TreeError>(op, ": one Param is both ", describe(forest, earlier->leaf), " and ",
-                        describe(forest, slot->leaf),
-                        ". A copy of a Variable shares its cell: make each layer anew or with "
-                        "clone, or say that the sharing is meant with tied or a shared_ptr");
-      }
+    const std::size_t earlier = std::exchange(
+        latest.try_emplace(slot.first_leaf, slot.first_leaf).first->second, slot.leaf);
+    if (earlier >= tree_of(forest, slot.leaf).first_leaf) {
+      fail<TreeError>(op, ": one Param is both ", describe(forest, earlier), " and ",
+                      describe(forest, slot.leaf),
+                      ". A copy of a Variable shares its cell: make each layer anew or with "
+                      "clone, or say that the sharing is meant with tied or a shared_ptr");
     }
   }
 }

@@ -213,4 +213,23 @@ TEST_CASE("several threads take gradients of one model at once") {
   CHECK(model.count() >= 2);
 }
 
+TEST_CASE("a model that was mapped from a gradient does not pass its frozen marks on") {
+  const Counting model;
+  const Counting first = grad(counting_loss, at_path("total"))(model, ones({2}));
+  const Counting next =
+      tree::map([](const Tensor&, const Tensor& kept) { return kept; }, first, model);
+  CHECK(first.w.is_frozen());
+  CHECK_FALSE(grad(counting_loss)(next, ones({2})).w.is_frozen());
+}
+
+TEST_CASE("two arguments may share a Param, but neither may hold it twice") {
+  using Params = std::vector<Param>;
+  const auto f =
+      grad<0, 1>([](const Params& a, const Params& b) { return a[0].value() * b[0].value(); });
+  const Param w{tensor(3.f)};
+  expect_values(std::get<1>(f(Params{w}, Params{w}))[0].value(), {}, {6});
+  check_throws<TreeError>([&] { return f(Params{w}, Params{w, w}); },
+                          {"argument 1 at 0", "argument 1 at 1"});
+}
+
 }  // namespace tendril::testing
