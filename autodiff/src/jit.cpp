@@ -39,6 +39,10 @@ class JitCache::Entries {
     Entry entry = std::make_shared<JitEntry>(function, arguments, leaves);
     count_event(kOp, "recordings");
     note_static_changes(arguments);
+    if (entry->expired() && ++unkept_ == kRecordingsToWarnAt) {
+      std::cerr << "tendril: jit records a function on every call, because it assigns to a Flag or "
+                   "a Variable that it captures. Switch modes outside it, and use set\n";
+    }
     insert(entry);
     return entry;
   }
@@ -103,6 +107,8 @@ class JitCache::Entries {
   std::recursive_mutex recording_;
   std::vector<Forest::Tree> last_recorded_;
   std::map<std::string, std::int64_t> changes_;
+  /// How many recordings could serve only the call that made them.
+  std::int64_t unkept_ = 0;
 };
 
 JitCache::JitCache(const JitOptions& options)

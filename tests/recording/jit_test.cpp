@@ -6,6 +6,7 @@
 
 #include <tendril/core.hpp>
 #include <tendril/metrics.hpp>
+#include <tendril/state/flag.hpp>
 #include <tendril/transforms.hpp>
 
 #include "support/captured_stream.hpp"
@@ -105,6 +106,18 @@ TEST_CASE("static data that forces eight recordings gets one warning, with its p
   CHECK(std::ranges::count(errors.text(), '\n') == 1);
   CHECK(metrics::counter("jit::recordings") == before + 20);
   CHECK(metrics::metric("jit::recording_seconds").samples >= 20);
+}
+
+TEST_CASE("a function that must be recorded on every call gets one warning") {
+  Flag training = true;
+  const auto f = jit([&] { training = false; });
+  const CapturedStream errors(std::cerr);
+  for (int call = 0; call < 20; ++call) {
+    CHECK(errors.text().empty() == (call < 8));
+    f();
+  }
+  CHECK(errors.text().find("assigns to a Flag") != std::string::npos);
+  CHECK(std::ranges::count(errors.text(), '\n') == 1);
 }
 
 TEST_CASE("jit nests with the other transforms in either order") {
