@@ -14,6 +14,7 @@ dependencies:
   - libzip
   - nlohmann_json
   - zlib
+  - pcre2
   # xtensor accepts only this xsimd, so the two move together.
   - xsimd=13.2
   - xtensor=0.27

@@ -5,6 +5,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tendril_benchmarks ${sources})
 target_link_libraries(tendril_benchmarks PRIVATE tendril::tendril benchmark::benchmark)
 
+# The example's own model, which needs none of the examples' libraries.
+set(gpt2 ${PROJECT_SOURCE_DIR}/examples/gpt2)
+target_sources(tendril_benchmarks PRIVATE ${gpt2}/model.cpp ${gpt2}/generation.cpp
+                                          ${gpt2}/fine_tuning.cpp)
+target_include_directories(tendril_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+
 add_executable(short_gradient EXCLUDE_FROM_ALL costs/short_gradient.cpp)
 target_link_libraries(short_gradient PRIVATE tendril::tendril)
 

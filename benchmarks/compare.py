@@ -48,6 +48,8 @@ TARGETS = {
     ("evoformer_block", "libtorch"): 1.3,
     ("evoformer_block_jit", "libtorch"): 1.3,
     ("tree_roundtrip", "JAX"): 8,
+    ("gpt2_step", "libtorch"): 1,
+    ("gpt2_generate", "libtorch"): 1,
 }
 
 TENFOLD = {

@@ -29,6 +29,12 @@ else()
   list(REMOVE_ITEM mains xtensor_gradients/main.cpp)
 endif()
 
+find_package(PCRE2 REQUIRED)
+set(libraries_gpt2 PCRE2::8BIT nlohmann_json::nlohmann_json)
+set(tiny_gpt2 ${PROJECT_SOURCE_DIR}/tests/fixtures/gpt2)
+set(test_arguments_gpt2 --model=${tiny_gpt2} --train=${tiny_gpt2}/text.txt --steps=120 --length=24
+                        --batch_size=8 --learning_rate=0.02 "--prompt=The vine" --temperature=0)
+
 foreach(main IN LISTS mains)
   cmake_path(GET main PARENT_PATH name)
   add_executable(${name} ${main})
@@ -38,7 +44,7 @@ foreach(main IN LISTS mains)
   list(REMOVE_ITEM parts ${main})
   if(parts)
     add_library(${name}_parts STATIC ${parts})
-    target_link_libraries(${name}_parts PRIVATE ${libraries})
+    target_link_libraries(${name}_parts PRIVATE ${libraries} ${libraries_${name}})
     target_link_libraries(${name} PRIVATE ${name}_parts)
     target_link_libraries(tendril_example_parts INTERFACE ${name}_parts)
   endif()
@@ -64,6 +70,7 @@ if(TENDRIL_BUILD_TESTS)
     run/fashion_cnn_reaches_90_percent
     PROPERTIES PASS_REGULAR_EXPRESSION "epoch 2/2 .* accuracy 9[0-9]\\."
                SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
+  set_tests_properties(run/gpt2 PROPERTIES PASS_REGULAR_EXPRESSION "The vine climbs the wall")
 
   set_tests_properties(run/evoformer PROPERTIES PASS_REGULAR_EXPRESSION
                                                 "1/6 +loss [2-9]\\..*6/6 +loss 0\\.[0-4]")

@@ -9,7 +9,7 @@ packages() {
       echo 'g++ cmake ninja-build ccache? libxsimd-dev libabsl-dev'
       echo 'libopenblas-openmp-dev libdnnl-dev? libzip-dev nlohmann-json3-dev'
       ;;
-    examples) echo 'zlib1g-dev' ;;
+    examples) echo 'zlib1g-dev libpcre2-dev' ;;
     fashion_mnist) echo 'dataset-fashion-mnist?' ;;
     xtensor) echo 'libxtensor-dev' ;;
     tests) echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3' ;;
@@ -28,9 +28,9 @@ list_needs() {
   cat >&2 <<'END'
 
 Tendril needs g++ 12 or clang 19 (or later) with OpenMP, CMake 3.22, Ninja, xsimd 8, Abseil, OpenBLAS,
-libzip and nlohmann-json; oneDNN and ccache are optional. The examples need zlib, the tests Catch2,
-xtensor and Python, and the benchmarks Google Benchmark. On Debian 12 and Ubuntu 24.04 or later,
-./dev installs them. Elsewhere, use the system's packages or conda:
+libzip and nlohmann-json; oneDNN and ccache are optional. The examples need zlib and PCRE2, the
+tests Catch2, xtensor and Python, and the benchmarks Google Benchmark. On Debian 12 and Ubuntu 24.04
+or later, ./dev installs them. Elsewhere, use the system's packages or conda:
 
   conda env create -f environment.yml && conda activate tendril
 END

@@ -31,8 +31,12 @@ else()
 endif()
 
 file(GLOB shared_tests CONFIGURE_DEPENDS *_test.cpp)
+if(NOT TENDRIL_BUILD_EXAMPLES)
+  list(FILTER shared_tests EXCLUDE REGEX "/gpt2_test\\.cpp$")
+endif()
 add_library(tendril_cuda_checks OBJECT ${shared_tests} gpu.cpp training.cpp)
-target_link_libraries(tendril_cuda_checks PUBLIC tendril_test_support)
+target_link_libraries(tendril_cuda_checks PUBLIC tendril_test_support
+                                                 $<TARGET_NAME_IF_EXISTS:tendril_example_parts>)
 
 # add_cuda_tests(<prefix> <folder>): the program <prefix>_tests, started by on_<folder>.cpp.
 function(add_cuda_tests prefix folder)

@@ -8,7 +8,7 @@ find_package(benchmark CONFIG REQUIRED)
 find_library(TORCH_CPU torch_cpu HINTS ${TORCH_DIR}/lib REQUIRED NO_DEFAULT_PATH NO_CACHE)
 find_library(TORCH_C10 c10 HINTS ${TORCH_DIR}/lib REQUIRED NO_DEFAULT_PATH NO_CACHE)
 
-add_executable(libtorch_benchmarks attention.cpp evoformer.cpp optimizers.cpp workloads.cpp)
+add_executable(libtorch_benchmarks attention.cpp evoformer.cpp gpt2.cpp optimizers.cpp workloads.cpp)
 target_compile_features(libtorch_benchmarks PRIVATE cxx_std_20)
 target_include_directories(libtorch_benchmarks PRIVATE ../..)
 target_include_directories(libtorch_benchmarks SYSTEM

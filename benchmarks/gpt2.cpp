@@ -1,0 +1,42 @@
+// The GPT-2 example at the sizes of GPT-2 small, with random weights.
+
+#include <cstddef>
+#include <cstdint>
+
+#include <tendril/ops/random.hpp>
+
+#include "gpt2/fine_tuning.hpp"
+#include "gpt2/generation.hpp"
+#include "workload.hpp"
+
+namespace td = tendril;
+
+namespace {
+
+constexpr gpt2::Config kSmall;
+
+/// Forward with dropout, backward, clipping and AdamW.
+void train(benchmark::State& state, std::int64_t batch, std::int64_t length) {
+  gpt2::Model model = gpt2::make_model(kSmall, td::Rngs(0));
+  td::optim::AdamW optimizer = gpt2::make_optimizer(model, {});
+  const td::Tensor windows =
+      td::random::randint(td::random::key(1), {batch, length + 1}, 0, kSmall.vocabulary);
+  measure(state, [&] { return gpt2::train_step(model, optimizer, windows); });
+}
+
+/// Reads a prompt, and draws each new token from the likeliest 40.
+void generate(benchmark::State& state, std::size_t prompt_length, std::int64_t tokens) {
+  const gpt2::Model model = gpt2::make_model(kSmall, td::Rngs(0));
+  const gpt2::Tokens prompt =
+      td::random::randint(td::random::key(1), {prompt_length}, 0, kSmall.vocabulary)
+          .to_vector<gpt2::Token>();
+  measure(state, [&] {
+    return gpt2::generate(model, prompt, {.tokens = tokens, .top_k = 40}, [](gpt2::Token) {});
+  });
+}
+
+WORKLOAD(gpt2_step, train, 2, 128);
+WORKLOAD(gpt2_generate, generate, 8, 32);
+WORKLOAD(gpt2_prompt, generate, 512, 1);
+
+}  // namespace
