@@ -130,6 +130,8 @@ TEST_CASE("matmul adds up the blocks of a deep or tall product") {
   check_transpositions(dtype, 7, 1100, 21);
   check_transpositions(dtype, 2, 150, 150);
   check_transpositions(dtype, 1, 150, 151);
+  check_transpositions(dtype, 1, 403, 331);
+  check_transpositions(dtype, 3, 403, 331);
   check_transpositions(dtype, 7, 150, 70);
   check_transpositions(dtype, 300, 500, 9);
   check_transpositions(dtype, 17, 2100, 2);

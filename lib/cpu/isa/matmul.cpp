@@ -200,13 +200,22 @@ void multiply_row_by_row(const Product<T>& product) {
   for (std::int64_t i = 0; i < m; ++i) {
     std::fill_n(out + i * out_stride, n, T{0});
   }
-  for (std::int64_t p = 0; p < k;) {
-    const bool whole = p + kTerms <= k;
-    const auto add = whole ? &add_scaled_rows<T, kTerms> : &add_scaled_rows<T, 1>;
+  // The terms of a large `b` lie far apart, so that each is one long stream for the prefetcher.
+  const std::int64_t groups = k / kTerms;
+  const bool large = k * n * kSize<T> > kBlockBytes;
+  const std::int64_t apart = large ? groups : 1;
+  for (std::int64_t group = 0; group < groups; ++group) {
+    const std::int64_t p = large ? group : group * kTerms;
     for (std::int64_t i = 0; i < m; ++i) {
-      add(out + i * out_stride, a.from(i, p), b.from(p, 0), n);
+      add_scaled_rows<T, kTerms>(out + i * out_stride,
+                                 {a.from(i, p).data, a.row_stride, a.column_stride * apart},
+                                 {b.from(p, 0).data, b.row_stride * apart, b.column_stride}, n);
     }
-    p += whole ? kTerms : 1;
+  }
+  for (std::int64_t p = groups * kTerms; p < k; ++p) {
+    for (std::int64_t i = 0; i < m; ++i) {
+      add_scaled_rows<T, 1>(out + i * out_stride, a.from(i, p), b.from(p, 0), n);
+    }
   }
 }
 
