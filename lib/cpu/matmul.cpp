@@ -252,15 +252,18 @@ void multiply_views(const ArrayView& out, const ArrayView& a, const ArrayView& b
   }
 }
 
-/// A dense float32 array with the shape of another, but of size 1 along any batch axis that the
+/// A dense array with the shape of another, but of size 1 along any batch axis that the
 /// other only repeats itself on.
-class Widened {
+class Packed {
  public:
-  explicit Widened(const ArrayView& like)
-      : like_(like), size_(lay_out()), memory_(static_cast<std::size_t>(size_) * sizeof(float)) {}
+  Packed(const ArrayView& like, DType dtype)
+      : like_(like),
+        dtype_(dtype),
+        size_(lay_out()),
+        memory_(static_cast<std::size_t>(size_ * itemsize(dtype))) {}
 
   ArrayView view() const {
-    return {memory_.as<std::byte>(), shape_.data(), strides_.data(), size_, like_.rank, float32,
+    return {memory_.as<std::byte>(), shape_.data(), strides_.data(), size_, like_.rank, dtype_,
             /*dense=*/true};
   }
 
@@ -283,6 +286,7 @@ class Widened {
   }
 
   ArrayView like_;
+  DType dtype_;
   std::array<std::int64_t, kMaxRank> shape_;
   std::array<std::int64_t, kMaxRank> strides_;
   std::int64_t size_;
@@ -291,11 +295,35 @@ class Widened {
 
 [[gnu::noinline]] void multiply_halves(const ArrayView& out, const ArrayView& a,
                                        const ArrayView& b) {
-  const Widened wide_a(a);
-  const Widened wide_b(b);
-  const Widened wide_out(out);
+  const Packed wide_a(a, float32);
+  const Packed wide_b(b, float32);
+  const Packed wide_out(out, float32);
   multiply_views<float>(wide_out.view(), wide_a.filled(), wide_b.filled());
   copy(out, wide_out.view());
+}
+
+/// Whether neighbours in memory belong to different matrices, as the channels of an image do. Each
+/// product would then use one element of every cache line.
+bool is_interleaved(const ArrayView& view) {
+  if (view.size <= kSmallElements ||
+      std::min(std::abs(broadcast_stride(view, 0)), std::abs(broadcast_stride(view, 1))) <= 1) {
+    return false;
+  }
+  for (int from_end = 2; from_end < view.rank; ++from_end) {
+    if (broadcast_stride(view, from_end) == 1) {
+      return true;
+    }
+  }
+  return false;
+}
+
+[[gnu::noinline]] void multiply_interleaved(const ArrayView& out, const ArrayView& a,
+                                            const ArrayView& b) {
+  if (is_interleaved(a)) {
+    matmul(out, Packed(a, a.dtype).filled(), b);
+  } else {
+    matmul(out, a, Packed(b, b.dtype).filled());
+  }
 }
 
 }  // namespace
@@ -306,6 +334,8 @@ void matmul(const ArrayView& out, const ArrayView& a, const ArrayView& b) {
   }
   if (a.shape[a.rank - 1] == 0) {
     std::memset(out.data, 0, static_cast<std::size_t>(out.size * itemsize(out.dtype)));
+  } else if (out.rank > 2 && (is_interleaved(a) || is_interleaved(b))) {
+    multiply_interleaved(out, a, b);
   } else if (out.dtype == float32) {
     multiply_views<float>(out, a, b);
   } else if (out.dtype == float64) {

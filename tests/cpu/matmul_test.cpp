@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include <tendril/dtype.hpp>
@@ -162,6 +163,31 @@ TEST_CASE("a large product agrees with its action on a vector") {
   const TestArray ab(float64, {m, n}, multiplied(a, b, {m, n}));
   const TestArray bx(float64, {k, 1}, by_definition(b, x, {k, 1}));
   CHECK(first_difference(by_definition(ab, x, {m, 1}), by_definition(a, bx, {m, 1})) < 0);
+}
+
+TEST_CASE("a deep product whose terms lie whole pages apart agrees with its action on a vector") {
+  const ThreadCount threads(2);
+  const std::int64_t k = 1100;
+  const TestArray paged = filled(float32, {k, 1024});
+  const TestArray a = paged.sliced(1, 50, 1).swapped(0, 1);
+  const TestArray b = paged.sliced(1, 250, 1);
+  const TestArray x(float64, {250, 1}, scrambled(250, 1, 1000));
+  for (const auto& [left, right] : {std::pair(a, b), std::pair(a, filled(float32, {k, 250})),
+                                    std::pair(filled(float32, {50, k}), b)}) {
+    const TestArray product(float64, {50, 250}, multiplied(left, right, {50, 250}));
+    const TestArray bx(float64, {k, 1}, by_definition(right, x, {k, 1}));
+    CHECK(first_difference(by_definition(product, x, {50, 1}), by_definition(left, bx, {50, 1})) <
+          0);
+  }
+}
+
+TEST_CASE("matmul takes batches whose matrices are interleaved") {
+  const DType dtype = GENERATE(float32, float64, bfloat16, int16);
+  const TestArray a = filled(dtype, {23, 11, 19}).swapped(0, 2);
+  const TestArray b = filled(dtype, {13, 23, 19}, 2).swapped(0, 2);
+  check_product(a, b, {19, 11, 13});
+  check_product(a, filled(dtype, {23, 2}), {19, 11, 2});
+  check_product(filled(dtype, {2, 1, 3, 23}), b, {2, 19, 3, 13});
 }
 
 TEST_CASE("a large product that BLAS cannot describe is still computed") {
