@@ -26,7 +26,6 @@ JitEntry::JitEntry(FlatFunction function, const Forest& arguments, const Tensors
       default_dtype_(default_dtype()),
       default_device_(default_device()),
       trace_(kJit, function, arguments, specs_, &guards_) {
-  guards_.finish();
   for (const Forest::Slot& slot : arguments.variables) {
     variables_.push_back({slot.first_leaf, slot.cell->traits(), nullptr});
   }

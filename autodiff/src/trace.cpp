@@ -8,6 +8,24 @@
 #include "recorder.hpp"
 
 namespace tendril::detail {
+namespace {
+
+/// Those of `cells` that hold a value of this recording, each with that value.
+CellValues recorded_contents(const Recorder& recorder, const Cells& cells) {
+  CellValues found;
+  for (const CellPointer& cell : cells) {
+    Tensor value = cell->load();
+    while (is_tracer(value) && tracer_of(value).kind->has_real_value) {
+      value = Tensor(tracer_of(value).value);
+    }
+    if (own_tracer(recorder, value) != nullptr) {
+      found.push_back({cell, std::move(value)});
+    }
+  }
+  return found;
+}
+
+}  // namespace
 
 Trace::Trace(const TracerKind& kind, FlatFunction function, const Forest& arguments,
              const Specs& specs, Guards* guards) {
@@ -24,7 +42,10 @@ Trace::Trace(const TracerKind& kind, FlatFunction function, const Forest& argume
   const ChainScope scope(&recorder);
   Overlay overlay(import, guards);
   const Tensors results = call(traced, overlay);
-  auto [program, captured] = recorder.finish(with_written(results, call.writes()));
+  // A cell that the function left in one of its captures must get its value too.
+  const Cells left = guards != nullptr ? guards->finish(read_cells_) : Cells();
+  const CellValues writes = joined_lists(call.writes(), recorded_contents(recorder, left));
+  auto [program, captured] = recorder.finish(with_written(results, writes));
 
   result_specs_ = specs_of(results);
   captures_.resize(captured.size());
@@ -34,7 +55,7 @@ Trace::Trace(const TracerKind& kind, FlatFunction function, const Forest& argume
     }
   }
   const CellIndex index(arguments);
-  for (const CellValue& each : call.writes()) {
+  for (const CellValue& each : writes) {
     const std::optional<std::size_t> leaf = index.leaf_of(*each.cell);
     targets_.push_back({leaf ? nullptr : each.cell, leaf.value_or(0)});
     if (!leaf) {

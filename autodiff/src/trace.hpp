@@ -15,6 +15,7 @@ namespace tendril::detail {
 class Trace {
  public:
   /// Runs `function` once, on tensors that have `specs` in place of the leaves of `arguments`.
+  /// `guards`, if given, are filled and finished.
   Trace(const TracerKind& kind, FlatFunction function, const Forest& arguments, const Specs& specs,
         Guards* guards = nullptr);
 

@@ -100,6 +100,22 @@ TEST_CASE("an assignment to a captured handle or Flag inside jit happens on ever
   }
 }
 
+TEST_CASE("a captured model that jit replaces with a new one gets its values on every call") {
+  Param alone{tensor(1.f)};
+  std::vector<Param> list{Param{tensor(1.f)}};
+  const auto twice = [](const Tensor& w) { return 2 * w; };
+  const auto assign = jit([&] { alone = tree::map(twice, alone); });
+  const auto replace = jit([&] { list = tree::map(twice, list); });
+  const auto nested = jit([&] { replace(); });
+  for (int call = 0; call < 3; ++call) {
+    assign();
+    replace();
+    nested();
+  }
+  expect_values(alone.value(), {}, {8});
+  expect_values(list[0].value(), {}, {64});
+}
+
 TEST_CASE("how arguments and captures share cells is part of the signature") {
   const Switched target;
   const Switched other;

@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "core/pool.hpp"
 #include "core/tracer.hpp"
+#include "guards.hpp"
 #include "overlay.hpp"
 
 namespace tendril::detail {
@@ -55,8 +56,10 @@ void Cell::store(Tensor value) {
 }
 
 CellPointer make_cell(const Kind& kind, Tensor value, CellTraits traits) {
-  return std::allocate_shared<Cell>(PoolAllocator<Cell>(), kind, std::move(value),
-                                    std::move(traits));
+  CellPointer cell =
+      std::allocate_shared<Cell>(PoolAllocator<Cell>(), kind, std::move(value), std::move(traits));
+  Guards::note_birth(cell);
+  return cell;
 }
 
 Tensor read(const CellPointer& cell) { return Overlay::read(thread_state.overlay, cell); }

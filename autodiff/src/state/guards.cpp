@@ -32,12 +32,36 @@ void Watch::use(int state, const Cell* cell) const {
   }
 }
 
-void Guards::finish() {
+void Guards::note_birth(const CellPointer& cell) {
+  if (Guards* guards = current_guards()) {
+    guards->born_.push_back(cell);
+  }
+}
+
+Cells Guards::finish(std::unordered_set<const Cell*> captured) {
   std::erase_if(guards_, is_gone);
+  for (const Guard& guard : guards_) {
+    captured.erase(guard.cell);
+  }
+  if (!captured.empty()) {
+    // It destroyed the handles that it read through, as by assigning to their container.
+    add({std::make_shared<std::atomic<int>>(0), Watch::kNever, nullptr});
+  }
   const auto key = [](const Guard& guard) { return std::tuple(guard.token.get(), guard.expected); };
   std::ranges::sort(guards_, {}, key);
   guards_.erase(std::ranges::unique(guards_, {}, key).begin(), guards_.end());
   guards_.shrink_to_fit();
+
+  if (!expired()) {
+    born_ = decltype(born_)();
+  }
+  Cells left;
+  for (const std::weak_ptr<Cell>& each : born_) {
+    if (CellPointer cell = each.lock()) {
+      left.push_back(std::move(cell));
+    }
+  }
+  return left;
 }
 
 bool Guards::hold() const {
@@ -54,6 +78,7 @@ bool Guards::expired() const {
 void Guards::pass_outwards() const {
   if (Guards* outer = current_guards()) {
     outer->guards_.insert(outer->guards_.end(), guards_.begin(), guards_.end());
+    outer->born_.insert(outer->born_.end(), born_.begin(), born_.end());
   }
 }
 

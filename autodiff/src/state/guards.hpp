@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <unordered_set>
 #include <vector>
 
 #include <tendril/detail/watch.hpp>
@@ -19,8 +21,13 @@ class Guards {
 
   void add(Guard guard) { guards_.push_back(std::move(guard)); }
 
-  /// Ends the recording. What is gone by now was the function's own, and needs no guard.
-  void finish();
+  /// Tells the recording under way, if there is one, of a new cell.
+  static void note_birth(const std::shared_ptr<Cell>& cell);
+
+  /// Ends the recording, which read the cells `captured` from outside. What is gone by now was the
+  /// function's own, and needs no guard. If the function assigned to what it captures, the result
+  /// is the cells that it made and may have left there.
+  std::vector<std::shared_ptr<Cell>> finish(std::unordered_set<const Cell*> captured);
 
   bool hold() const;
 
@@ -34,6 +41,8 @@ class Guards {
 
  private:
   std::vector<Guard> guards_;
+  /// Kept beyond `finish` only if they may have been left in a capture.
+  std::vector<std::weak_ptr<Cell>> born_;
 };
 
 }  // namespace tendril::detail
