@@ -11,6 +11,13 @@ target_sources(tendril_benchmarks PRIVATE ${gpt2}/model.cpp ${gpt2}/generation.c
                                           ${gpt2}/fine_tuning.cpp)
 target_include_directories(tendril_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 
+add_executable(tendril_sweep sweep/main.cpp)
+target_link_libraries(tendril_sweep PRIVATE tendril::tendril benchmark::benchmark)
+
+add_executable(machine_limits limits/main.cpp)
+target_link_libraries(machine_limits PRIVATE tendril::tendril OpenMP::OpenMP_CXX)
+target_compile_options(machine_limits PRIVATE -ffp-contract=fast)
+
 add_executable(short_gradient EXCLUDE_FROM_ALL costs/short_gradient.cpp)
 target_link_libraries(short_gradient PRIVATE tendril::tendril)
 

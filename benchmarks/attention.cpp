@@ -4,6 +4,7 @@
 #include <tendril/transforms/grad.hpp>
 
 #include "random_input.hpp"
+#include "work.hpp"
 #include "workload.hpp"
 
 namespace td = tendril;
@@ -12,8 +13,14 @@ namespace {
 
 enum class Pass { forward, gradient };
 
+/// A query meets `keys` keys on average.
 template <class Attend>
-void run(benchmark::State& state, Pass pass, const std::vector<td::Tensor>& x, Attend attend) {
+void run(benchmark::State& state, Pass pass, const std::vector<td::Tensor>& x, std::int64_t keys,
+         Attend attend) {
+  // Two products forward, and five more backward.
+  const int products = pass == Pass::forward ? 2 : 7;
+  report(state, {.flops = flops_of(products * x[0].size() * keys, x[0].dtype()),
+                 .bytes = bytes_of(x, x[0])});
   if (pass == Pass::forward) {
     measure(state, [&] { return attend(x); });
     return;
@@ -34,13 +41,13 @@ void evoformer(benchmark::State& state, Pass pass, const td::Shape& shape,
   std::vector<td::Tensor> x = vectors(shape, dtype);
   x.push_back(random_input(3, {1, shape[3], shape[2], shape[2]}, dtype));
   const td::Tensor mask = td::random::uniform(td::random::key(4), {1, shape[1], shape[2]}) < 0.9;
-  run(state, pass, x, [&](const std::vector<td::Tensor>& y) {
+  run(state, pass, x, shape[2], [&](const std::vector<td::Tensor>& y) {
     return td::nn::evoformer_attention(y[0], y[1], y[2], mask, y[3]);
   });
 }
 
 void causal(benchmark::State& state, Pass pass, const td::Shape& shape) {
-  run(state, pass, vectors(shape, td::float32), [](const std::vector<td::Tensor>& y) {
+  run(state, pass, vectors(shape, td::float32), shape[1] / 2, [](const std::vector<td::Tensor>& y) {
     return td::nn::attention(y[0], y[1], y[2], {.causal = true});
   });
 }
@@ -50,6 +57,7 @@ void decode(benchmark::State& state, const td::Shape& cache, int filled) {
   const std::vector<td::Tensor> x = vectors(cache, td::float32);
   const td::Tensor q = random_input(3, {1, 1, cache[2], cache[3]});
   const td::Tensor mask = td::arange(cache[1]) < filled;
+  report(state, {.bytes = bytes_of(x[1], x[2]) * filled / static_cast<double>(cache[1])});
   measure(state, [&] { return td::nn::attention(q, x[1], x[2], {.mask = mask}); });
 }
 

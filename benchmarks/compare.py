@@ -7,21 +7,24 @@ the rounds. A ratio is the peer's time divided by Tendril's.
 import argparse
 import os
 import re
-import statistics
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from costs import measure_costs, verdict
+from chart import Bar, chart
+from costs import measure_costs
+from report import format_time, print_heading, print_row, verdict
 from sides import (
     GoogleBenchmark,
     Jax,
     Side,
     build_libtorch,
     cmake_setting,
+    median_of_turns,
     output_of,
     package_version,
 )
+from sweep import sweep
 
 TARGETS = {
     ("add_8", "libtorch"): 10,
@@ -64,13 +67,22 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("filter", nargs="?", default="", help="a regular expression for the workloads to run")
     add("--rounds", type=int, default=5, help="turns that each side takes (default: 5)")
-    add("--seconds", type=float, default=0.2, help="length of a turn (default: 0.2)")
+    add("--seconds", type=float, help="length of a turn (default: 0.2, or 0.02 in the sweep)")
     add("--threads", type=int, default=processors, help="processors for each side (default: all)")
     add("--no-peers", action="store_true", help="time Tendril alone, and install no peer")
-    add("--costs", action="store_true", help="measure compile time, size and a cold build instead")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    mode("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios that have targets")
+    mode("--sweep", action="store_true", help="time hundreds of single ops beside libtorch instead")
+    mode("--costs", action="store_true", help="measure compile time, size and a cold build instead")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--peer-python", default="", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    if arguments.seconds is None:
+        arguments.seconds = 0.02 if arguments.sweep else 0.2
+    if arguments.no_peers and (arguments.sweep or arguments.chart):
+        parser.error("--sweep and --chart need the peers")
+    if arguments.chart and not arguments.chart.parent.is_dir():
+        parser.error(f"there is no folder {arguments.chart.parent} for the chart")
     if arguments.rounds < 1 or not arguments.seconds > 0:
         parser.error("--rounds and --seconds must be positive")
     if not 1 <= arguments.threads <= processors:
@@ -92,13 +104,17 @@ def limit_processors(count: int) -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
 
 
+def instruction_set(tendril: GoogleBenchmark) -> str:
+    return str(tendril.report("add_8", 0.001)["context"]["instruction_set"])
+
+
 def describe_setup(arguments: argparse.Namespace, tendril: GoogleBenchmark) -> str:
     model = re.search(r"Model name:\s*(.+)", output_of("env", "LC_ALL=C", "lscpu"))
     compiler = cmake_setting(arguments.build, "CMAKE_CXX_COMPILER")
     parts = [
         model[1] if model else os.uname().machine,
         f"threads: {arguments.threads}",
-        f"kernels: {tendril.report('add_8', 0.001)['context']['instruction_set']}",
+        f"kernels: {instruction_set(tendril)}",
         output_of(compiler, "--version").splitlines()[0],
         cmake_setting(arguments.build, "CMAKE_BUILD_TYPE"),
     ]
@@ -107,29 +123,22 @@ def describe_setup(arguments: argparse.Namespace, tendril: GoogleBenchmark) -> s
     return f"{'; '.join(parts)}. Medians of {arguments.rounds} rounds."
 
 
-def format_time(seconds: float) -> str:
-    units = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6))
-    unit, size = next((each for each in units if seconds >= each[1]), ("ns", 1e-9))
-    value = seconds / size
-    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+def share_of_limit(build: Path, work: dict[str, float], seconds: float) -> str:
+    """Of the FMA peak, or of the bandwidth of whichever memory holds the data, if that is more."""
+    flops, size = work.get("flops", 0), work.get("bytes", 0)
+    if not flops and not size:
+        return ""
+    limits = output_of(build / "benchmarks/machine_limits", str(int(size)))
+    peak, bandwidth = map(float, limits.split())
+    share, limit = max(
+        (flops / peak / seconds, f"{peak / 1e9:.0f} GFLOP/s"),
+        (size * work["passes"] / bandwidth / seconds, f"{bandwidth / 1e9:.0f} GB/s"),
+    )
+    return f"{share:.{1 if share < 0.1 else 0}%} of {limit}"
 
 
-def median_times(
-    workload: str, sides: dict[str, Side], rounds: int, seconds: float
-) -> dict[str, float]:
-    samples: dict[str, list[float]] = {
-        name: [] for name, side in sides.items() if workload in side.workloads
-    }
-    order = list(samples)
-    for _ in range(rounds):
-        for name in order:
-            samples[name].append(sides[name].time(workload, seconds))
-        order.reverse()
-    return {name: statistics.median(times) for name, times in samples.items()}
-
-
-def rows(workload: str, times: dict[str, float]) -> Iterator[list[str]]:
-    ours = [f"`{workload}`", format_time(times["Tendril"])]
+def rows(workload: str, times: dict[str, float], share: str) -> Iterator[list[str]]:
+    ours = [f"`{workload}`", format_time(times["Tendril"]), share]
     peers = [name for name in times if name != "Tendril"]
     if not peers:
         yield [*ours, "", "", "", ""]
@@ -138,16 +147,17 @@ def rows(workload: str, times: dict[str, float]) -> Iterator[list[str]]:
         target = TARGETS.get((workload, peer))
         outcome = verdict(f"{target}x", ratio >= target) if target else ""
         yield [*ours, peer, format_time(times[peer]), f"{ratio:.2f}x", outcome]
+        ours = [""] * len(ours)
 
 
-def print_row(cells: list[str]) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def print_heading(setup: str, *titles: str) -> None:
-    print(setup, end="\n\n")
-    print_row(list(titles))
-    print_row(["---"] * len(titles))
+def time_workload(
+    workload: str, sides: dict[str, Side], arguments: argparse.Namespace
+) -> dict[str, float]:
+    return median_of_turns(
+        [name for name, side in sides.items() if workload in side.workloads],
+        lambda name: sides[name].time(workload, arguments.seconds),
+        arguments.rounds,
+    )
 
 
 def compare(arguments: argparse.Namespace, tendril: GoogleBenchmark) -> None:
@@ -157,37 +167,49 @@ def compare(arguments: argparse.Namespace, tendril: GoogleBenchmark) -> None:
     sides: dict[str, Side] = {"Tendril": tendril}
     if arguments.peer_python:
         print("Preparing the peers...", file=sys.stderr)
-        sides["libtorch"] = build_libtorch(arguments.peer_python, arguments.build)
+        program = build_libtorch(arguments.peer_python, arguments.build, "libtorch_benchmarks")
+        sides["libtorch"] = GoogleBenchmark(program)
         sides["JAX"] = Jax(arguments.peer_python)
 
     setup = describe_setup(arguments, tendril)
-    print_heading(setup, "workload", "Tendril", "peer", "peer's time", "ratio", "target")
-    ours = {}
+    titles = ("workload", "Tendril", "share of the limit", "peer", "peer's time", "ratio", "target")
+    print_heading(setup, *titles)
+    times = {}
     for workload in workloads:
-        times = median_times(workload, sides, arguments.rounds, arguments.seconds)
-        ours[workload] = times["Tendril"]
-        for row in rows(workload, times):
+        found = times[workload] = time_workload(workload, sides, arguments)
+        share = share_of_limit(arguments.build, tendril.latest[workload], found["Tendril"])
+        for row in rows(workload, found, share):
             print_row(row)
     for subject, (short, long) in TENFOLD.items():
-        if {short, long} <= ours.keys():
-            growth = ours[long] / ours[short]
+        if {short, long} <= times.keys():
+            growth = times[long]["Tendril"] / times[short]["Tendril"]
             print(f"\n{subject} ten times as long takes {growth:.1f} times the time.")
-    for workload in filter(re.compile("^deep_chain").match, workloads):
-        peak = tendril.report(workload, 0.001)["benchmarks"][0]["peak_bytes"]
-        print(f"\n`{workload}` holds {peak / 1e6:.1f} MB at its peak.")
+    for workload, figures in tendril.latest.items():
+        if "peak_bytes" in figures:
+            print(f"\n`{workload}` holds {figures['peak_bytes'] / 1e6:.1f} MB at its peak.")
+    if arguments.chart:
+        bars = [
+            Bar(workload, peer, times[workload][peer] / times[workload]["Tendril"], target)
+            for (workload, peer), target in TARGETS.items()
+            if peer in times.get(workload, {})
+        ]
+        arguments.chart.write_text(chart(bars, setup))
 
 
 def main() -> None:
     arguments = parse_arguments()
     limit_processors(arguments.threads)
     tendril = GoogleBenchmark(arguments.build / "benchmarks/tendril_benchmarks")
-    if not arguments.costs:
-        compare(arguments, tendril)
-        return
-    print_heading(describe_setup(arguments, tendril), "cost", "Tendril", "libtorch", "target")
     python = arguments.peer_python
-    for row in measure_costs(arguments.build, python, arguments.rounds, arguments.threads):
-        print_row(row)
+    if arguments.costs:
+        print_heading(describe_setup(arguments, tendril), "cost", "Tendril", "libtorch", "target")
+        for row in measure_costs(arguments.build, python, arguments.rounds, arguments.threads):
+            print_row(row)
+    elif arguments.sweep:
+        libtorch = build_libtorch(python, arguments.build, "libtorch_sweep")
+        sweep(arguments, instruction_set(tendril), libtorch, describe_setup(arguments, tendril))
+    else:
+        compare(arguments, tendril)
 
 
 if __name__ == "__main__":

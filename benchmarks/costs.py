@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from report import verdict
 from sides import PEERS, ROOT, cmake_setting, output_of, torch_folder
 
 COMPILE_SPEEDUP_TARGET = 6
@@ -34,11 +35,7 @@ def cold_build_seconds(compiler: str, jobs: int, work: Path) -> float:
     configure = seconds_for(
         "cmake", "-S", ROOT, "-B", work, f"-DCMAKE_CXX_COMPILER={compiler}", *options
     )
-    return configure + seconds_for("cmake", "--build", work, "--parallel", str(jobs))
-
-
-def verdict(target: str, is_met: bool) -> str:
-    return f"{target}: {'met' if is_met else '**missed**'}"
+    return configure + seconds_for("cmake", "--build", work, "-j", str(jobs), "-t", "tendril")
 
 
 def measure_costs(build: Path, peer_python: str, rounds: int, jobs: int) -> list[list[str]]:

@@ -4,6 +4,7 @@
 #include <tendril/nn.hpp>
 
 #include "random_input.hpp"
+#include "work.hpp"
 #include "workload.hpp"
 
 namespace td = tendril;
@@ -12,6 +13,18 @@ namespace nn = td::nn;
 namespace {
 
 enum class Mode { eager, jit };
+
+/// The multiply-adds of the forward pass.
+std::int64_t products(std::int64_t sequences, std::int64_t residues) {
+  constexpr std::int64_t kMsa = 256;
+  constexpr std::int64_t kPair = 128;
+  constexpr std::int64_t kOuter = 32;
+  // The linear layers have 18 square matrices for the MSA and 30 for the pairs.
+  const std::int64_t for_msa = kMsa * (18 * kMsa + 2 * (residues + sequences + kOuter));
+  const std::int64_t for_pair =
+      kPair * (30 * kPair + 6 * residues) + kOuter * kOuter * (sequences + kPair);
+  return residues * (sequences * for_msa + residues * for_pair);
+}
 
 void block_step(benchmark::State& state, Mode mode, int sequences, int residues) {
   const nn::EvoformerBlock block(td::Rngs(0), {.zero_init = false});
@@ -32,6 +45,7 @@ void block_step(benchmark::State& state, Mode mode, int sequences, int residues)
     return value;
   };
   const auto jitted = td::jit(step);
+  report(state, {.flops = flops_of(3 * products(sequences, residues))});
   measure(state, [&] { return mode == Mode::jit ? jitted(inputs) : step(inputs); });
 }
 

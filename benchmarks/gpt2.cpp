@@ -7,6 +7,7 @@
 
 #include "gpt2/fine_tuning.hpp"
 #include "gpt2/generation.hpp"
+#include "work.hpp"
 #include "workload.hpp"
 
 namespace td = tendril;
@@ -14,6 +15,9 @@ namespace td = tendril;
 namespace {
 
 constexpr gpt2::Config kSmall;
+constexpr std::int64_t kBlockWeights =
+    kSmall.layers * kSmall.features * (4 * kSmall.features + 2 * kSmall.hidden);
+constexpr std::int64_t kWeights = kBlockWeights + kSmall.vocabulary * kSmall.features;
 
 /// Forward with dropout, backward, clipping and AdamW.
 void train(benchmark::State& state, std::int64_t batch, std::int64_t length) {
@@ -21,6 +25,7 @@ void train(benchmark::State& state, std::int64_t batch, std::int64_t length) {
   td::optim::AdamW optimizer = gpt2::make_optimizer(model, {});
   const td::Tensor windows =
       td::random::randint(td::random::key(1), {batch, length + 1}, 0, kSmall.vocabulary);
+  report(state, {.flops = flops_of(3 * kWeights * batch * length)});
   measure(state, [&] { return gpt2::train_step(model, optimizer, windows); });
 }
 
@@ -30,6 +35,9 @@ void generate(benchmark::State& state, std::size_t prompt_length, std::int64_t t
   const gpt2::Tokens prompt =
       td::random::randint(td::random::key(1), {prompt_length}, 0, kSmall.vocabulary)
           .to_vector<gpt2::Token>();
+  report(state, {.flops = flops_of(kBlockWeights * std::ssize(prompt)),
+                 .bytes = kWeights * sizeof(float),
+                 .passes = static_cast<double>(tokens)});
   measure(state, [&] {
     return gpt2::generate(model, prompt, {.tokens = tokens, .top_k = 40}, [](gpt2::Token) {});
   });

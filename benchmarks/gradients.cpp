@@ -16,6 +16,7 @@ namespace {
 void pendulum(benchmark::State& state, td::DType dtype) {
   const td::Tensor q = random_input(0, {8}, dtype);
   const td::Tensor p = random_input(1, {8}, dtype);
+  report(state, swing_work(q));
   measure(state, [&] { return td::grad<0, 1>(swing)(q, p); });
 }
 
@@ -47,6 +48,7 @@ void regression_step(benchmark::State& state, const std::vector<std::int64_t>& w
   Mlp mlp = make_mlp(widths);
   const td::Tensor x = random_input(0, {batch, widths.front()});
   const td::Tensor y = random_input(1, {batch, widths.back()});
+  report(state, gradient_work(mlp, batch));
   measure(state, [&] { return descend(squared_error, mlp, x, y); });
 }
 
@@ -55,6 +57,7 @@ void classification_step(benchmark::State& state, const std::vector<std::int64_t
   Mlp mlp = make_mlp(widths);
   const td::Tensor x = random_input(0, {batch, widths.front()});
   const td::Tensor labels = td::argmax(random_input(1, {batch, widths.back()}), 1);
+  report(state, gradient_work(mlp, batch));
   measure(state, [&] { return descend(cross_entropy, mlp, x, labels); });
 }
 
@@ -64,6 +67,8 @@ void per_example_gradients(benchmark::State& state, const std::vector<std::int64
   const td::Tensor x = random_input(0, {batch, widths.front()});
   const td::Tensor y = random_input(1, {batch, widths.back()});
   const auto gradients = td::vmap(td::grad(squared_error), td::in_axes(td::none, 0, 0));
+  report(state,
+         {.flops = gradient_work(mlp, batch).flops, .bytes = bytes_of(gradients(mlp, x, y))});
   measure(state, [&] { return gradients(mlp, x, y); });
 }
 

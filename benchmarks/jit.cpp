@@ -24,6 +24,7 @@ void run_chain(benchmark::State& state, const Function& function, const td::Shap
                td::DType dtype) {
   const Tensor u = random_input(0, shape, dtype);
   const Tensor v = random_input(1, shape, dtype);
+  report(state, {.bytes = bytes_of(u, v, u)});
   measure(state, [&] { return function(u, v); });
 }
 
@@ -40,6 +41,7 @@ void pendulum(benchmark::State& state, Calls calls) {
   const Tensor q = random_input(0, {8});
   const Tensor p = random_input(1, {8});
   const auto gradient = td::jit(td::grad<0, 1>(swing));
+  report(state, calls == Calls::steady ? swing_work(q) : Work());
   measure(state, [&] {
     if (calls == Calls::first) {
       gradient.clear_cache();
@@ -74,6 +76,7 @@ void descend(benchmark::State& state, Loss loss, Mlp mlp, const Tensor& x, const
     const auto update = [](const Tensor& p, const Tensor& g) { return p - 0.01 * g; };
     return std::pair(value, td::tree::map(update, old, grads));
   });
+  report(state, gradient_work(mlp, x.shape()[0]));
   measure(state, [&] {
     auto [value, next] = step(mlp, x, y);
     mlp = std::move(next);
@@ -149,6 +152,8 @@ void train_transformer(benchmark::State& state, const Step& step) {
   Training training{layers, zeros, zeros};
   const Tensor x = random_input(0, {kBatch, kLength, kWidth});
   const Tensor y = random_input(1, {kBatch, kLength, kWidth});
+  const double attention = flops_of(x.size() * kLength * kBlocks * 6);
+  report(state, {.flops = gradient_work(layers, x.size() / kWidth).flops + attention});
   measure(state, [&] {
     training = step(training, x, y);
     return training.layers[0].b;

@@ -10,6 +10,7 @@
 #include <tendril/core.hpp>
 
 #include "random_input.hpp"
+#include "work.hpp"
 
 namespace td = tendril;
 
@@ -20,6 +21,9 @@ inline td::Tensor swing(td::Tensor q, td::Tensor p) {
   }
   return td::sum(q * q);
 }
+
+/// Each step reads or writes eight vectors, and so does its gradient.
+inline Work swing_work(const td::Tensor& q) { return {.bytes = 8 * bytes_of(q), .passes = 200}; }
 
 struct Layer {
   td::Tensor w, b;
@@ -34,6 +38,15 @@ inline Mlp make_mlp(const std::vector<std::int64_t>& widths) {
     mlp.push_back({w / std::sqrt(widths[i]), td::zeros({widths[i + 1]})});
   }
   return mlp;
+}
+
+/// Each layer takes three products, but the first needs no gradient by its input.
+inline Work gradient_work(const Mlp& mlp, std::int64_t batch) {
+  std::int64_t weights = -mlp[0].w.size();
+  for (const Layer& layer : mlp) {
+    weights += 3 * layer.w.size();
+  }
+  return {.flops = flops_of(batch * weights), .bytes = bytes_of(mlp, mlp)};
 }
 
 template <class Activation>

@@ -3,6 +3,7 @@
 #include <tendril/core.hpp>
 
 #include "random_input.hpp"
+#include "work.hpp"
 #include "workload.hpp"
 
 namespace td = tendril;
@@ -12,12 +13,14 @@ namespace {
 template <class Op>
 void unary(benchmark::State& state, Op op, const td::Shape& shape, td::DType dtype = td::float32) {
   const td::Tensor x = random_input(0, shape, dtype);
+  report(state, {.bytes = bytes_of(x, op(x))});
   measure(state, [&] { return op(x); });
 }
 
 void add(benchmark::State& state, const td::Shape& left, const td::Shape& right) {
   const td::Tensor a = random_input(0, left);
   const td::Tensor b = random_input(1, right);
+  report(state, {.bytes = bytes_of(a, b, a)});
   measure(state, [&] { return a + b; });
 }
 
@@ -25,6 +28,7 @@ void matmul(benchmark::State& state, const td::Shape& left, const td::Shape& rig
             td::DType dtype = td::float32) {
   const td::Tensor a = random_input(0, left, dtype);
   const td::Tensor b = random_input(1, right, dtype);
+  report(state, {.flops = flops_of(a.size() * right[-1], dtype), .bytes = bytes_of(a, b)});
   measure(state, [&] { return td::matmul(a, b); });
 }
 
@@ -32,12 +36,14 @@ void layer_norm(benchmark::State& state, const td::Shape& shape, td::DType dtype
   const td::Tensor x = random_input(0, shape, dtype);
   const td::Tensor scale = random_input(1, {shape[-1]}, dtype);
   const td::Tensor bias = random_input(2, {shape[-1]}, dtype);
+  report(state, {.bytes = bytes_of(x, x)});
   measure(state, [&] { return td::layer_norm(x, scale, bias, 1e-5); });
 }
 
 void conv2d(benchmark::State& state, const td::Shape& images, const td::Shape& filter) {
   const td::Tensor x = random_input(0, images);
   const td::Tensor weights = random_input(1, filter);
+  report(state, {.flops = flops_of(x.size() / images[-1] * weights.size())});
   measure(state, [&] { return td::conv2d(x, weights, {.padding = 1}); });
 }
 

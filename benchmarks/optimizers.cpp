@@ -4,6 +4,7 @@
 #include <tendril/nn.hpp>
 
 #include "random_input.hpp"
+#include "work.hpp"
 #include "workload.hpp"
 
 namespace td = tendril;
@@ -14,6 +15,8 @@ void adam_update(benchmark::State& state, std::int64_t size, td::DType dtype = t
   const td::Param weight(random_input(0, {size}, dtype));
   const td::Param gradient(random_input(1, {size}, dtype));
   const td::optim::Adam adam(weight);
+  // It reads four arrays and writes three of them.
+  report(state, {.bytes = 4 * bytes_of(weight), .passes = 1.75});
   measure(state, [&] {
     adam.update(weight, gradient);
     return 0;
@@ -49,6 +52,7 @@ void adam_step(benchmark::State& state, const std::vector<std::int64_t>& widths,
     return value;
   };
   const auto replay = td::jit(step);
+  report(state, {.flops = flops_of(3 * td::ravel(mlp).first.size() * batch)});
   measure(state, [&] { return jitted ? replay(x, y) : step(x, y); });
 }
 

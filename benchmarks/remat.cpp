@@ -6,6 +6,7 @@
 #include <tendril/tendril.hpp>
 
 #include "random_input.hpp"
+#include "work.hpp"
 #include "workload.hpp"
 
 namespace td = tendril;
@@ -39,6 +40,7 @@ void chain(benchmark::State& state, Block run_block) {
     static_cast<void>(gradient(weights, x));
     state.counters["peak_bytes"] = static_cast<double>(peak.bytes());
   }
+  report(state, {.flops = flops_of(3 * x.size() * kWidth * kBlocks * kLayersInBlock)});
   measure(state, [&] { return gradient(weights, x); });
 }
 

@@ -2,8 +2,10 @@
 
 import functools
 import json
+import statistics
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -33,6 +35,8 @@ def output_of(*command: str | Path) -> str:
 class GoogleBenchmark:
     def __init__(self, program: Path) -> None:
         self.program = program
+        # By workload, the figures of its latest run.
+        self.latest: dict[str, dict[str, float]] = {}
 
     @functools.cached_property
     def workloads(self) -> list[str]:
@@ -43,26 +47,51 @@ class GoogleBenchmark:
         return dict(json.loads(output_of(self.program, "--benchmark_format=json", *options)))
 
     def time(self, workload: str, duration: float) -> float:
-        return float(self.report(workload, duration)["benchmarks"][0]["real_time"]) * 1e-9
+        self.latest[workload] = self.report(workload, duration)["benchmarks"][0]
+        return self.latest[workload]["real_time"] * 1e-9
 
 
-class Jax:
-    def __init__(self, python: str) -> None:
+class Server:
+    """A program that answers each line of its input with one line."""
+
+    def __init__(
+        self, name: str, command: list[str | Path], environment: dict[str, str] | None = None
+    ) -> None:
+        self.name = name
         self.process = subprocess.Popen(
-            [python, PEERS / "jax_workloads.py"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
         )
-        self.workloads = self.answer().split()
 
     def answer(self) -> str:
         assert self.process.stdout
-        return self.process.stdout.readline() or sys.exit("JAX stopped without an answer")
+        return self.process.stdout.readline() or sys.exit(f"{self.name} stopped without an answer")
+
+    def ask(self, request: str) -> str:
+        print(request, file=self.process.stdin, flush=True)
+        return self.answer()
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+class Jax(Server):
+    def __init__(self, python: str) -> None:
+        super().__init__("JAX", [python, PEERS / "jax_workloads.py"])
+        self.workloads = self.answer().split()
 
     def time(self, workload: str, duration: float) -> float:
-        print(workload, duration, file=self.process.stdin, flush=True)
-        return float(self.answer())
+        return float(self.ask(f"{workload} {duration}"))
+
+
+def median_of_turns(
+    names: list[str], turn: Callable[[str], float], rounds: int
+) -> dict[str, float]:
+    """A machine's speed drifts, so the sides take turns, and who goes first alternates."""
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for number in range(rounds):
+        for name in reversed(names) if number % 2 else names:
+            samples[name].append(turn(name))
+    return {name: statistics.median(times) for name, times in samples.items()}
 
 
 def package_version(python: str, package: str) -> str:
@@ -80,8 +109,8 @@ def cmake_setting(build: Path, name: str) -> str:
     return next(line.partition("=")[2] for line in lines if line.startswith(f"{name}:"))
 
 
-def build_libtorch(python: str, tendril_build: Path) -> GoogleBenchmark:
-    """Builds libtorch's workloads beside Tendril's build, with the same compiler."""
+def build_libtorch(python: str, tendril_build: Path, program: str) -> Path:
+    """Builds one of libtorch's programs beside Tendril's build, with the same compiler."""
     build = tendril_build / "libtorch"
     settings = {
         "CMAKE_BUILD_TYPE": "Release",
@@ -90,5 +119,5 @@ def build_libtorch(python: str, tendril_build: Path) -> GoogleBenchmark:
     }
     options = (f"-D{name}={value}" for name, value in settings.items())
     output_of("cmake", "-S", PEERS / "libtorch", "-B", build, "-G", "Ninja", *options)
-    output_of("cmake", "--build", build)
-    return GoogleBenchmark(build / "libtorch_benchmarks")
+    output_of("cmake", "--build", build, "--target", program)
+    return build / program

@@ -36,9 +36,9 @@ const CustomCall& as_custom(const Primitive& primitive) {
   return static_cast<const CustomCall&>(primitive);
 }
 
-template <std::invocable<std::size_t> Get>
-auto collect(std::size_t begin, std::size_t end, const Get& get) {
-  std::vector<std::remove_cvref_t<decltype(get(0))>> values;
+template <class List = Tensors, std::invocable<std::size_t> Get>
+List collect(std::size_t begin, std::size_t end, const Get& get) {
+  List values;
   for (std::size_t i = begin; i < end; ++i) {
     values.push_back(get(i));
   }
@@ -70,7 +70,7 @@ void custom_forward(Forward& rule) {
   const Tensors found = apply_map(
       custom.maps.forward, custom.maps.reverse,
       collect(0, custom.saved_count, [&](std::size_t i) { return rule.input(i); }), tangents,
-      collect(0, count, [&](std::size_t i) { return backend::spec_of(rule.output(i)); }));
+      collect<Specs>(0, count, [&](std::size_t i) { return backend::spec_of(rule.output(i)); }));
   for (std::size_t i = 0; i < count; ++i) {
     if (found[i].defined()) {
       rule.set_tangent(i, found[i]);
@@ -88,7 +88,7 @@ void custom_backward(Backward& rule) {
   const Tensors found = apply_map(
       custom.maps.reverse, custom.maps.forward,
       collect(0, custom.saved_count, [&](std::size_t i) { return rule.input(i); }), cotangents,
-      collect(first, rule.input_count(), [&](std::size_t i) { return rule.input_spec(i); }));
+      collect<Specs>(first, rule.input_count(), [&](std::size_t i) { return rule.input_spec(i); }));
   for (std::size_t i = 0; i < found.size(); ++i) {
     if (found[i].defined()) {
       rule.add_cotangent(first + i, found[i]);
@@ -135,7 +135,7 @@ void custom_batch(Batch& rule) {
   const std::size_t saved_count = custom.saved_count;
   const std::size_t first = saved_count + rule.outputs().size();
   const std::vector<bool> has_batch =
-      collect(0, saved_count, [&](std::size_t i) { return rule.batched(i); });
+      collect<std::vector<bool>>(0, saved_count, [&](std::size_t i) { return rule.batched(i); });
   const auto with_batch = [&](std::size_t i) { return rule.batched_input(i); };
   const Tensors outputs =
       attach_rule(custom.name,

@@ -52,8 +52,8 @@ Forest split_off_second(Forest& pair) {
   const auto first_leaf =
       pair.leaves.begin() + static_cast<std::ptrdiff_t>(pair.trees[1].first_leaf);
   Forest second;
-  second.append(std::move(pair.trees[1].structure), {first_leaf, pair.leaves.end()},
-                Forest::kResult);
+  second.leaves.assign(first_leaf, pair.leaves.end());
+  second.end_tree(std::move(pair.trees[1].structure), Forest::kResult);
   const auto first_slot =
       std::ranges::lower_bound(pair.variables, pair.trees[1].first_leaf, {}, &Forest::Slot::leaf);
   for (const Forest::Slot& slot : std::span(first_slot, pair.variables.end())) {

@@ -91,7 +91,7 @@ Fence::Post::~Post() {
   }
 }
 
-Fence::Fence(std::string_view op, const std::vector<Tensor>& arguments, Inside inside) : op_(op) {
+Fence::Fence(std::string_view op, const PooledVector<Tensor>& arguments, Inside inside) : op_(op) {
   GateAttributes gate{inside == Inside::constant ? kEveryLevel : 0, op};
   for (Interpreter* level = thread_state.chain; level != nullptr; level = level->parent()) {
     if (auto* differentiator = dynamic_cast<Differentiator*>(level)) {

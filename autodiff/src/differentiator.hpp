@@ -58,10 +58,10 @@ class Fence {
     saves_values,
   };
 
-  Fence(std::string_view op, const std::vector<Tensor>& arguments, Inside inside);
+  Fence(std::string_view op, const PooledVector<Tensor>& arguments, Inside inside);
 
   /// The arguments as the function must see them.
-  const std::vector<Tensor>& arguments() const { return arguments_; }
+  const PooledVector<Tensor>& arguments() const { return arguments_; }
 
   /// A result of the function, as a constant to every level. Throws if it is a captured tracer.
   Tensor let_out(const Tensor& result) const;
@@ -84,7 +84,7 @@ class Fence {
 
   std::string_view op_;
   std::vector<Post> posts_;
-  std::vector<Tensor> arguments_;
+  PooledVector<Tensor> arguments_;
 };
 
 }  // namespace tendril::detail

@@ -1,8 +1,5 @@
 #include <algorithm>
-#include <iterator>
 #include <unordered_map>
-
-#include <absl/container/inlined_vector.h>
 
 #include <tendril/detail/forest.hpp>
 
@@ -14,9 +11,14 @@
 namespace tendril::detail {
 namespace {
 
+constexpr std::size_t kUsualTrees = 4;
+constexpr std::size_t kUsualLeaves = 16;
+constexpr tree::detail::Memory kPool{take_pooled, give_pooled};
+
 /// Points each slot at the first that has its cell.
-void link(std::vector<Forest::Slot>& slots) {
-  absl::InlinedVector<std::pair<const Cell*, std::size_t>, 32> order;
+void link(PooledVector<Forest::Slot>& slots) {
+  PooledVector<std::pair<const Cell*, std::size_t>> order;
+  order.reserve(slots.size());
   for (std::size_t i = 0; i < slots.size(); ++i) {
     order.emplace_back(slots[i].cell.get(), i);
   }
@@ -37,25 +39,24 @@ Forest& Forest::operator=(const Forest& other) = default;
 Forest& Forest::operator=(Forest&& other) noexcept = default;
 Forest::~Forest() = default;
 
-void Forest::append(tree::Structure&& structure, Tensors&& new_leaves, int argument) {
-  if (!variables.empty() && variables.back().leaf >= leaves.size()) {
-    link(variables);
-  }
-  trees.push_back({std::move(structure), leaves.size(), argument, false});
-  if (leaves.empty()) {
-    leaves = std::move(new_leaves);
-  } else {
-    std::ranges::move(new_leaves, std::back_inserter(leaves));
-  }
+tree::Structure Forest::begin_tree() {
+  trees.reserve(kUsualTrees);
+  leaves.reserve(kUsualLeaves);
+  return tree::detail::StructureAccess::empty_in(kPool);
 }
 
-void Forest::add_slot(const CellHandle& handle, Tensors& new_leaves) {
-  constexpr std::size_t kFirstCapacity = 16;
-  variables.reserve(kFirstCapacity);
-  new_leaves.reserve(kFirstCapacity);
-  const std::size_t leaf = leaves.size() + new_leaves.size();
-  variables.push_back({leaf, leaf, handle.cell(), false});
-  new_leaves.push_back(read(variables.back().cell));
+void Forest::add_slot(const CellHandle& handle) {
+  variables.reserve(kUsualLeaves);
+  variables.push_back({leaves.size(), leaves.size(), handle.cell(), false});
+  leaves.push_back(read(variables.back().cell));
+}
+
+void Forest::end_tree(tree::Structure&& structure, int argument) {
+  const std::size_t first = leaves.size() - structure.size();
+  if (!variables.empty() && variables.back().leaf >= first) {
+    link(variables);
+  }
+  trees.push_back({std::move(structure), first, argument, false});
 }
 
 const Forest::Slot* Forest::variable_at(std::size_t leaf) const {

@@ -105,7 +105,7 @@ class JitCache::Entries {
   std::vector<Entry> entries_;
 
   std::recursive_mutex recording_;
-  std::vector<Forest::Tree> last_recorded_;
+  PooledVector<Forest::Tree> last_recorded_;
   std::map<std::string, std::int64_t> changes_;
   /// How many recordings could serve only the call that made them.
   std::int64_t unkept_ = 0;

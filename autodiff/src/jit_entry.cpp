@@ -35,7 +35,7 @@ JitEntry::JitEntry(FlatFunction function, const Forest& arguments, const Tensors
       variables_[arguments.variable_at(*leaf) - arguments.variables.data()].pinned = guard.cell;
     }
   }
-  std::vector<Forest::Slot>& returned = trace_.results().variables;
+  PooledVector<Forest::Slot>& returned = trace_.results().variables;
   for (std::size_t i = 0; i < returned.size(); ++i) {
     if (const std::optional<std::size_t> leaf = index.leaf_of(*returned[i].cell)) {
       returned_arguments_.emplace_back(i, *leaf);

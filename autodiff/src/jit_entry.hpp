@@ -24,7 +24,7 @@ class JitEntry {
   static JitCache::Results run(const std::shared_ptr<const JitEntry>& entry,
                                const Forest& arguments, Tensors leaves);
 
-  const std::vector<Forest::Tree>& trees() const { return trees_; }
+  const PooledVector<Forest::Tree>& trees() const { return trees_; }
   const Routine& routine() const { return trace_.routine(); }
 
  private:
@@ -35,7 +35,7 @@ class JitEntry {
     const Cell* pinned;
   };
 
-  std::vector<Forest::Tree> trees_;
+  PooledVector<Forest::Tree> trees_;
   Specs specs_;
   std::vector<Variable> variables_;
   DType default_dtype_;

@@ -13,21 +13,21 @@
 
 namespace tendril::detail {
 
-using Specs = std::vector<backend::Spec>;
+using Specs = PooledVector<backend::Spec>;
 
 /// A function of leaves alone.
 using LeafFunction = FunctionRef<Tensors(const Tensors&)>;
 
 /// The elements of `list` from `begin`: `count` of them, or all.
-template <class T>
-std::vector<T> part(const std::vector<T>& list, std::size_t begin,
-                    std::optional<std::size_t> count = std::nullopt) {
+template <class T, class Allocator>
+std::vector<T, Allocator> part(const std::vector<T, Allocator>& list, std::size_t begin,
+                               std::optional<std::size_t> count = std::nullopt) {
   const auto first = list.begin() + static_cast<std::ptrdiff_t>(begin);
   return {first, count ? first + static_cast<std::ptrdiff_t>(*count) : list.end()};
 }
 
-template <class T, std::same_as<std::vector<T>>... Rest>
-std::vector<T> joined_lists(std::vector<T> first, const Rest&... rest) {
+template <class List, std::same_as<List>... Rest>
+List joined_lists(List first, const Rest&... rest) {
   (first.insert(first.end(), rest.begin(), rest.end()), ...);
   return first;
 }

@@ -33,7 +33,7 @@ class Tape {
   class Recorder;
 
   template <class T>
-  using List = std::vector<T, PoolAllocator<T>>;
+  using List = PooledVector<T>;
 
   struct Entry {
     Entry(const backend::Call& call, std::int32_t first, std::size_t outputs)

@@ -247,6 +247,12 @@ void give_uncached_block(void* block, SizeClass size_class) noexcept {
 
 void throw_out_of_memory(double bytes) { throw OutOfMemory(bytes); }
 
+void* take_pooled(std::size_t bytes) { return take_block(bytes); }
+
+void give_pooled(void* block, std::size_t bytes) noexcept {
+  give_block(block, size_class_of(bytes));
+}
+
 std::int64_t system_block_count() { return system_blocks.load(std::memory_order_relaxed); }
 
 bool caches_blocks() { return kCaching; }

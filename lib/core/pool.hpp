@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <tendril/detail/pooled.hpp>
+
 #include "core/thread_state.hpp"
 
 // Memory comes in blocks of fixed size classes, aligned to 64 bytes. Each block is an allocation of
@@ -97,25 +99,6 @@ class Scratch {
  private:
   void* memory_;
   SizeClass size_class_;
-};
-
-/// Lets a standard container use the pool.
-template <class T>
-struct PoolAllocator {
-  using value_type = T;
-
-  PoolAllocator() = default;
-
-  template <class Other>
-  PoolAllocator(const PoolAllocator<Other>& /*other*/) {}
-
-  T* allocate(std::size_t count) { return static_cast<T*>(take_block(count * sizeof(T))); }
-
-  void deallocate(T* block, std::size_t count) noexcept {
-    give_block(block, size_class_of(count * sizeof(T)));
-  }
-
-  friend bool operator==(PoolAllocator, PoolAllocator) { return true; }
 };
 
 }  // namespace tendril::detail

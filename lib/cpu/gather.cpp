@@ -14,7 +14,7 @@
 namespace tendril::detail::cpu {
 namespace {
 
-using Offsets = std::vector<std::int64_t, PoolAllocator<std::int64_t>>;
+using Offsets = PooledVector<std::int64_t>;
 
 constexpr std::int64_t kBytesPerThread = 1 << 17;
 

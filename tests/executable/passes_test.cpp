@@ -214,7 +214,7 @@ TEST_CASE("an effect may keep its input, run the same executable, and throw") {
   self = &executable;
   CHECK_THROWS_AS(executable.run(Tensors{tensor(99.f)}), std::overflow_error);
   expect_values(executable.run(Tensors{tensor(1.f)})[0], {}, {35});
-  expect_values(stack(kept), {3}, {3, 7, 75});
+  expect_values(stack({kept.begin(), kept.end()}), {3}, {3, 7, 75});
 }
 
 TEST_CASE("a group waits for a product or two, but does not hoard them") {

@@ -16,18 +16,19 @@ struct Recorded {
 
 /// `function(arguments)`, by recording it and replaying the program.
 inline Recorded recorded(detail::FunctionRef<Tensor(const std::vector<Tensor>&)> function,
-                         std::vector<Tensor> arguments) {
+                         const std::vector<Tensor>& arguments) {
   static constexpr detail::TracerKind kRecording{.transform = "record", .has_real_value = false};
   backend::Spec inferred;
-  const auto traced = [&](const std::vector<Tensor>& x) {
-    const Tensor result = function(x);
+  const auto traced = [&](const detail::Tensors& x) {
+    const Tensor result = function({x.begin(), x.end()});
     inferred = backend::spec_of(result);
-    return std::vector{result};
+    return detail::Tensors{result};
   };
+  detail::Tensors inputs(arguments.begin(), arguments.end());
   const auto [program, captures] =
-      detail::Program::record(kRecording, traced, detail::specs_of(arguments));
-  arguments.insert(arguments.end(), captures.begin(), captures.end());
-  return {program.run(arguments)[0], inferred};
+      detail::Program::record(kRecording, traced, detail::specs_of(inputs));
+  inputs.insert(inputs.end(), captures.begin(), captures.end());
+  return {program.run(inputs)[0], inferred};
 }
 
 }  // namespace tendril::testing

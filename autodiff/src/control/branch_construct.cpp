@@ -73,8 +73,8 @@ class Branch final : public Construct {
   }
 
   /// One side's part of a list that has an entry for each input.
-  template <class T>
-  std::vector<T> share(int side, const std::vector<T>& list) const {
+  template <class T, class Allocator>
+  std::vector<T, Allocator> share(int side, const std::vector<T, Allocator>& list) const {
     return part(list, first_input(side), sides_[side].program().inputs.size());
   }
 

@@ -104,7 +104,7 @@ Tensor stack_steps(Tensors slices, Sweep order) {
   if (order.reverse) {
     std::ranges::reverse(slices);
   }
-  return stack(slices, 0);
+  return stack({slices.begin(), slices.end()}, 0);
 }
 
 }  // namespace tendril::detail

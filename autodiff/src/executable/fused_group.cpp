@@ -13,9 +13,6 @@
 namespace tendril::detail::fusion {
 namespace {
 
-template <class T>
-using PooledVector = std::vector<T, PoolAllocator<T>>;
-
 /// The part of a 32 KiB L1 cache that the blocks of all places may fill.
 constexpr std::int64_t kCacheBytes = 24 << 10;
 /// Below this, calling a loop costs more than missing the L1 cache.

@@ -156,7 +156,7 @@ void Plan::run_step(const Action& action, std::span<const Input> inputs,
 }
 
 Tensors Plan::run(std::span<const Tensor> inputs) const {
-  std::vector<Tensor, PoolAllocator<Tensor>> slots(slot_count_);
+  Tensors slots(slot_count_);
   const std::array<const Tensor*, 3> tables{inputs.data(), constants_.data(), slots.data()};
   const Scratch scratch(most_inputs_ * sizeof(Input));
   auto* const operands = scratch.as<Input>();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <tendril/detail/cell_handle.hpp>
+#include <tendril/detail/pooled.hpp>
 
 namespace tendril::detail {
 
@@ -62,9 +63,9 @@ void write(const CellPointer& cell, Tensor value);
 
 using Cells = std::vector<CellPointer>;
 
-std::vector<Tensor> read_all(const Cells& cells);
+PooledVector<Tensor> read_all(const Cells& cells);
 
 /// `values` may go on beyond the last cell.
-void write_all(const Cells& cells, const std::vector<Tensor>& values);
+void write_all(const Cells& cells, const PooledVector<Tensor>& values);
 
 }  // namespace tendril::detail

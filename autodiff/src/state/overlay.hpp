@@ -79,7 +79,7 @@ class Overlay {
   Birth birth_;
   std::optional<Import> import_;
   Guards* guards_;
-  std::vector<Entry, PoolAllocator<Entry>> entries_;
+  PooledVector<Entry> entries_;
   std::unordered_map<const Cell*, std::size_t, std::hash<const Cell*>, std::equal_to<>,
                      PoolAllocator<std::pair<const Cell* const, std::size_t>>>
       positions_;

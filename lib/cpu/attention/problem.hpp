@@ -21,7 +21,7 @@ namespace tendril::detail::cpu::attention {
 
 /// Starts as zeros, and is aligned to 64 bytes.
 template <class T>
-using Buffer = std::vector<T, PoolAllocator<T>>;
+using Buffer = PooledVector<T>;
 
 template <class T>
 inline constexpr T kHidden = -std::numeric_limits<T>::infinity();

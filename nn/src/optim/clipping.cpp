@@ -12,7 +12,6 @@ namespace tendril::optim::detail {
 namespace {
 
 using nn::detail::fail;
-using tendril::detail::Tensors;
 
 /// The positions of the leaves that are derivatives.
 std::vector<std::size_t> counted_leaves(std::string_view op, Forest& gradient) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <tendril/detail/function_ref.hpp>
+#include <tendril/detail/pooled.hpp>
 #include <tendril/ops/creation.hpp>
 #include <tendril/state/variable.hpp>
 #include <tendril/tree.hpp>
@@ -16,7 +17,7 @@
 
 namespace tendril::detail {
 
-using Tensors = std::vector<Tensor>;
+using Tensors = PooledVector<Tensor>;
 
 /// The type that a `T` has once it is flattened and rebuilt.
 template <class T>
@@ -91,21 +92,24 @@ struct Forest {
   template <class T>
   T rebuild(std::size_t i = 0) const;
 
-  void append(tree::Structure&& structure, Tensors&& new_leaves, int argument);
+  /// Makes room for a tree's leaves, and gives the structure that is to describe it.
+  tree::Structure begin_tree();
 
-  /// Notes a Variable of the tree that is about to be appended, and adds its content to that
-  /// tree's leaves.
-  void add_slot(const CellHandle& handle, Tensors& new_leaves);
+  /// Adds a Variable of that tree.
+  void add_slot(const CellHandle& handle);
+
+  /// The tree has the last `structure.size()` leaves.
+  void end_tree(tree::Structure&& structure, int argument);
 
   /// Null for a plain tensor.
   const Slot* variable_at(std::size_t leaf) const;
 
   bool is_frozen(std::size_t leaf) const { return !frozen.empty() && frozen[leaf] != 0; }
 
-  std::vector<Tree> trees;
+  PooledVector<Tree> trees;
   Tensors leaves;
   /// In the order of their leaves.
-  std::vector<Slot> variables;
+  PooledVector<Slot> variables;
   /// For each leaf, whether it is left out of a derivative. Empty if none is.
   std::vector<char> frozen;
 };
@@ -151,16 +155,16 @@ class Rebuilder {
   const Forest& forest_;
   const Tensors& leaves_;
   Cells cells_;
-  std::vector<std::shared_ptr<Cell>> made_;
+  PooledVector<std::shared_ptr<Cell>> made_;
 };
 
-struct WriteForest : tree::detail::WriteTape<Tensor> {
+struct WriteForest : tree::detail::WriteTape<Tensors> {
   Forest& forest;
 
   template <class Leaf>
   bool leaf(const tree::detail::Path& /*path*/, const Leaf& found) {
     if constexpr (is_variable<Leaf>) {
-      forest.add_slot(VariableAccess::handle(found), leaves);
+      forest.add_slot(VariableAccess::handle(found));
     } else {
       static_assert(std::is_same_v<Leaf, Tensor>,
                     "tree: this type holds leaves of another type than Tensor");
@@ -172,19 +176,14 @@ struct WriteForest : tree::detail::WriteTape<Tensor> {
 
 template <class T>
 void Forest::add(const T& value, int argument) {
-  if constexpr (HoldsVariable<T>) {
-    using namespace tree::detail;
-    tree::Structure structure;
-    Tensors found;
-    tree::detail::read<TensorsAndVariables, Reading::kRecord>(
-        "tree::flatten", WriteForest{{{found}, StructureAccess::tape(structure)}, *this}, value);
-    StructureAccess::finish(structure, Descriptor<Owned<T>, TensorsAndVariables>::type,
-                            found.size());
-    append(std::move(structure), std::move(found), argument);
-  } else {
-    auto flat = tree::flatten<Tensor>(value);
-    append(std::move(flat.definition), std::move(flat.leaves), argument);
-  }
+  using namespace tree::detail;
+  using Policy = std::conditional_t<HoldsVariable<T>, TensorsAndVariables, tree::DeclaredLeaves>;
+  tree::Structure structure = begin_tree();
+  const std::size_t first = leaves.size();
+  tree::detail::read<Policy, Reading::kRecord>(
+      "tree::flatten", WriteForest{{{leaves}, StructureAccess::tape(structure)}, *this}, value);
+  StructureAccess::finish(structure, Descriptor<Owned<T>, Policy>::type, leaves.size() - first);
+  end_tree(std::move(structure), argument);
 }
 
 template <class T>

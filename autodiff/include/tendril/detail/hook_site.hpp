@@ -69,7 +69,7 @@ PendingHook make_hook(std::string_view op, const T& tree, std::string_view name,
   auto flat = tree::flatten<Tensor>(tree);
   return pending_hook(
       op, {std::string(name), std::move(callback), std::move(flat.definition), &typeid(Rebuilt<T>)},
-      std::move(flat.leaves));
+      {flat.leaves.begin(), flat.leaves.end()});
 }
 
 /// Whether a hook that has this name and no callback may fire, now or from a recording.

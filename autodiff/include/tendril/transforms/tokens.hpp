@@ -25,7 +25,7 @@ class Token {
  private:
   struct Entry {
     Static<std::shared_ptr<const detail::HookSite>> site;
-    std::vector<Tensor> leaves;
+    detail::Tensors leaves;
   };
 
   friend detail::TokenAccess;

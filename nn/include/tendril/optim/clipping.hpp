@@ -9,10 +9,11 @@ namespace tendril::optim {
 namespace detail {
 
 using tendril::detail::Forest;
+using tendril::detail::Tensors;
 
 Tensor global_norm(Forest gradient);
-std::vector<Tensor> clip_by_global_norm(Forest gradient, double limit);
-std::vector<Tensor> clip_by_value(Forest gradient, double limit);
+Tensors clip_by_global_norm(Forest gradient, double limit);
+Tensors clip_by_value(Forest gradient, double limit);
 
 }  // namespace detail
 

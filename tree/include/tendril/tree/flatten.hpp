@@ -33,8 +33,8 @@ struct Flattened {
 
 namespace detail {
 
-template <class Leaf>
-struct WriteTape : CollectLeaves<Leaf> {
+template <class Leaves>
+struct WriteTape : CollectLeaves<Leaves> {
   Tape& tape;
 
   void word(std::size_t word) { write_word(tape, word); }
@@ -193,7 +193,8 @@ flatten(T&& tree) {
   Flattened<Leaf, detail::Owned<T>, Policy> result{detail::room_for_leaves<Leaf, Policy, T>(), {}};
   detail::read<Policy, detail::Reading::kRecord>(
       "tree::flatten",
-      detail::WriteTape<Leaf>{{result.leaves}, detail::StructureAccess::tape(result.definition)},
+      detail::WriteTape<std::vector<Leaf>>{{result.leaves},
+                                           detail::StructureAccess::tape(result.definition)},
       std::forward<T>(tree));
   detail::StructureAccess::finish(
       result.definition, detail::Descriptor<detail::Owned<T>, Policy>::type, result.leaves.size());

@@ -33,6 +33,8 @@ namespace tendril::tree {
 ///                                        takes as its first argument
 ///   `const void* identity(const T&)`     for a copyable handle: what is reached twice is visited
 ///                                        once and rebuilt shared. Null stands for no identity.
+///   `void set(const T&, const Tensor&)`  for a handle of one tensor: `load_into` and `update`
+///                                        assign through it, and keep the handle
 ///   `template <template <class> class Map> using Rebind`    the type that holds `Map<Child>`
 ///   `children(T&&)`, `alternative<I>(T&&)`    give rvalues, so that leaves can be moved out.
 ///                                        A record's `data` is read after that.

@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include <tendril/tree/memory.hpp>
 #include <tendril/tree/traverse.hpp>
 
 namespace tendril::tree {
@@ -55,7 +56,7 @@ struct Box {
 };
 
 struct Tape {
-  std::vector<std::uint64_t> words;
+  std::vector<std::uint64_t, Allocator<std::uint64_t>> words;
   std::vector<Box> boxes;
 };
 
@@ -150,6 +151,12 @@ namespace detail {
 struct StructureAccess {
   static Tape& tape(Structure& structure) { return structure.tape_; }
   static const Tape& tape(const Structure& structure) { return structure.tape_; }
+
+  static Structure empty_in(const Memory& memory) {
+    Structure structure;
+    structure.tape_.words = decltype(Tape::words)(Allocator<std::uint64_t>(memory));
+    return structure;
+  }
 
   static void finish(Structure& structure, const NodeType& root, std::size_t size) {
     structure.root_ = &root;

@@ -197,9 +197,9 @@ struct CallOnLeaves {
   }
 };
 
-template <class Leaf>
+template <class Leaves>
 struct CollectLeaves {
-  std::vector<Leaf>& leaves;
+  Leaves& leaves;
 
   template <class Source>
   bool leaf(const Path& /*path*/, Source&& leaf) {
@@ -307,7 +307,7 @@ template <class Leaves = DeclaredLeaves, class T>
   using Policy = detail::PolicyOf<Leaves>;
   std::vector<Leaf> result = detail::room_for_leaves<Leaf, Policy, T>();
   detail::read<Policy, detail::Reading::kLeaves>(
-      "tree::leaves", detail::CollectLeaves<Leaf>{result}, std::forward<T>(tree));
+      "tree::leaves", detail::CollectLeaves<std::vector<Leaf>>{result}, std::forward<T>(tree));
   return result;
 }
 
