@@ -90,7 +90,9 @@ void write_value([[maybe_unused]] Tape& tape, [[maybe_unused]] Value&& value) {
     write_word(tape, Stored<T>::to_word(value));
   } else if constexpr (Stored<T>::storage == ValueType::kBox) {
     write_word(tape, tape.boxes.size());
-    tape.boxes.push_back({std::make_shared<T>(std::forward<Value>(value)), &value_type<T>});
+    tape.boxes.push_back(
+        {std::allocate_shared<T>(tape.boxes.get_allocator(), std::forward<Value>(value)),
+         &value_type<T>});
   }
 }
 

@@ -3,17 +3,18 @@
 // Lets a library that flattens trees on every call keep their structures in its own pool.
 
 #include <cstddef>
-#include <new>
+#include <memory>
 #include <type_traits>
 
 namespace tendril::tree::detail {
 
+/// Its blocks are aligned for any scalar.
 struct Memory {
   void* (*take)(std::size_t bytes);
   void (*give)(void* block, std::size_t bytes) noexcept;
 };
 
-/// Uses `operator new` if it has no memory.
+/// Uses `operator new` if it has no memory, or for an over-aligned type.
 template <class T>
 struct Allocator {
   using value_type = T;
@@ -28,16 +29,18 @@ struct Allocator {
   template <class Other>
   Allocator(const Allocator<Other>& other) : memory(other.memory) {}
 
+  bool is_pooled() const { return memory != nullptr && alignof(T) <= alignof(std::max_align_t); }
+
   T* allocate(std::size_t count) const {
-    const std::size_t bytes = count * sizeof(T);
-    return static_cast<T*>(memory != nullptr ? memory->take(bytes) : ::operator new(bytes));
+    return is_pooled() ? static_cast<T*>(memory->take(count * sizeof(T)))
+                       : std::allocator<T>().allocate(count);
   }
 
   void deallocate(T* block, std::size_t count) const noexcept {
-    if (memory != nullptr) {
+    if (is_pooled()) {
       memory->give(block, count * sizeof(T));
     } else {
-      ::operator delete(block);
+      std::allocator<T>().deallocate(block, count);
     }
   }
 

@@ -57,7 +57,7 @@ struct Box {
 
 struct Tape {
   std::vector<std::uint64_t, Allocator<std::uint64_t>> words;
-  std::vector<Box> boxes;
+  std::vector<Box, Allocator<Box>> boxes;
 };
 
 struct StructureAccess;
@@ -154,7 +154,8 @@ struct StructureAccess {
 
   static Structure empty_in(const Memory& memory) {
     Structure structure;
-    structure.tape_.words = decltype(Tape::words)(Allocator<std::uint64_t>(memory));
+    const Allocator<Box> allocator(memory);
+    structure.tape_ = {decltype(Tape::words)(allocator), decltype(Tape::boxes)(allocator)};
     return structure;
   }
 
