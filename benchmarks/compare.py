@@ -101,6 +101,8 @@ def limit_processors(count: int) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:count])
     for name in ("TENDRIL_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = str(count)
+    # Two spinning threads that the scheduler leaves on one processor take turns by the millisecond.
+    os.environ["OMP_PROC_BIND"] = "true"
     os.environ["JAX_PLATFORMS"] = "cpu"
 
 

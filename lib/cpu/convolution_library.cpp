@@ -22,6 +22,8 @@ using dnnl::memory;
 using Sides = std::array<ArrayView, 3>;
 
 constexpr double kLeastProducts = 1 << 16;
+// It reorders the weights on every call, which pays only if each is used at so many places.
+constexpr std::int64_t kLeastPlaces = 256;
 // The library computes some offsets in bytes in 32 bits.
 constexpr std::int64_t kMostElements = std::int64_t{1} << 28;
 
@@ -131,9 +133,11 @@ bool suits_library(const std::array<Shape, 3>& shapes, const WindowAttributes& w
       return false;
     }
   }
-  return static_cast<double>(product(shapes[kWeightsSide])) *
-             static_cast<double>(product(Sizes(shapes[kOutputSide]).first(3))) >=
-         kLeastProducts;
+  const std::int64_t places = product(Sizes(shapes[kOutputSide]).first(3));
+  const bool has_groups = shapes[kWeightsSide][3] > 1;
+  return (has_groups || places >= kLeastPlaces) &&
+         static_cast<double>(product(shapes[kWeightsSide])) * static_cast<double>(places) >=
+             kLeastProducts;
 }
 
 bool convolve_in_library(std::size_t result, const Sides& sides, const WindowAttributes& windows) {

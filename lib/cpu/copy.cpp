@@ -19,6 +19,7 @@ constexpr std::int64_t kGrainBytes = std::int64_t{128} * 1024;
 constexpr std::int64_t kTileElements = 4096;
 constexpr std::int64_t kTransposedWidth = 64;
 constexpr std::int64_t kConvertedTileElements = 1024;
+constexpr std::int64_t kLongRow = 32;
 
 CopyKernels::Matrix matrix_kernel(DType dtype) {
   return kernels().copy->matrix[width_index(dtype)];
@@ -50,6 +51,13 @@ void convert_tile(const ArrayView& to, const ArrayView& from, const Tiling<2>& t
   };
   std::byte* target = to.data + tile.offsets[0] * itemsize(to.dtype);
   const std::byte* source = from.data + tile.offsets[1] * itemsize(from.dtype);
+  if (tile.columns >= kLongRow && tiling.steps(0).column == 1 && tiling.steps(1).column == 1) {
+    for (std::int64_t row = 0; row < tile.rows; ++row) {
+      convert(target + row * tiling.steps(0).row * itemsize(to.dtype), to.dtype,
+              source + row * tiling.steps(1).row * itemsize(from.dtype), from.dtype, tile.columns);
+    }
+    return;
+  }
   if (!is_packed(tiling.steps(1))) {
     matrix_kernel(from.dtype)(gathered, packed, source, tiling.steps(1), tile.rows, tile.columns);
     source = gathered;

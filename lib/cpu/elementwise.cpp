@@ -54,7 +54,8 @@ class Run {
       const Form form = is_scalar[0]           ? Form::scalar_first
                         : is_scalar[Arity - 1] ? Form::scalar_second
                                                : Form::arrays;
-      loop_ = loop(formula, is_half(dtype) ? float32 : dtype, form);
+      widens_ = is_half(dtype) && loop(formula, dtype, form) == nullptr;
+      loop_ = loop(formula, widens_ ? float32 : dtype, form);
     }
   }
 
@@ -62,7 +63,7 @@ class Run {
     if constexpr (Arity == 3) {
       kernels().copy->where[width_index(dtype_)](out, in[0], in[1], is_scalar_[1], in[2],
                                                  is_scalar_[2], count);
-    } else if (is_half(dtype_)) {
+    } else if (widens_) {
       through_float32(out, in, count);
     } else {
       loop_(out, in[0], in[Arity - 1], count);
@@ -90,6 +91,7 @@ class Run {
   }
 
   Loop loop_ = nullptr;
+  bool widens_ = false;
   DType dtype_;
   DType out_dtype_;
   Flags is_scalar_;

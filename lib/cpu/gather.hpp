@@ -7,8 +7,8 @@
 
 namespace tendril::detail::cpu {
 
-/// Dense int64 index arrays of one shape, one for each axis from `axis` on. An index out of range
-/// is an IndexError in the name of `op`, thrown before anything is written.
+/// int64 index arrays of one shape, one for each axis from `axis` on. An index out of range is an
+/// IndexError in the name of `op`, which a scatter throws before it writes anything.
 struct Selection {
   std::span<const ArrayView> indices;
   int axis;

@@ -63,8 +63,8 @@ void use_instruction_set(std::string_view name);
 /// Below this many elements no formula is worth threading.
 inline constexpr std::int64_t kSerialElements = 8192;
 
-/// Null where there is no direct loop: for half types, Where, dtypes outside the formula's domain
-/// and the scalar forms of a unary formula.
+/// Null where there is no direct loop: for float16, most formulas of bfloat16, Where, dtypes
+/// outside the formula's domain and the scalar forms of a unary formula.
 inline Loop loop(std::size_t formula, DType operand_dtype, Form form) {
   return (*kernels().loops[index_of(operand_dtype)])[formula][static_cast<std::size_t>(form)];
 }

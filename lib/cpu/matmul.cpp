@@ -31,8 +31,10 @@ constexpr std::int64_t kSmallElements = 4096;
 // The libraries are ahead once `b` outgrows the second-level cache, unless the product is thin.
 constexpr std::int64_t kLibraryElements = std::int64_t{512} * 512;
 constexpr std::int64_t kLibrarySize = 48;
-// The panel of a product up to this depth lives on the stack.
-constexpr std::int64_t kStackDepth = 128;
+// Without AVX-512, oneDNN is no faster up to this size, and half as fast where rows are whole
+// pages.
+constexpr std::int64_t kOwnFloat32Size = 1024;
+constexpr std::int64_t kSmallResult = 256;
 
 /// Multiply-adds of float32, with an allowance for the memory that a thin product mostly waits on.
 template <class T>
@@ -42,12 +44,13 @@ double work_of(const Product<T>& product) {
   const auto m = static_cast<double>(product.m);
   const auto n = static_cast<double>(product.n);
   const auto k = static_cast<double>(product.k);
-  return kCost * (m * n * k + kWorkPerElement * (m * k + k * n + m * n));
+  constexpr double kWorkToStart = 400;
+  return kWorkToStart + kCost * (m * n * k + kWorkPerElement * (m * k + k * n + m * n));
 }
 
 template <class T>
 [[gnu::noinline]] void multiply_with_scratch(MultiplyKernel<T> kernel, const Product<T>& product) {
-  const Scratch panel(kPanelDepth * kPanelRowBytes);
+  const Scratch panel(kSlabBytes);
   kernel(product, panel.as<T>());
 }
 
@@ -73,6 +76,12 @@ void multiply_serially(const Product<T>& product) {
   // Narrower types would be promoted to int, which may not overflow.
   using Wide = std::common_type_t<T, unsigned>;
   const auto [out, out_stride, a, b, m, n, k] = product;
+  if constexpr (sizeof(T) >= 4) {
+    if (n >= 8 && b.column_stride == 1) {
+      const MatmulKernels& table = *kernels().matmul;
+      return std::get<sizeof(T) / 8>(std::pair(table.uint32, table.uint64))(product);
+    }
+  }
   const bool along_rows = n > 1 && std::abs(b.column_stride) <= std::abs(b.row_stride);
   for (std::int64_t i = 0; i < m; ++i) {
     const T* a_row = a.data + i * a.row_stride;
@@ -98,21 +107,55 @@ void multiply_serially(const Product<T>& product) {
   }
 }
 
+/// For a batch of products so small that choosing a kernel would take longer than each.
+template <class T, int Depth>
+void multiply_tiny(const Product<T>& product) {
+  const auto [out, out_stride, a, b, m, n, k] = product;
+  for (std::int64_t i = 0; i < m; ++i) {
+    T row[Depth];
+    for (int p = 0; p < Depth; ++p) {
+      row[p] = *a.from(i, p).data;
+    }
+#pragma GCC unroll 1
+    for (std::int64_t j = 0; j < n; ++j) {
+      T sum = 0;
+      for (int p = 0; p < Depth; ++p) {
+        sum += row[p] * *b.from(p, j).data;
+      }
+      out[i * out_stride + j] = sum;
+    }
+  }
+}
+
+/// Null if the product is not that small.
+template <class T>
+auto tiny_kernel(const Product<T>& product) -> void (*)(const Product<T>&) {
+  if constexpr (std::floating_point<T>) {
+    constexpr std::array kByDepth{multiply_tiny<T, 1>, multiply_tiny<T, 2>, multiply_tiny<T, 3>,
+                                  multiply_tiny<T, 4>};
+    if (product.k <= std::ssize(kByDepth) && product.m * product.n <= 9) {
+      return kByDepth[product.k - 1];
+    }
+  }
+  return nullptr;
+}
+
 /// Cuts the result into a grid of blocks, one per thread, so that no thread waits for another.
 template <class T>
 void multiply_in_parts(const Product<T>& product, int most_parts) {
   constexpr std::int64_t kColumnGroup = kPanelRowBytes / sizeof(T);
   const std::int64_t groups = (product.n + kColumnGroup - 1) / kColumnGroup;
 
-  // Each block packs its own columns of `b`, which costs as much as this many more rows.
-  constexpr std::int64_t kPackingRows = 8;
+  // Each block packs or fetches its own operands, which costs as much as so many more rows or
+  // columns.
+  constexpr std::int64_t kPacking = 8;
   int row_parts = 1;
   int column_parts = 1;
-  std::int64_t least_cost = (product.m + kPackingRows) * product.n;
+  std::int64_t least_cost = (product.m + kPacking) * (product.n + kPacking);
   for (int across = 1; across <= most_parts && across <= groups; ++across) {
     const auto down = static_cast<int>(std::min<std::int64_t>(most_parts / across, product.m));
     const std::int64_t width = std::min((groups + across - 1) / across * kColumnGroup, product.n);
-    const std::int64_t cost = ((product.m + down - 1) / down + kPackingRows) * width;
+    const std::int64_t cost = ((product.m + down - 1) / down + kPacking) * (width + kPacking);
     if (cost < least_cost) {
       least_cost = cost;
       row_parts = down;
@@ -140,16 +183,45 @@ int threads_for(double work) {
   return static_cast<int>(std::clamp<double>(work / kWorkPerThread, 1, num_threads()));
 }
 
+/// Gives each thread some terms of every sum, where the result is too small to share.
+template <class T>
+void multiply_by_depth(const Product<T>& product, int parts) {
+  const std::int64_t size = product.m * product.n;
+  const std::int64_t pitch = size + kPanelRowBytes;
+  const Scratch memory(static_cast<std::size_t>(parts * pitch) * sizeof(T));
+  T* const sums = memory.as<T>();
+  parallel_parts(parts, [&](int part) {
+    const std::int64_t first = part_begin(product.k, parts, part);
+    multiply_serially(Product<T>{sums + part * pitch, product.n, product.a.from(0, first),
+                                 product.b.from(first, 0), product.m, product.n,
+                                 part_begin(product.k, parts, part + 1) - first});
+  });
+  for (std::int64_t i = 0; i < size; ++i) {
+    T total = sums[i];
+    for (int part = 1; part < parts; ++part) {
+      total += sums[part * pitch + i];
+    }
+    product.out[i / product.n * product.out_stride + i % product.n] = total;
+  }
+}
+
+template <std::floating_point T>
+bool suits_library(const Product<T>& product) {
+  const std::int64_t least = std::min({product.m, product.n, product.k});
+  return least >= kLibrarySize && product.k * product.n >= kLibraryElements &&
+         (std::same_as<T, double> || kernels().name == "avx512" || least > kOwnFloat32Size);
+}
+
 template <class T>
 void multiply(const Product<T>& product, int threads) {
   if constexpr (std::floating_point<T>) {
-    if (std::min({product.m, product.n, product.k}) >= kLibrarySize &&
-        product.k * product.n >= kLibraryElements &&
-        multiply_in_library(product, can_start_threads() ? threads : 1)) {
+    if (suits_library(product) && multiply_in_library(product, can_start_threads() ? threads : 1)) {
       return;
     }
   }
-  if (threads > 1) {
+  if (threads > 1 && product.m * product.n <= kSmallResult && product.k >= threads) {
+    multiply_by_depth(product, threads);
+  } else if (threads > 1) {
     multiply_in_parts(product, threads);
   } else {
     multiply_serially(product);
@@ -215,12 +287,13 @@ template <class T>
 
   const auto multiply_range = [&](std::int64_t begin, std::int64_t end, int threads) {
     Odometer<2> odometer(loops, begin);
+    const auto tiny = count > 1 ? tiny_kernel(product) : nullptr;
     Product<T> one = product;
     for (std::int64_t i = begin; i < end; ++i, odometer.advance()) {
       one.out = product.out + i * product.m * product.n;
       one.a.data = product.a.data + odometer.offset(0);
       one.b.data = product.b.data + odometer.offset(1);
-      multiply(one, threads);
+      tiny != nullptr ? tiny(one) : multiply(one, threads);
     }
   };
   // Threads take whole products as far as those go round evenly, and share each of the rest.

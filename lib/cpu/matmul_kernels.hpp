@@ -33,9 +33,11 @@ struct Product {
 /// The kernels take `b` in panels of at most this many rows, of at most this many bytes each.
 inline constexpr std::int64_t kPanelDepth = 512;
 inline constexpr std::int64_t kPanelRowBytes = 256;
+/// A product up to this depth needs room for one panel, and a deeper one for a slab of them.
+inline constexpr std::int64_t kStackDepth = 128;
+inline constexpr std::int64_t kSlabBytes = std::int64_t{256} << 10;
 
-/// Computes a product on the calling thread. `workspace` is aligned to 64 bytes and holds a panel
-/// of min(k, kPanelDepth) rows, rounded up to a multiple of 16.
+/// Computes a product on the calling thread. `workspace` has that room, aligned to 64 bytes.
 template <class T>
 using MultiplyKernel = void (*)(const Product<T>& product, T* workspace);
 
@@ -49,6 +51,9 @@ struct MatmulKernels {
   MultiplyKernel<double> float64;
   PackedMultiplyKernel<float> packed_float32;
   PackedMultiplyKernel<double> packed_float64;
+  /// These need the rows of `b` to be contiguous.
+  void (*uint32)(const Product<std::uint32_t>& product);
+  void (*uint64)(const Product<std::uint64_t>& product);
 };
 
 }  // namespace tendril::detail::cpu

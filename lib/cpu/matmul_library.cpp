@@ -1,7 +1,6 @@
 #include "cpu/matmul_library.hpp"
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -11,8 +10,6 @@
 #include <oneapi/dnnl/dnnl.h>
 #endif
 
-#include "core/pool.hpp"
-#include "cpu/parallel.hpp"
 #include "cpu/thread_limit.hpp"
 
 namespace tendril::detail::cpu {
@@ -45,75 +42,12 @@ struct Sizes {
   int n;
   int k;
   int out_leading;
-  int threads;
 };
-
-#ifdef TENDRIL_HAS_ONEDNN
-
-// oneDNN reads the operands of a deep, narrow product where they lie. If the terms of its sums are
-// whole pages apart, they compete for one set of the cache and it runs at half its speed. That is
-// the gradient of a weight with 1024 features, so such terms are copied, a run at a time.
-constexpr int kPageElements = 1024;
-constexpr int kLineElements = 16;
-constexpr int kNarrow = 384;
-constexpr int kDeep = 1024;
-constexpr int kRunOfTerms = 256;
-
-/// An operand, as the terms that it gives to the sums: rows of `b`, or columns of `a`.
-class Terms {
- public:
-  Terms(const float* first, std::int64_t step, int width, Layout layout, bool narrow_and_deep)
-      : first_(first), step_(step), width_(width), leading_(layout.leading) {
-    if (narrow_and_deep && step % kPageElements == 0 && width <= kLargestSize - kLineElements) {
-      leading_ = width + kLineElements;
-      copy_.emplace(sizeof(float) * kRunOfTerms * static_cast<std::size_t>(leading_));
-    }
-  }
-
-  bool copied() const { return copy_.has_value(); }
-  int leading() const { return leading_; }
-
-  /// Valid until the next call.
-  const float* run(std::int64_t begin, std::int64_t count, int parts) const {
-    const float* from = first_ + begin * step_;
-    if (!copy_) {
-      return from;
-    }
-    auto* to = copy_->as<float>();
-    parallel_parts(parts, [&](int part) {
-      for (auto i = part_begin(count, parts, part); i < part_begin(count, parts, part + 1); ++i) {
-        std::copy_n(from + i * step_, width_, to + i * leading_);
-      }
-    });
-    return to;
-  }
-
- private:
-  const float* first_;
-  std::int64_t step_;
-  int width_;
-  int leading_;
-  std::optional<Scratch> copy_;
-};
-
-#endif
 
 bool gemm(const Product<float>& product, const Sizes& sizes, Layout a, Layout b) {
 #ifdef TENDRIL_HAS_ONEDNN
-  const bool narrow_and_deep = std::min(sizes.m, sizes.n) < kNarrow && sizes.k >= kDeep;
-  const Terms left(product.a.data, product.a.column_stride, sizes.m, a, narrow_and_deep);
-  const Terms right(product.b.data, product.b.row_stride, sizes.n, b, narrow_and_deep);
-  const std::int64_t run = left.copied() || right.copied() ? kRunOfTerms : product.k;
-  for (std::int64_t p = 0; p < product.k; p += run) {
-    const std::int64_t count = std::min(run, product.k - p);
-    if (dnnl_sgemm(a.letter(), b.letter(), sizes.m, sizes.n, count, 1,
-                   left.run(p, count, sizes.threads), left.leading(),
-                   right.run(p, count, sizes.threads), right.leading(), p == 0 ? 0 : 1, product.out,
-                   sizes.out_leading) != dnnl_success) {
-      return false;
-    }
-  }
-  return true;
+  return dnnl_sgemm(a.letter(), b.letter(), sizes.m, sizes.n, sizes.k, 1, product.a.data, a.leading,
+                    product.b.data, b.leading, 0, product.out, sizes.out_leading) == dnnl_success;
 #else
   cblas_sgemm(CblasRowMajor, a.cblas(), b.cblas(), sizes.m, sizes.n, sizes.k, 1, product.a.data,
               a.leading, product.b.data, b.leading, 0, product.out, sizes.out_leading);
@@ -135,7 +69,7 @@ bool try_gemm(const Product<T>& product, int threads) {
     return false;
   }
   const Sizes sizes{static_cast<int>(product.m), static_cast<int>(product.n),
-                    static_cast<int>(product.k), static_cast<int>(product.out_stride), threads};
+                    static_cast<int>(product.k), static_cast<int>(product.out_stride)};
   const ThreadLimit limit(threads);
   return gemm(product, sizes, *a, *b);
 }

@@ -1,5 +1,5 @@
 // Note [Reducing in passes]
-// A pass cuts one reduced axis into blocks of a fixed length and leaves one partial result per
+// A pass cuts one reduced axis into blocks of a bounded length and leaves one partial result per
 // block. Passes repeat until no reduced axis is left. So sums are blocked along any axis, every
 // block is a task for any thread, and the bits do not depend on the number of threads.
 
@@ -30,8 +30,6 @@ namespace {
 // The length of a block, along and across the direction of memory.
 constexpr std::int64_t kRowBlock = 16384;
 constexpr std::int64_t kColumnBlock = 256;
-// How many columns one task takes, so that their totals stay in the first-level cache.
-constexpr std::int64_t kColumnsPerTask = 1024;
 // The most elements that a task gathers or converts before reducing them.
 constexpr std::int64_t kStagedElements = kRowBlock;
 // The least input that pays for a thread.
@@ -41,6 +39,11 @@ constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat
 
 constexpr std::int64_t blocks_in(std::int64_t size, std::int64_t block) {
   return (size - 1) / block + 1;
+}
+
+/// The size of the fewest blocks of at most `most` that are about equal, in whole groups of 8.
+constexpr std::int64_t even_part(std::int64_t size, std::int64_t most) {
+  return std::min(size, blocks_in(blocks_in(size, blocks_in(size, most)), 8) * 8);
 }
 
 const ReduceLoops& loops_of(Reduction reduction, DType dtype) {
@@ -125,8 +128,9 @@ class Pass {
       : in_(in), reduced_(reduced), dtype_(dtype), along_rows_(reduced + 1 == in.rank) {
     const std::size_t lanes = along_rows_ ? in.rank - 2 : in.rank - 1;
     length_ = {in.axes[reduced].size, {in.axes[reduced].stride, 0}};
-    staged_ = in.dtype != dtype || in.axes[in.rank - 1].stride != 1;
-    block_ = std::min(length_.count, along_rows_ ? kRowBlock : kColumnBlock);
+    staged_ = in.dtype == float16 || in.axes[in.rank - 1].stride != 1;
+    block_ =
+        along_rows_ ? std::min(length_.count, kRowBlock) : even_part(length_.count, kColumnBlock);
 
     // The loops over tasks are those over the other axes, then blocks, then groups of lanes.
     const std::size_t others = in.rank == 1 ? 0 : in.rank - 2;
@@ -142,8 +146,9 @@ class Pass {
       }
       result_size_ *= axis == reduced ? blocks_in(loop.count, block_) : loop.count;
     }
-    group_ = along_rows_ || staged_ ? kStagedElements / block_ : kColumnsPerTask;
-    group_ = std::min(group_, lanes_.count);
+    group_ =
+        std::min(along_rows_ || staged_ ? kStagedElements / block_ : lanes_.count, lanes_.count);
+    group_ = along_rows_ ? group_ : std::min(group_, kMostReducedColumns);
     loops_[others] = {blocks_in(length_.count, block_),
                       {block_ * length_.steps[0], length_.steps[1]}};
     loops_[others + 1] = {blocks_in(lanes_.count, group_),
@@ -166,7 +171,8 @@ class Pass {
     result.merge_axes();
   }
 
-  void run(const ReduceLoops& kernel, std::byte* out) const {
+  void run(Reduction reduction, std::byte* out) const {
+    const ReduceLoops& kernel = loops_of(reduction, staged_ ? dtype_ : in_.dtype);
     std::int64_t tasks = 1;
     for (const Loop& loop : std::span(loops_.data(), depth_)) {
       tasks *= loop.count;
@@ -255,13 +261,13 @@ void reduce_in_passes(Reduction reduction, const ArrayView& out, const Operand& 
   pass.describe_result(result);
   // Had its axes been in the order of `out`, they would have merged into one.
   if (dtype == out.dtype && pass.result_size() == out.size && result.rank <= 1) {
-    pass.run(loops_of(reduction, dtype), out.data);
+    pass.run(reduction, out.data);
     return;
   }
   const Scratch memory(static_cast<std::size_t>(pass.result_size()) *
                        static_cast<std::size_t>(itemsize(dtype)));
   result.data = memory.as<std::byte>();
-  pass.run(loops_of(reduction, dtype), result.data);
+  pass.run(reduction, result.data);
   reduce_in_passes(reduction, out, result);
 }
 
@@ -294,7 +300,7 @@ void reduce(Reduction reduction, const ArrayView& out, const ArrayView& in, std:
       kernel.each_row(out.data, 1, in.data, length, out.size, length);
       return;
     }
-    if ((axes & (axes + 1)) == 0 && length <= kColumnBlock) {
+    if ((axes & (axes + 1)) == 0 && length <= kColumnBlock && out.size <= kMostReducedColumns) {
       kernel.each_column(out.data, in.data, out.size, length, out.size);
       return;
     }

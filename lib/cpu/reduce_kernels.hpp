@@ -8,6 +8,9 @@
 
 namespace tendril::detail::cpu {
 
+/// The most that `each_column` takes, so that their totals stay in the first-level cache.
+inline constexpr std::int64_t kMostReducedColumns = 1024;
+
 /// Reduces a non-empty matrix with contiguous rows along one axis, on the calling thread. Strides
 /// count elements.
 struct ReduceLoops {
@@ -20,7 +23,7 @@ struct ReduceLoops {
 };
 
 struct ReduceKernels {
-  /// By Reduction and dtype. Null for half types.
+  /// By Reduction and dtype. Those of bfloat16 give float32, and float16 has none.
   std::array<std::array<ReduceLoops, kDTypeCount>, 4> loops;
 };
 

@@ -1,5 +1,6 @@
 #include "ops/elementwise_family.hpp"
 
+#include "core/registered_kernels.hpp"
 #include "cpu/direct_kernels.hpp"
 #include "cpu/elementwise.hpp"
 #include "cpu/kernel_table.hpp"
@@ -98,6 +99,45 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
     std::swap(a, b);
   }
   return run_direct(op, form, a, b, tensor, tensor);
+}
+
+/// Whether the elements fill one run of memory, in some order of the axes.
+bool is_permuted_dense(const ArrayHeader& array) {
+  // Each axis must then be the one whose stride is the size of all that come before it.
+  std::int64_t covered = 1;
+  for (int axis = 0; axis < array.rank; ++axis) {
+    if (array.shape[axis] > 1 && array.strides()[axis] == covered) {
+      covered *= array.shape[axis];
+      axis = -1;
+    }
+  }
+  return covered == array.size;
+}
+
+/// Large operands that are all transposed alike are computed in the order of their memory, and the
+/// result gets their strides. Undefined for other operands.
+[[gnu::noinline]] Tensor in_shared_layout(const Call& call, const ArrayHeader& like) {
+  if (!is_permuted_dense(like) || has_registered_cpu_kernel(call.primitive)) {
+    return {};
+  }
+  const Sizes strides(like.strides(), like.rank);
+  const std::int64_t step = 1;
+  std::array<cpu::ArrayView, 3> flat;
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const ArrayHeader& array = array_of(call[i]);
+    const bool fits = array.size == 1 ? array.rank <= like.rank
+                                      : same_sizes(sizes_of(array), sizes_of(like)) &&
+                                            same_sizes({array.strides(), array.rank}, strides);
+    if (!fits || !array.has(Header::kHost)) {
+      return {};
+    }
+    flat[i] = {array.data(), &array.size, &step, array.size, 1, array.dtype, true};
+  }
+  const Elementwise& op = as_elementwise(call.primitive);
+  const Tensor out =
+      allocate(op.name, {&like.size, 1}, output_dtype(op, call.inputs.back()->dtype()));
+  cpu::map(op.formula, view_of(out), {flat.data(), call.inputs.size()});
+  return make_view(out, sizes_of(like), strides);
 }
 
 DType computing_dtype(const Elementwise& op, DType promoted) {
@@ -200,10 +240,17 @@ Input as_input(std::string_view op, Operand operand, DType dtype, Device device,
 
 [[gnu::flatten]] Tensor elementwise_shortcut(const Call& call) {
   const Elementwise& op = as_elementwise(call.primitive);
-  if (call.inputs.size() == 2) {
-    return direct(op, call.inputs[0], call.inputs[1]);
+  Tensor out = call.inputs.size() == 2   ? direct(op, call.inputs[0], call.inputs[1])
+               : call.inputs.size() == 1 ? direct(op, call.inputs[0])
+                                         : Tensor();
+  if (!out.defined()) {
+    const ArrayHeader& first = array_of(call[0]);
+    const ArrayHeader& like = first.size > 1 ? first : array_of(*call.inputs.back());
+    if (like.size >= cpu::kSerialElements && !like.has(Header::kDense)) {
+      out = in_shared_layout(call, like);
+    }
   }
-  return call.inputs.size() == 1 ? direct(op, call.inputs[0]) : Tensor();
+  return out;
 }
 
 void infer_elementwise(const Call& call, std::span<Spec> outputs) {

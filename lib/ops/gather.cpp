@@ -30,7 +30,7 @@ class HostSelection {
     const Shape shape = index_shape(where_.op, call.inputs.subspan(first_index));
     const ChainScope untraced(nullptr);
     for (const Input& index : call.inputs.subspan(first_index)) {
-      views_.push_back(view_of(dense_.emplace_back(dense_host_array(broadcast_to(*index, shape)))));
+      views_.push_back(view_of(broadcast_.emplace_back(broadcast_to(*index, shape))));
     }
   }
 
@@ -38,7 +38,7 @@ class HostSelection {
 
  private:
   const GatherAttributes& where_;
-  Indices dense_;
+  Indices broadcast_;
   absl::InlinedVector<cpu::ArrayView, 4> views_;
 };
 

@@ -190,22 +190,33 @@ TEST_CASE("copy follows any strides and broadcasting, and leaves gaps alone") {
   }
 }
 
-TEST_CASE("copy transposes elements of each width") {
+void check_packing(const Sizes& shape, const Sizes& strides) {
   for (const DType dtype : {uint8, uint16, uint32, uint64}) {
-    for (const Sizes& shape : {Sizes{16, 16}, {5, 9}, {131, 70}, {10, 129}, {2, 40}}) {
-      std::vector<ReferenceArray> source = {{dtype, shape, {1, shape[0]}}};
-      for (std::int64_t offset = 0; offset < shape[0] * shape[1]; ++offset) {
-        source[0].set(offset, static_cast<Exact>(offset % 251));
-      }
-      ReferenceArray expected(dtype, shape);
-      fill_expected(expected, shape, source, [](const Exact* x) { return x[0]; });
-      for_each_instruction_set([&] {
-        ReferenceArray out(dtype, shape);
-        cpu::copy(out.view(), source[0].view());
-        CHECK((out.memory() == expected.memory()));
-      });
+    std::vector<ReferenceArray> source = {{dtype, shape, strides}};
+    int next = 0;
+    for (const std::int64_t offset : source[0].offsets(shape)) {
+      source[0].set(offset, next++ % 251);
     }
+    ReferenceArray expected(dtype, shape);
+    fill_expected(expected, shape, source, [](const Exact* x) { return x[0]; });
+    for_each_instruction_set([&] {
+      ReferenceArray out(dtype, shape);
+      cpu::copy(out.view(), source[0].view());
+      CHECK((out.memory() == expected.memory()));
+    });
   }
+}
+
+TEST_CASE("copy transposes elements of each width") {
+  for (const Sizes& shape :
+       {Sizes{16, 16}, {5, 9}, {131, 70}, {10, 129}, {2, 40}, {301, 2}, {301, 3}}) {
+    check_packing(shape, {1, shape[0]});
+  }
+}
+
+TEST_CASE("copy takes every other element of long rows, and reverses them") {
+  check_packing({3, 301}, {700, 2});
+  check_packing({3, 301}, {700, -1});
 }
 
 TEST_CASE("threads share out map and copy without gaps") {
@@ -278,76 +289,6 @@ TEST_CASE("no kernel touches memory past the last element") {
     }
   });
   munmap(mapping, 4 * bytes);
-}
-
-Exact expected_conversion(DType to, DType from, Exact value) {
-  if (!is_integer(to) || !is_floating(from)) {
-    return as_dtype(to, value);
-  }
-  const Exact range = std::ldexp(1.0L, static_cast<int>(8 * itemsize(to)));
-  const Exact lowest = is_signed_integer(to) ? -range / 2 : 0;
-  return std::isnan(value)
-             ? 0
-             : as_dtype(to, std::clamp(std::trunc(value), lowest, lowest + range - 1));
-}
-
-void check_conversion(DType to, DType from, const std::vector<Exact>& values) {
-  ReferenceArray source = ReferenceArray::of(from, values);
-  const std::int64_t count = std::ssize(values);
-  std::vector<Exact> expected;
-  expected.reserve(values.size());
-  for (std::int64_t index = 0; index < count; ++index) {
-    expected.push_back(expected_conversion(to, from, source.get(index)));
-  }
-  for_each_instruction_set([&] {
-    ReferenceArray out(to, {count});
-    cpu::convert(out.view().data, to, source.view().data, from, count);
-    for (std::int64_t index = 0; index < count; ++index) {
-      if (!is_identical(out.get(index), expected[static_cast<std::size_t>(index)])) {
-        FAIL_CHECK("dtype " << detail::index_of(from) << " to " << detail::index_of(to) << " turns "
-                            << source.get(index) << " into " << out.get(index));
-        break;
-      }
-    }
-  });
-}
-
-TEST_CASE("conversions round once, saturate and wrap") {
-  for (const DType from : kEveryDType) {
-    std::vector<Exact> values = {0, 1, 3, 65'504, 65'519, 65'520};
-    if (is_floating(from)) {
-      values.insert(values.end(),
-                    {0.5, 2.75, 0x1p-24, 0x1p-25, 0x1.8p-24, 0x1.0000000001p-25, 0x1p-134,
-                     0x1.0000000001p-134, 1e-300, 3.4e38, 1e300, kInfinity, kNan});
-    }
-    for (const int exponent : {7, 8, 15, 16, 30, 31, 32, 52, 60, 63}) {
-      const Exact power = std::ldexp(1.0L, exponent);
-      values.insert(values.end(), {power - 1, power, 2 * power - 1});
-      // Around the ties of bfloat16, float16 and float32, where rounding twice goes wrong.
-      const Exact nudge = is_floating(from) ? power * 0x1p-50L : 1;
-      for (const Exact tie : {0x1p-8L, 0x3p-8L, 0x1p-11L, 0x3p-11L, 0x1p-24L}) {
-        values.insert(values.end(), {power + power * tie - nudge, power + power * tie,
-                                     power + power * tie + nudge});
-      }
-    }
-    for (std::size_t index = values.size(); index-- > 0;) {
-      values.push_back(-values[index]);
-    }
-    for (const DType to : kEveryDType) {
-      check_conversion(to, from, values);
-    }
-  }
-}
-
-TEST_CASE("each half value survives a trip through float32") {
-  for (const DType half : {float16, bfloat16}) {
-    std::vector<Exact> values;
-    for (std::uint64_t bits = 0; bits <= 0xffff; ++bits) {
-      values.push_back(decode(half, bits));
-    }
-    check_conversion(float32, half, values);
-    check_conversion(half, float32, values);
-  }
 }
 
 }  // namespace

@@ -181,6 +181,21 @@ TEST_CASE("a deep product whose terms lie whole pages apart agrees with its acti
   }
 }
 
+TEST_CASE("a product of several slabs, and one that threads share by depth, have every term") {
+  const ThreadCount threads(GENERATE(1, 3));
+  const DType dtype = GENERATE(float32, float64, int32);
+  const Layout left = GENERATE(Layout::rows, Layout::columns);
+  const Layout right = GENERATE(Layout::rows, Layout::columns);
+  check_product(matrix(dtype, 37, 263, left, 1), matrix(dtype, 263, 275, right, 2), {37, 275});
+  check_product(matrix(dtype, 2, 30'001, left, 1), matrix(dtype, 30'001, 3, right, 2), {2, 3});
+}
+
+TEST_CASE("matmul takes batches of tiny matrices") {
+  const DType dtype = GENERATE(float32, float64);
+  const std::int64_t k = GENERATE(1, 2, 3, 4, 5);
+  check_product(filled(dtype, {7, 3, k}), filled(dtype, {7, 2, k}, 2).swapped(1, 2), {7, 3, 2});
+}
+
 TEST_CASE("matmul takes batches whose matrices are interleaved") {
   const DType dtype = GENERATE(float32, float64, bfloat16, int16);
   const TestArray a = filled(dtype, {23, 11, 19}).swapped(0, 2);

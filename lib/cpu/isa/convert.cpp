@@ -13,13 +13,13 @@
 #include <type_traits>
 
 #include "cpu/copy_kernels.hpp"
+#include "cpu/isa/bfloat16.hpp"
 #include "cpu/isa/vector.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {
 
 enum class Float16 : std::uint16_t {};
-enum class BFloat16 : std::uint16_t {};
 
 template <class T>
 concept Half = std::same_as<T, Float16> || std::same_as<T, BFloat16>;
@@ -56,6 +56,55 @@ To saturate(From value) {
   const From raised = value < kLowest ? kLowest : value;
   const To truncated = static_cast<To>(raised < kBeyond ? raised : 0);
   return value >= kBeyond ? Limits::max() : truncated;
+}
+
+template <class To, class From>
+To through_int32(From value) {
+  return static_cast<To>(static_cast<std::int32_t>(value));
+}
+
+#if defined(TENDRIL_ISA_AVX2)
+constexpr bool kLacksInt64Conversions = true;
+#else
+constexpr bool kLacksInt64Conversions = false;
+#endif
+
+/// Converts a block through 32 bits, and again one by one if that lost anything.
+template <class To>
+void from_int64(void* __restrict target, const void* __restrict source, std::int64_t count) {
+  constexpr std::int64_t kBlock = 512;
+  for (std::int64_t first = 0; first < count; first += kBlock) {
+    const std::int64_t length = std::min(kBlock, count - first);
+    const std::int64_t* from = static_cast<const std::int64_t*>(source) + first;
+    To* to = static_cast<To*>(target) + first;
+    std::uint64_t shifted = 0;
+    for (std::int64_t index = 0; index < length; ++index) {
+      shifted |= static_cast<std::uint64_t>(from[index]) + 0x8000'0000;
+      to[index] = through_int32<To>(from[index]);
+    }
+    if (shifted >> 32 != 0) {
+      each<To, std::int64_t, plain_cast<To, std::int64_t>>(to, from, length);
+    }
+  }
+}
+
+/// Most blocks fit in 32 bits, which every set converts to in one instruction.
+template <class To, class From>
+void to_wide_integers(void* target, const void* source, std::int64_t count) {
+  constexpr std::int64_t kBlock = 512;
+  using Bits = std::make_signed_t<BitsOf<From>>;
+  for (std::int64_t first = 0; first < count; first += kBlock) {
+    const std::int64_t length = std::min(kBlock, count - first);
+    const From* from = static_cast<const From*>(source) + first;
+    Bits too_large = 0;
+#pragma GCC unroll 4
+    for (std::int64_t index = 0; index < length; ++index) {
+      too_large |= std::abs(from[index]) < From{0x1p31} ? 0 : -1;
+    }
+    const Conversion convert = too_large == 0 ? each<To, From, through_int32<To, From>>
+                                              : each<To, From, saturate<To, From>>;
+    convert(static_cast<To*>(target) + first, from, length);
+  }
 }
 
 /// Truncates, and sets the last bit if anything was lost. Rounding that again, to a type at least
@@ -189,8 +238,13 @@ constexpr Conversion conversion() {
   } else if constexpr (std::same_as<To, bool>) {
     using Source = std::conditional_t<std::integral<From>, BitsOf<From>, From>;
     return each<std::uint8_t, Source, is_nonzero<Source>>;
+  } else if constexpr (std::floating_point<To> && std::same_as<From, std::int64_t> &&
+                       kLacksInt64Conversions) {
+    return from_int64<To>;
   } else if constexpr (std::floating_point<To>) {
     return each<To, From, plain_cast<To, From>>;
+  } else if constexpr (std::floating_point<From> && std::signed_integral<To> && sizeof(To) >= 4) {
+    return to_wide_integers<To, From>;
   } else if constexpr (std::floating_point<From>) {
     return each<To, From, saturate<To, From>>;
   } else {

@@ -39,6 +39,25 @@ void write_rows(T* to, std::int64_t pitch, std::int64_t rows, std::int64_t colum
   }
 }
 
+/// With the step a constant, the compiler loads whole vectors and shuffles them.
+template <int Step, class T>
+[[gnu::noinline]] void copy_every(T* __restrict to, const T* __restrict from, std::int64_t count) {
+  for (std::int64_t index = 0; index < count; ++index) {
+    to[index] = from[index * Step];
+  }
+}
+
+/// Packs columns that lie `pitch` apart, such as the coordinates of points, into rows.
+template <int Columns, class T>
+[[gnu::noinline]] void interleave(T* __restrict to, const T* __restrict from, std::int64_t pitch,
+                                  std::int64_t rows) {
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (int column = 0; column < Columns; ++column) {
+      to[row * Columns + column] = from[column * pitch + row];
+    }
+  }
+}
+
 template <class T>
 [[gnu::noinline]] void copy_one_by_one(T* to, Steps to_steps, const T* from, Steps from_steps,
                                        std::int64_t rows, std::int64_t columns) {
@@ -50,6 +69,11 @@ template <class T>
   for (std::int64_t row = 0; row < rows; ++row) {
     T* target = to + row * to_steps.row;
     const T* source = from + row * from_steps.row;
+    if (to_steps.column == 1 && columns >= 2 * kLanes<T> &&
+        (from_steps.column == 2 || from_steps.column == -1)) {
+      (from_steps.column == 2 ? copy_every<2, T> : copy_every<-1, T>)(target, source, columns);
+      continue;
+    }
 #pragma GCC unroll 4
     for (std::int64_t column = 0; column < columns; ++column) {
       target[column * to_steps.column] = source[column * from_steps.column];
@@ -153,6 +177,9 @@ void copy_matrix(void* target, Steps to_steps, const void* source, Steps from_st
     }
     transpose_by_squares<kNarrowSide, transpose_narrow_square<T>>(to, to_steps.row, from,
                                                                   from_steps.column, rows, columns);
+  } else if (to_steps.column == 1 && is_packed && from_steps.row == 1 &&
+             (columns == 2 || columns == 3)) {
+    (columns == 2 ? interleave<2, T> : interleave<3, T>)(to, from, from_steps.column, rows);
   } else {
     copy_one_by_one(to, to_steps, from, from_steps, rows, columns);
   }

@@ -9,6 +9,7 @@
 
 #include <tendril/dtype.hpp>
 
+#include "cpu/isa/bfloat16.hpp"
 #include "cpu/isa/bools.hpp"
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/vector.hpp"
@@ -108,6 +109,15 @@ template <class F, class T, Form Operands>
       Whole{}.store(out, index + V::kLanes, high);
     }
   }
+  if constexpr (sizeof(T) >= 4 && F::kCost == 1) {
+    // Counting would be a third of so short a loop.
+    for (; index + 3 * V::kLanes < whole; index += 4 * V::kLanes) {
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v) {
+        step(index + v * V::kLanes, Whole{});
+      }
+    }
+  }
   for (; index < whole; index += V::kLanes) {
     step(index, Whole{});
   }
@@ -133,9 +143,9 @@ template <class F>
 concept HasBoolForm = requires { &F::template on_bools<Vector<std::uint8_t>>; };
 
 /// Loops that would be the same code are instantiated once.
-template <class F, class T>
+template <class F, class T, DType Type = dtype_of<T>>
 constexpr std::array<Loop, 3> loops_of() {
-  if constexpr (F::kArity == 3 || !formula::accepts(F::kDomain, dtype_of<T>)) {
+  if constexpr (F::kArity == 3 || !formula::accepts(F::kDomain, Type)) {
     return {};
   } else if constexpr (std::same_as<T, bool>) {
     return loops_of<std::conditional_t<HasBoolForm<F>, OnBools<F>, F>, std::uint8_t>();
@@ -150,6 +160,15 @@ constexpr std::array<Loop, 3> loops_of() {
     return {run_loop<F, T, Form::arrays>, run_loop<F, T, Form::scalar_first>,
             run_loop<F, T, Form::scalar_second>};
   }
+}
+
+/// Only for the formulas that take less time than converting their operands would.
+template <class... Formulas>
+constexpr LoopTable bfloat16_loop_table(formula::List<Formulas...> /*formulas*/) {
+  LoopTable table{};
+  ((table[formula::kIndex<Formulas>] = loops_of<OnBFloat16<Formulas>, std::uint16_t, bfloat16>()),
+   ...);
+  return table;
 }
 
 template <class T, class... Formulas>

@@ -23,6 +23,8 @@ constexpr std::int64_t kWholeTiles = 24;
 constexpr std::int64_t kCompactBytes = std::int64_t{32} << 10;
 // The block of `a` that meets panel after panel has to stay in the second-level cache.
 constexpr std::int64_t kBlockBytes = std::int64_t{512} << 10;
+constexpr std::int64_t kSlabDepth = 256;
+static_assert(kPanelDepth * kPanelRowBytes <= kSlabBytes);
 // Up to this many rows of `a` do not pay for packing `b`, which is then read where it lies, no more
 // rows at a time than the processor can prefetch side by side.
 constexpr std::int64_t kMostStreamingRows = 32;
@@ -228,6 +230,59 @@ std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t mult
   return ((total + parts - 1) / parts + multiple - 1) / multiple * multiple;
 }
 
+/// Packs `depth` rows of `b` as panel after panel, reading in the order of memory.
+template <class T>
+void pack_slab(T* slab, std::int64_t pitch, const Matrix<T>& b, std::int64_t depth,
+               std::int64_t width) {
+  const std::int64_t rows = b.column_stride == 1 ? 8 : depth;
+  for (std::int64_t p = 0; p < depth; p += rows) {
+    for (std::int64_t j = 0; j < width; j += kPanelWidth<T>) {
+      pack(slab + j * pitch + p * kPanelWidth<T>, kPanelWidth<T>, b.from(p, j),
+           std::min(rows, depth - p), std::min(kPanelWidth<T>, width - j));
+    }
+  }
+}
+
+/// Packing a large `b` one panel at a time would wait for every cache line. So a slab of panels is
+/// packed into the second-level cache, and a few rows of `a` at a time meet them all.
+template <class T>
+[[gnu::noinline]] void multiply_by_slabs(const Product<T>& product, T* workspace) {
+  constexpr std::int64_t kRows = std::min<std::int64_t>(12, kPanelWidth<T> / 6 * 6);
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  const std::int64_t pitch = even_part(k, kSlabDepth, 16);
+  const std::int64_t padded = (pitch + 15) / 16 * 16;
+  const std::int64_t columns = even_part(n, kSlabBytes / kSlabDepth / kSize<T>, kPanelWidth<T>);
+  alignas(64) T strip[kSlabDepth * kPanelWidth<T>];
+  for (std::int64_t left = 0; left < n; left += columns) {
+    const std::int64_t width = std::min(columns, n - left);
+    for (std::int64_t p = 0; p < k; p += pitch) {
+      const std::int64_t depth = std::min(pitch, k - p);
+      pack_slab(workspace, padded, b.from(p, left), depth, width);
+      for (std::int64_t i = 0; i < m; i += kRows) {
+        const std::int64_t rows = std::min(kRows, m - i);
+        Matrix<T> some = a.from(i, p);
+        if (a.column_stride != 1) {
+          pack(strip, kPanelWidth<T>, some.transposed(), depth, rows);
+          some = {strip, 1, kPanelWidth<T>};
+        }
+        for (std::int64_t j = 0; j < width; j += kPanelWidth<T>) {
+          const std::int64_t lanes = std::min(kPanelWidth<T>, width - j);
+          const std::int64_t vectors = (lanes + kLanes<T> - 1) / kLanes<T>;
+          const Panel<T> panel{workspace + j * padded,
+                               kPanelWidth<T>,
+                               depth,
+                               some.row_stride,
+                               some.column_stride,
+                               out_stride,
+                               lanes - (vectors - 1) * kLanes<T>,
+                               p > 0};
+          multiply_panel(panel, vectors, some.data, out + i * out_stride + left + j, rows);
+        }
+      }
+    }
+  }
+}
+
 template <class T>
 [[gnu::noinline]] void multiply_in_blocks(const Product<T>& product, T* workspace) {
   const auto& [out, out_stride, a, b, m, n, k] = product;
@@ -235,6 +290,10 @@ template <class T>
   const bool streamed = in_place && n > kPanelWidth<T>;
   if (streamed && m <= kMostSeparateRows) {
     multiply_row_by_row(product);
+    return;
+  }
+  if (!in_place && k > kStackDepth && n >= 4 * kPanelWidth<T>) {
+    multiply_by_slabs(product, workspace);
     return;
   }
   const std::int64_t depth = even_part(k, streamed ? kStreamedRows : kPanelDepth, kLanes<T>);
@@ -301,7 +360,11 @@ void multiply_packed(const Product<T>& product, bool accumulate) {
 
 }  // namespace
 
-extern constinit const MatmulKernels kMatmulKernels{
-    &multiply<float>, &multiply<double>, &multiply_packed<float>, &multiply_packed<double>};
+extern constinit const MatmulKernels kMatmulKernels{&multiply<float>,
+                                                    &multiply<double>,
+                                                    &multiply_packed<float>,
+                                                    &multiply_packed<double>,
+                                                    &multiply_row_by_row<std::uint32_t>,
+                                                    &multiply_row_by_row<std::uint64_t>};
 
 }  // namespace tendril::detail::cpu::isa

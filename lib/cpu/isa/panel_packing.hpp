@@ -25,7 +25,7 @@ template <class T>
 void pack_rows(T* panel, std::int64_t stride, const T* b, std::int64_t row_stride,
                std::int64_t depth, std::int64_t width) {
   const std::int64_t prefetched = width * kSize<T> >= kCacheLineBytes ? depth - kPrefetchRows : 0;
-  const std::int64_t last = stride - kLanes<T>;
+  const std::int64_t last = (width - 1) / kLanes<T> * kLanes<T>;
   for (std::int64_t p = 0; p < depth; ++p, panel += stride, b += row_stride) {
     if (p < prefetched) {
       for (std::int64_t j = 0; j < kPanelWidth<T> && j < width; j += kCacheLineBytes / kSize<T>) {
@@ -82,7 +82,7 @@ void pack_columns(T* panel, std::int64_t stride, const T* b, std::int64_t column
   }
 }
 
-/// Copies the corner of `b` into rows of `stride` elements, padded with zeros.
+/// Copies the corner of `b` into rows of `stride` elements, padded with zeros to whole vectors.
 template <class T>
 [[gnu::noinline]] void pack(T* panel, std::int64_t stride, const Matrix<T>& b, std::int64_t depth,
                             std::int64_t width) {
@@ -92,7 +92,7 @@ template <class T>
     pack_columns(panel, stride, b.data, b.column_stride, depth, width);
   } else {
     for (std::int64_t p = 0; p < depth; ++p, panel += stride) {
-      Vector<T>(T{0}).store(panel + stride - kLanes<T>);
+      Vector<T>(T{0}).store(panel + (width - 1) / kLanes<T> * kLanes<T>);
       for (std::int64_t j = 0; j < width; ++j) {
         panel[j] = b.data[p * b.row_stride + j * b.column_stride];
       }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "cpu/isa/bfloat16.hpp"
 #include "cpu/isa/lanes.hpp"
 
 namespace tendril::detail::cpu::isa {
@@ -56,8 +57,8 @@ struct KeepingNan : Extreme {
 };
 
 /// Reduces `count` adjacent elements, at least one, to a vector whose lanes are still to be folded.
-template <class Reducer, class T>
-[[gnu::always_inline]] inline Vector<T> reduce_run(const T* in, std::int64_t count) {
+template <class Reducer, class Source, class T = typename Reducer::Element>
+[[gnu::always_inline]] inline Vector<T> reduce_run(const Source* in, std::int64_t count) {
   constexpr Reducer kCombine{};
   constexpr std::int64_t kStep = 4 * kLanes<T>;
   // No lane takes more terms in a row than this allows, which bounds the rounding error.
@@ -67,19 +68,19 @@ template <class Reducer, class T>
   count -= tail;
   Vector<T> total = Reducer::kIdentity;
   if (tail > 0) {
-    total = load_partial(in + count, tail, total);
+    total = select(first_lanes<T>(tail), load_partial_as<T>(in + count, tail), total);
   }
   while (count >= kStep) {
     const std::int64_t block = std::min(count - count % kStep, kBlock);
     Vector<T> partials[4];
 #pragma GCC unroll 4
     for (int v = 0; v < 4; ++v) {
-      partials[v] = Vector<T>::load(in + v * kLanes<T>);
+      partials[v] = load_as<T>(in + v * kLanes<T>);
     }
     for (std::int64_t i = kStep; i < block; i += kStep) {
 #pragma GCC unroll 4
       for (int v = 0; v < 4; ++v) {
-        partials[v] = kCombine(partials[v], Vector<T>::load(in + i + v * kLanes<T>));
+        partials[v] = kCombine(partials[v], load_as<T>(in + i + v * kLanes<T>));
       }
     }
     total = kCombine(
@@ -88,7 +89,7 @@ template <class Reducer, class T>
     count -= block;
   }
   for (std::int64_t i = 0; i < count; i += kLanes<T>) {
-    total = kCombine(total, Vector<T>::load(in + i));
+    total = kCombine(total, load_as<T>(in + i));
   }
   return total;
 }

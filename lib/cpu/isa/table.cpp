@@ -4,6 +4,7 @@ namespace tendril::detail::cpu::isa {
 
 constexpr LoopTable kNoLoops{};
 extern const std::array<LoopTable, 9> kIntegerLoops;
+extern const LoopTable kBFloat16Loops;
 extern const LoopTable kFloat32Loops;
 extern const LoopTable kFloat64Loops;
 extern const CopyKernels kCopyKernels;
@@ -30,7 +31,7 @@ extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
     .name = TENDRIL_ISA_NAME,
     .loops = {&kIntegerLoops[0], &kIntegerLoops[1], &kIntegerLoops[2], &kIntegerLoops[3],
               &kIntegerLoops[4], &kIntegerLoops[5], &kIntegerLoops[6], &kIntegerLoops[7],
-              &kIntegerLoops[8], &kNoLoops, &kNoLoops, &kFloat32Loops, &kFloat64Loops},
+              &kIntegerLoops[8], &kNoLoops, &kBFloat16Loops, &kFloat32Loops, &kFloat64Loops},
     .copy = &kCopyKernels,
     .pairs = &kPairKernels,
     .conversion = &kConversionKernels,
