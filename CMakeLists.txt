@@ -22,6 +22,7 @@ endif()
 
 add_subdirectory(tree)
 include(cmake/Library.cmake)
+include(cmake/Modules.cmake)
 include(cmake/Cuda.cmake)
 
 if(TENDRIL_INSTALL)

@@ -6,9 +6,8 @@
 set(TENDRIL_CUDA_ARCHITECTURES "80;90;ptx" CACHE STRING
     "Compute capabilities such as 90; ptx serves later GPUs; native is this machine's, or else 90")
 
-set(version_definition TENDRIL_VERSION="${PROJECT_VERSION}")
 set_property(SOURCE lib/core/cuda_loader.cpp APPEND PROPERTY COMPILE_DEFINITIONS
-             ${version_definition})
+             ${TENDRIL_VERSION_DEFINITION})
 
 file(GLOB TENDRIL_CUDA_HOST_SOURCES CONFIGURE_DEPENDS lib/cuda/*.cpp)
 file(GLOB TENDRIL_CUDA_KERNEL_SOURCES CONFIGURE_DEPENDS lib/cuda/*.cu)
@@ -84,33 +83,6 @@ foreach(source IN LISTS TENDRIL_CUDA_KERNEL_SOURCES)
 endforeach()
 
 add_library(tendril_cuda SHARED ${TENDRIL_CUDA_HOST_SOURCES} ${objects})
-set_target_properties(
-  tendril_cuda
-  PROPERTIES SUFFIX .so.${PROJECT_VERSION}
-             CXX_VISIBILITY_PRESET hidden
-             DEFINE_SYMBOL ""
-             INSTALL_RPATH_USE_LINK_PATH ON)
 target_include_directories(tendril_cuda PRIVATE ${TENDRIL_CUDA_INCLUDES})
-target_compile_definitions(tendril_cuda PRIVATE ${version_definition})
-target_compile_options(tendril_cuda PRIVATE ${TENDRIL_WARNINGS})
 target_link_libraries(tendril_cuda PRIVATE CUDA::cudart_static CUDA::cublas absl::config)
-set(exports ${PROJECT_SOURCE_DIR}/cmake/cuda_exports.map)
-target_link_options(tendril_cuda PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
-set_property(TARGET tendril_cuda APPEND PROPERTY LINK_DEPENDS ${exports})
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  # It must not come to need the core. See Note [The CUDA module's boundary].
-  target_link_options(tendril_cuda PRIVATE LINKER:--no-undefined)
-endif()
-
-# A shared core finds the module beside itself. A program that holds a static one is told where.
-get_target_property(core_type tendril TYPE)
-if(core_type STREQUAL "STATIC_LIBRARY")
-  target_link_options(
-    tendril INTERFACE "$<BUILD_INTERFACE:LINKER:-rpath,${PROJECT_BINARY_DIR}>"
-    "$<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/${CMAKE_INSTALL_LIBDIR}>")
-endif()
-set_target_properties(tendril_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY "$<1:${PROJECT_BINARY_DIR}>")
-if(TENDRIL_INSTALL)
-  # Optional, so that a build of the target `tendril` alone can be installed.
-  install(TARGETS tendril_cuda OPTIONAL)
-endif()
+tendril_make_module(tendril_cuda ${PROJECT_SOURCE_DIR}/cmake/cuda_exports.map)

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -16,6 +15,7 @@
 
 #include "core/array.hpp"
 #include "core/fail.hpp"
+#include "core/module_file.hpp"
 #include "core/owned_attributes.hpp"
 #include "cuda/interface.hpp"
 
@@ -127,23 +127,9 @@ const char* chosen_module() {
   return path != nullptr && *path != '\0' ? path : nullptr;
 }
 
-/// The file beside the library or program that holds this code, or else a name for the dynamic
-/// linker to search for.
-std::string module_path() {
-  if (const char* chosen = chosen_module()) {
-    return chosen;
-  }
-  if (Dl_info self{}; dladdr(static_cast<const void*>(&gpus), &self) != 0) {
-    const auto beside = std::filesystem::path(self.dli_fname).replace_filename(kModuleFile);
-    if (std::error_code ignored; beside.is_absolute() && std::filesystem::exists(beside, ignored)) {
-      return beside;
-    }
-  }
-  return kModuleFile;
-}
-
 std::string try_loading() {
-  const std::string path = module_path();
+  const char* chosen = chosen_module();
+  const std::string path = chosen != nullptr ? chosen : locate_module(kModuleFile);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) {
     return concatenate("the CUDA module cannot be loaded (", dlerror(),
