@@ -11,6 +11,7 @@ dependencies:
   - libabseil
   - openblas=*=openmp*
   - onednn=3.*=omp*
+  - openmpi
   - libzip
   - nlohmann_json
   - zlib

@@ -34,7 +34,7 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} lib/*.cpp
      autodiff/src/*.cpp nn/src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "^lib/(cpu/isa|cuda)/")
+list(FILTER sources EXCLUDE REGEX "^lib/(cpu/isa|cuda|distributed/mpi)/")
 
 add_library(tendril ${sources})
 add_library(tendril::tendril ALIAS tendril)

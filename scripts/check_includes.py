@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 LAYERS = ("tree", "core", "autodiff", "nn")
 UMBRELLA = Path("include/tendril/tendril.hpp")
-PRIVATE_LIBRARIES = re.compile(r"absl/|xsimd/|oneapi/|dnnl|cblas\.h|omp\.h")
+PRIVATE_LIBRARIES = re.compile(r"absl/|xsimd/|oneapi/|dnnl|cblas\.h|omp\.h|mpi\.h")
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 

@@ -13,6 +13,7 @@ packages() {
     fashion_mnist) echo 'dataset-fashion-mnist?' ;;
     xtensor) echo 'libxtensor-dev' ;;
     tests) echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3' ;;
+    mpi) echo 'libopenmpi-dev? openmpi-bin?' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;
     fuzzer) echo 'libclang-rt-19-dev pkgconf' ;;
@@ -28,7 +29,7 @@ list_needs() {
   cat >&2 <<'END'
 
 Tendril needs g++ 12 or clang 19 (or later) with OpenMP, CMake 3.22, Ninja, xsimd 8, Abseil, OpenBLAS,
-libzip and nlohmann-json; oneDNN and ccache are optional. The examples need zlib and PCRE2, the
+libzip and nlohmann-json; oneDNN, MPI and ccache are optional. The examples need zlib and PCRE2, the
 tests Catch2, xtensor and Python, and the benchmarks Google Benchmark. On Debian 12 and Ubuntu 24.04
 or later, ./dev installs them. Elsewhere, use the system's packages or conda:
 

@@ -107,6 +107,9 @@ add_test(NAME scripts/guide_code
 if(TENDRIL_CUDA)
   add_subdirectory(cuda)
 endif()
+if(TENDRIL_HAS_MPI AND MPIEXEC_EXECUTABLE)
+  add_subdirectory(distributed)
+endif()
 
 add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)

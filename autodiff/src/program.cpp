@@ -9,6 +9,7 @@
 #include "control/construct.hpp"
 #include "core/fail.hpp"
 #include "core/thread_state.hpp"
+#include "distributed/collective.hpp"
 #include "hooks/overrides.hpp"
 #include "recorder.hpp"
 
@@ -39,7 +40,8 @@ void replay(const backend::Call& call, std::span<Tensor> outputs, Effects effect
   if (const Construct* construct = as_construct(call.primitive)) {
     // Its predicate may have a value by now, and then it is a plain branch or loop.
     std::ranges::move(construct->run(inputs_of(call), effects), outputs.begin());
-  } else if (effects == Effects::keep || !call.primitive.has_effects) {
+  } else if (effects == Effects::keep || !call.primitive.has_effects ||
+             dist::is_collective(call.primitive)) {
     backend::dispatch(call, outputs);
   } else if (!outputs.empty()) {
     fail<TransformError>(call.primitive.name,

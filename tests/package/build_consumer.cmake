@@ -1,6 +1,8 @@
 # A script: configures, links and installs Tendril anew in WORK, then builds and runs the consumer.
 # The library's objects are copied from BUILD, since compiling them again would take minutes.
 
+include(${CMAKE_CURRENT_LIST_DIR}/../distributed/mpirun.cmake)
+
 function(run)
   execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
 endfunction()
@@ -13,6 +15,7 @@ set(ENV{TENDRIL_OBJECTS} ${BUILD})
 string(REPLACE ";" ":" prefixes "${PREFIXES}")
 set(ENV{CMAKE_PREFIX_PATH} "${WORK}/moved:${prefixes}:$ENV{CMAKE_PREFIX_PATH}")
 set(library_options -DTENDRIL_ONEDNN=${ONEDNN} -DTENDRIL_CUDA=${CUDA} -DCUDAToolkit_ROOT=${TOOLKIT}
+                    -DTENDRIL_MPI=${MPI}
                     -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CURRENT_LIST_DIR}/reuse_objects.sh)
 
 if(WAY STREQUAL "subdirectory")
@@ -36,6 +39,23 @@ run(${WORK}/programs/gradient)
 run(${WORK}/programs/tree_alone)
 if(CUDA)
   run(${WORK}/programs/gpu)
+endif()
+run(${WORK}/programs/world 1)
+if(MPI AND MPIRUN)
+  mpirun_command(two_ranks ${MPIRUN} 2 ${WORK}/scratch)
+  run(${two_ranks} ${WORK}/programs/world 2)
+endif()
+
+# Without the MPI module a program runs alone, and says so if it was started as one of several.
+file(GLOB_RECURSE modules ${WORK}/libtendril_mpi.so*)
+foreach(module IN LISTS modules)
+  file(REMOVE ${module})
+endforeach()
+run(${WORK}/programs/world 1)
+execute_process(COMMAND ${CMAKE_COMMAND} -E env OMPI_COMM_WORLD_SIZE=2 ${WORK}/programs/world 2
+                ERROR_VARIABLE complaint)
+if(NOT complaint MATCHES "the MPI module cannot be loaded")
+  message(FATAL_ERROR "A World without the MPI module said: ${complaint}")
 endif()
 
 if(WAY STREQUAL "shared")

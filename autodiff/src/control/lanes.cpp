@@ -19,8 +19,9 @@ Tensor where_taken(const Tensor& taken, const Tensor& first, const Tensor& secon
 void require_no_effects(std::string_view op, const Routine& routine) {
   if (routine.has_effects()) {
     fail<TransformError>(op,
-                         ": under vmap its predicate differs between examples, so a hook inside "
-                         "it would also see those that did not take it; move the hook outside");
+                         ": under vmap its predicate differs between examples, so a hook or a "
+                         "collective inside it would also see those that did not take it; move "
+                         "that call outside");
   }
 }
 

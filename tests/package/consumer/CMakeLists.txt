@@ -16,3 +16,6 @@ target_link_libraries(tree_alone PRIVATE tendril::tree)
 
 add_executable(gpu gpu.cpp)
 target_link_libraries(gpu PRIVATE tendril::tendril)
+
+add_executable(world world.cpp)
+target_link_libraries(world PRIVATE tendril::tendril)
