@@ -10,6 +10,7 @@ option(TENDRIL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENDRIL_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(TENDRIL_ONEDNN "Use oneDNN for large matrix products if it is found" ON)
 option(TENDRIL_CUDA "Build the CUDA module if nvcc is found" ON)
+option(TENDRIL_MPI "Build the MPI module if MPI is found" ON)
 option(TENDRIL_INSTALL "Add Tendril's install rules" ON)
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
@@ -22,7 +23,9 @@ endif()
 
 add_subdirectory(tree)
 include(cmake/Library.cmake)
+include(cmake/Modules.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Mpi.cmake)
 
 if(TENDRIL_INSTALL)
   include(cmake/Install.cmake)
