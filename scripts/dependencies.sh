@@ -13,6 +13,7 @@ packages() {
     fashion_mnist) echo 'dataset-fashion-mnist?' ;;
     xtensor) echo 'libxtensor-dev' ;;
     tests) echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3' ;;
+    repl) echo 'clang-19? clang-tools-19? python3' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;
     fuzzer) echo 'libclang-rt-19-dev pkgconf' ;;
