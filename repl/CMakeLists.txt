@@ -31,10 +31,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND flags -mno-outline-atomics)
 endif()
 
+# With the headers' text embedded, an open session survives an edit to them.
 add_custom_command(
   OUTPUT ${precompiled}
-  COMMAND ${TENDRIL_REPL_COMPILER} "${flags}" -fpch-instantiate-templates -MD -MF ${precompiled}.d
-          -x c++-header ${prelude} -o ${precompiled}
+  COMMAND ${TENDRIL_REPL_COMPILER} "${flags}" -fpch-instantiate-templates -Xclang
+          -fmodules-embed-all-files -MD -MF ${precompiled}.d -x c++-header ${prelude} -o ${precompiled}
   DEPENDS ${prelude} ${TENDRIL_REPL_COMPILER}
   DEPFILE ${precompiled}.d
   COMMENT "Precompiling the prompt's headers"

@@ -181,6 +181,13 @@ def type_name(tokens: Tokens) -> str:
     return tokens[index].text if is_declared else ""
 
 
+def namespace_name(tokens: Tokens) -> str:
+    """The outermost namespace that the tokens open, or else nothing."""
+    index = skip_prefix(tokens)
+    is_opened = at(tokens, index).text == "namespace" and tokens[-1].text == "{"
+    return tokens[index + 1].text if is_opened and is_name(tokens[index + 1]) else ""
+
+
 def is_lambda(tokens: Tokens, index: int) -> bool:
     """Whether the token opens the captures of a lambda."""
     before = at(tokens, index - 1)

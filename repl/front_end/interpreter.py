@@ -17,13 +17,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from console import Console
+from diagnostics import INTERNAL
 from rewriting import RUNTIME
 from toolchain import Toolchain
 
 NEVER = 2**63 - 1
 POLL_SECONDS = 0.05
 PATIENCE_SECONDS = 1.0
-ERROR = re.compile(r"^(?:JIT session |\S.*:\d+: )?(?:fatal )?error: (.*)", re.MULTILINE)
+ERROR = re.compile(r"^(?:JIT session |\S.*:\d+: )?(?:fatal )?error: (.*)\n", re.MULTILINE)
 MISSING = re.compile(r"Symbols not found: \[ (.*?) \]")
 
 
@@ -95,8 +96,7 @@ class Interpreter:
         with contextlib.suppress(BrokenPipeError):
             self._requests.write(os.fsencode(lines + self._call("reply()")))
         reply = self._await_reply(is_replay)
-        self._log.seek(0)
-        log = self._log.read().decode(errors="replace")
+        log = self._read_log()
         if error := ERROR.search(log):
             return Outcome("fatal", link_error(log) or f"error: clang-repl failed: {error[1]}")
         if reply is None:
@@ -109,9 +109,10 @@ class Interpreter:
         return Outcome(ending, message, int(turns))
 
     def _await_reply(self, is_replay: bool) -> bytes | None:
-        """Empty if the process has died, and None if the user has given up on it."""
+        """Empty if the process has died, and None if it has failed or the user gives up on it."""
         reply, advise_at = b"", None
-        while self._console.interrupts < 2:
+        # After a link error clang-repl runs nothing more, so there would be no reply.
+        while self._console.interrupts < 2 and not ERROR.search(self._read_log()):
             if self._console.interrupts and advise_at is None:
                 self._stop[:] = struct.pack("q", 0)
                 advise_at = time.monotonic() + PATIENCE_SECONDS
@@ -126,6 +127,10 @@ class Interpreter:
                 if not part or part.endswith(b"\0"):
                     return reply if part else b""
         return None
+
+    def _read_log(self) -> str:
+        self._log.seek(0)
+        return self._log.read().decode(errors="replace")
 
     def _relay(self, is_replay: bool) -> None:
         with contextlib.suppress(BlockingIOError):
@@ -142,7 +147,7 @@ def link_error(log: str) -> str:
         return "error: clang-repl cannot use a library's thread_local, as std::call_once must"
     if shutil.which("c++filt"):
         names = subprocess.check_output(["c++filt", *names], text=True).splitlines()
-    return f"error: declared, but not defined: {', '.join(names)}"
+    return f"error: declared, but not defined: {INTERNAL.sub('', ', '.join(names))}"
 
 
 def death(status: int, log: str) -> str:

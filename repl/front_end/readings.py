@@ -19,6 +19,7 @@ DEFINITIONS = CLASS_KEYS | words(
     "concept consteval constexpr constinit extern namespace static_assert template typedef using"
 )
 BLOCKS = words("{ do for if switch try while")
+LIBRARIES = words("Eigen std td tendril xt")
 INTEGERS = (BASIC_TYPES - {"double", "float"}) | words("size_t ptrdiff_t")
 
 
@@ -49,11 +50,10 @@ class Reader:
     def readings(self) -> Iterator[Reading]:
         """The likeliest is first."""
         tokens = self.statement.tokens
-        keyword = at(tokens, declarations.skip_prefix(tokens)).text
         names = declarations.variable_names(tokens)
         if tokens[0].kind == "directive":
             yield Reading((rewritten(self.statement, self.scope, is_global=True),), self.scope)
-        elif keyword == "namespace" and tokens[-1].text == "{" and at(tokens, 1).text != "{":
+        elif declarations.namespace_name(tokens) in LIBRARIES:
             yield self.global_definition()
         elif self._is_definition():
             yield self._definition()
@@ -144,6 +144,10 @@ class Reader:
             if overloads and scope.names[function.name].namespaces != scope.namespaces:
                 earlier = f"using ::{scope.qualified(function.name)};"
             scope = scope.declaring([function.name], "function", tokens, overloads=overloads)
+        elif name := declarations.namespace_name(tokens):
+            if scope.has(name, "namespace") and scope.names[name].namespaces != scope.namespaces:
+                earlier = f"namespace {name} {{ using namespace ::{scope.qualified(name)}; }}"
+            scope = scope.declaring([name], "namespace", tokens, overloads=True)
         elif name := declarations.type_name(tokens):
             scope = scope.declaring([name], "type", tokens)
         elif names := declarations.variable_names(tokens):

@@ -32,6 +32,9 @@ def rewritten(
         edits += interruptible_loop(siblings, index)
         edits += captured_variables(siblings, index, scope)
         edits += latest_definition(siblings, index, scope, is_global)
+    if [token.text for token in tokens] == ["int", "main", "(", "{"]:
+        # Inside a namespace it is an ordinary function.
+        edits.append(Edit(tokens[-1].end - 1, tokens[-1].end - 1, "return 0;"))
     if as_local:
         prefix = tokens[: declarations.skip_type(tokens, declarations.skip_prefix(tokens))]
         edits += [Edit(token.start, token.end, "") for token in prefix if token.text in STORAGE]

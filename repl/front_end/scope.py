@@ -17,7 +17,7 @@ from lexer import WORD, Tokens, at, walk
 NAMESPACE_PREFIX = "tendril_scope_"
 # Functions that are called without being named.
 IMPLICIT = re.compile(r"operator|(begin|data|end|get|size|swap)$")
-Kind = Literal["variable", "function", "type"]
+Kind = Literal["variable", "function", "type", "namespace"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,8 @@ class Scope:
     def with_code(self, code: str, before: "Scope") -> "Scope":
         """Keeps the code that has declared whatever is new since `before`."""
         new = {name for name, entry in self.names.items() if entry is not before.names.get(name)}
-        is_implicit = any(self.names[name].kind == "type" or IMPLICIT.match(name) for name in new)
+        kinds = {self.names[name].kind for name in new}
+        is_implicit = kinds & {"type", "namespace"} or any(map(IMPLICIT.match, new))
         declaration = Declaration(code, frozenset(() if is_implicit else new))
         return replace(self, declarations=(*self.declarations, declaration))
 

@@ -164,7 +164,6 @@ void add_class(Outline& outline, const T& value) {
 
 template <class T>
 void add(Outline& outline, const T& value) {
-  using Decayed = std::decay_t<T>;
   if constexpr (std::is_same_v<T, Tensor>) {
     outline.write_tensor(value);
   } else if constexpr (nodes::is_static_wrapper<T>) {
@@ -175,11 +174,13 @@ void add(Outline& outline, const T& value) {
     outline.write_quoted({&value, 1}, '\'');
   } else if constexpr (std::is_null_pointer_v<T>) {
     outline.write("nullptr");
-  } else if constexpr (std::is_function_v<std::remove_pointer_t<Decayed>>) {
+  } else if constexpr (std::is_function_v<T>) {
     outline.write("<function>");
   } else if constexpr (std::is_pointer_v<T>) {
     if (value == nullptr) {
       outline.write("nullptr");
+    } else if constexpr (std::is_function_v<std::remove_pointer_t<T>>) {
+      outline.write("<function>");
     } else if constexpr (std::is_convertible_v<T, const char*>) {
       outline.write_quoted(value, '"');
     } else {
