@@ -24,8 +24,14 @@ endif()
 set(prelude ${CMAKE_CURRENT_SOURCE_DIR}/runtime/prelude.hpp)
 set(precompiled ${CMAKE_CURRENT_BINARY_DIR}/prelude.pch)
 set(definitions ${CMAKE_CURRENT_BINARY_DIR}/prelude.o)
-set(flags -std=c++20 -fPIC -ffp-contract=off -Wno-deprecated-declarations
+# clang-repl 19 corrupts its memory when a second input uses a variable template that has a constant
+# value and a destructor, as `of_kind` does. So only the user's variables are destroyed at exit.
+set(flags -std=c++20 -fPIC -ffp-contract=off -fno-c++-static-destructors -Wno-deprecated-declarations
           "-I$<JOIN:$<TARGET_PROPERTY:tendril,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
+find_path(TENDRIL_REPL_EIGEN Eigen/Core PATH_SUFFIXES eigen3)
+if(TENDRIL_REPL_EIGEN)
+  list(APPEND flags -idirafter${TENDRIL_REPL_EIGEN})
+endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   # The outlined ones are in a static library, where clang-repl cannot find them.
   list(APPEND flags -mno-outline-atomics)

@@ -19,7 +19,7 @@ from toolchain import Toolchain
 
 REDEFINITION = re.compile(r"redefinition|redeclar|cannot be overloaded|conflicts with")
 MISPLACED = re.compile(r"does not enclose|not in a namespace enclosing|at global scope")
-OTHER_HEADER = re.compile(r"\s*#\s*include(?!\s*<[a-z_]+>)")
+OTHER_HEADER = re.compile(r"\s*#\s*include(?!\s*<([a-z_]+|tendril/\w+\.hpp)>)")
 QUALIFIED = re.compile(r"(\.|->|::)\s*\w*$")
 COMPLETION = re.compile(r"^COMPLETION: (?!Pattern|_|tendril_)(\w+)(?: :|$)", re.MULTILINE)
 OPTIONS = (

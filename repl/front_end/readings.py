@@ -116,7 +116,8 @@ class Reader:
         scope, function = self.scope, f"tendril_input_{self.number}"
         code = rewritten(self.statement, scope, as_local=True)
         tied = f"::std::tie({', '.join(names)})"
-        definition = f"inline auto {function}() {{ static {code}; return {tied}; }}"
+        body = f"[[clang::always_destroy]] static {code}; return {tied};"
+        definition = f"inline auto {function}() {{ {body} }}"
         bindings = "\n".join(
             f"auto& [{name}] = {RUNTIME}::as_array(::std::get<{index}>({function}()));"
             for index, name in enumerate(names)

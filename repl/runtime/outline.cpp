@@ -96,6 +96,10 @@ void Outline::write_tensor(const Tensor& tensor) {
 }
 
 void Outline::write_quoted(std::string_view text, char quote) {
+  if (text_.empty() && text.size() > 1 && text.find('\n') < text.size() - 1) {
+    write(text.ends_with('\n') ? text.substr(0, text.size() - 1) : text);
+    return;
+  }
   std::string literal(1, quote);
   for (const char c : text) {
     const auto code = static_cast<unsigned char>(c);

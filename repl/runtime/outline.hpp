@@ -20,7 +20,8 @@ class Outline {
   /// Adds the dtype, the shape and the values, fewer of them inside a tree than on their own.
   void write_tensor(const Tensor& tensor);
 
-  /// Adds `text` as a C++ literal between two `quote`s.
+  /// Adds `text` as a C++ literal between two `quote`s, or as it is if it has several lines and
+  /// is the whole value, as a table would be.
   void write_quoted(std::string_view text, char quote);
 
   /// Starts the line of a child. Returns false, and needs no `leave`, if that is too deep.

@@ -18,7 +18,7 @@ TIMEOUT_SECONDS = 800
 # Readline switches bracketed paste on before each prompt, and off when it takes the line.
 READY = r"\x1b\[\?2004h(td> |\.\.\. )"
 TAKEN = "\x1b[?2004l"
-CTRL_A, CTRL_C, CTRL_D, CTRL_E, UP, LEFT = "\x01", "\x03", "\x04", "\x05", "\x1b[A", "\x1b[D"
+CTRL_A, CTRL_C, CTRL_D, UP, LEFT = "\x01", "\x03", "\x04", "\x1b[A", "\x1b[D"
 
 
 def pasted(text: str) -> str:
