@@ -8,6 +8,8 @@ dependencies:
   - cmake>=3.22
   - ninja
   - ccache
+  - git
+  - pkg-config
   - libabseil
   - openblas=*=openmp*
   - onednn=3.*=omp*

@@ -1,5 +1,8 @@
-# A script: succeeds only if SOURCE fails to compile with the text on its first line,
-# `// expect: <text>`.
+# A script: succeeds only if SOURCE fails to compile briefly, and its first error has the text of
+# its first line, `// expect: <text>`.
+
+set(most_errors 2)
+set(most_lines 35)
 
 file(READ ${SOURCE} content)
 if(NOT content MATCHES "^// expect: ([^\n]+)")
@@ -21,10 +24,17 @@ execute_process(
   RESULT_VARIABLE status
   ERROR_VARIABLE errors)
 
-string(FIND "${errors}" "${expected}" position)
+string(REGEX MATCH "error: [^\n]*" first "${errors}")
+string(FIND "${first}" "${expected}" position)
+string(REGEX MATCHALL "error: " error_marks "${errors}")
+string(REGEX MATCHALL "\n" line_ends "${errors}")
+list(LENGTH error_marks error_count)
+list(LENGTH line_ends line_count)
+message(NOTICE "${errors}")
 if(status EQUAL 0)
   message(FATAL_ERROR "${SOURCE} compiled, but should fail with: ${expected}")
 elseif(position EQUAL -1)
-  message(NOTICE "${errors}")
-  message(FATAL_ERROR "${SOURCE} failed to compile without saying: ${expected}")
+  message(FATAL_ERROR "The first error of ${SOURCE} does not say: ${expected}")
+elseif(error_count GREATER most_errors OR line_count GREATER most_lines)
+  message(FATAL_ERROR "${SOURCE} gives ${error_count} errors in ${line_count} lines")
 endif()

@@ -1,4 +1,4 @@
-# The package that find_package(tendril) finds.
+# The package that find_package(tendril) and pkg-config find, and its archive.
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tendril)
@@ -13,8 +13,38 @@ get_target_property(TENDRIL_LIBRARY_TYPE tendril TYPE)
 configure_package_config_file(cmake/tendril-config.cmake.in package/tendril-config.cmake
                               INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(package/tendril-config-version.cmake
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/tendril-config.cmake
               ${PROJECT_BINARY_DIR}/package/tendril-config-version.cmake cmake/FindCBLAS.cmake
               cmake/FindLibzip.cmake cmake/FindOneDNN.cmake
         DESTINATION ${package_dir})
+
+# The file finds the package from its own place, so both may be moved. The run path lets a program
+# start, and find the modules, without the package being in the system's folders.
+set(pc_dir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig)
+file(RELATIVE_PATH pc_includes ${pc_dir} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+if(TENDRIL_LIBRARY_TYPE STREQUAL "STATIC_LIBRARY")
+  set(pc_requires ${TENDRIL_DEPENDENCIES})
+  list(FILTER pc_requires INCLUDE REGEX "^absl::")
+  list(TRANSFORM pc_requires REPLACE "::" "_")
+  list(JOIN pc_requires " " pc_requires)
+  set(pc_files ${Libzip_LIBRARY} ${CBLAS_LAPACK_LIBRARY} ${CBLAS_LIBRARY})
+  if(TENDRIL_HAS_ONEDNN)
+    list(APPEND pc_files ${OneDNN_LIBRARY})
+  endif()
+  cmake_path(GET CBLAS_LIBRARY PARENT_PATH blas_dir)
+  list(JOIN pc_files " " pc_libraries)
+  string(APPEND pc_libraries " -Wl,-rpath,${blas_dir} ${OpenMP_CXX_FLAGS} -ldl")
+endif()
+configure_file(cmake/tendril.pc.in package/tendril.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/tendril.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_PACKAGE_FILE_NAME tendril-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "/\\.cache/" "^${PROJECT_SOURCE_DIR}/build/")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_VERBATIM_VARIABLES ON)
+  include(CPack)
+endif()

@@ -12,12 +12,16 @@ packages() {
     examples) echo 'zlib1g-dev libpcre2-dev' ;;
     fashion_mnist) echo 'dataset-fashion-mnist?' ;;
     xtensor) echo 'libxtensor-dev' ;;
-    tests) echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3' ;;
+    tests)
+      echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3 git pkgconf'
+      ;;
     mpi) echo 'libopenmpi-dev? openmpi-bin?' ;;
     repl) echo 'clang-19? clang-tools-19? python3' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;
-    fuzzer) echo 'libclang-rt-19-dev pkgconf' ;;
+    clang_sanitizers) echo 'libclang-rt-19-dev' ;;
+    qemu) echo 'qemu-user' ;;
+    aarch64) echo 'g++-aarch64-linux-gnu' ;;
     clang_format) echo 'clang-format-19' ;;
     clang_tidy) echo 'clang-tidy-22|clang-tidy-19 clang-tools-19' ;;
     python) echo 'python3' ;;

@@ -99,11 +99,6 @@ if(TENDRIL_BUILD_EXAMPLES AND BUILD_SHARED_LIBS)
                                                 TENDRIL_TEST_DEVICES=$<TARGET_FILE:toy_module>)
 endif()
 
-add_test(NAME scripts/guide_code
-         COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/op-lowering.md
-                 -DFOLDER=${PROJECT_SOURCE_DIR}/examples/toy_device -P
-                 ${CMAKE_CURRENT_SOURCE_DIR}/scripts/guide_code.cmake)
-
 if(TENDRIL_CUDA)
   add_subdirectory(cuda)
 endif()
@@ -141,4 +136,5 @@ find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME scripts/check_includes
            COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/scripts/check_includes_test.py)
+  add_subdirectory(manual)
 endif()

@@ -73,6 +73,9 @@ class [[nodiscard]] Tensor {
     return *this;
   }
 
+  // The compiler shows this line, with its advice, for `t[i] = v`.
+  Tensor& operator=(const Tensor&) && = delete;  // Write t = t.at(i).set(v).
+
   ~Tensor() {
     if (header_ != nullptr) {
       detail::release(header_);

@@ -1,6 +1,6 @@
-# Each test builds the project in consumer/ against Tendril in one of the three ways, and runs it.
+# Each test builds the project in consumer/ against Tendril in one way, and runs it.
 
-foreach(way shared static subdirectory)
+foreach(way shared static archive fetched)
   add_test(
     NAME package/${way}
     COMMAND

@@ -18,14 +18,28 @@ set(library_options -DTENDRIL_ONEDNN=${ONEDNN} -DTENDRIL_CUDA=${CUDA} -DCUDATool
                     -DTENDRIL_MPI=${MPI}
                     -DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CURRENT_LIST_DIR}/reuse_objects.sh)
 
-if(WAY STREQUAL "subdirectory")
-  set(consumer_options ${library_options} -DTENDRIL_SOURCE=${SOURCE})
+if(WAY STREQUAL "fetched")
+  # A repository of the working tree, since that is what the objects were built from.
+  set(git git -C ${SOURCE} --git-dir=${WORK}/tendril.git --work-tree=. -c user.name=test
+          -c user.email=test@example.invalid -c commit.gpgsign=false)
+  run(git init --quiet --bare --initial-branch=main ${WORK}/tendril.git)
+  run(${git} add CMakeLists.txt LICENSE autodiff cmake include lib nn tree)
+  run(${git} commit --quiet --no-verify --message=Tendril)
+  set(consumer_options ${library_options} -DTENDRIL_REPOSITORY=file://${WORK}/tendril.git)
 else()
-  string(COMPARE EQUAL ${WAY} "shared" is_shared)
+  string(COMPARE NOTEQUAL ${WAY} "static" is_shared)
   run(${CMAKE_COMMAND} -S ${SOURCE} -B ${WORK}/library ${library_options}
       -DBUILD_SHARED_LIBS=${is_shared} -DTENDRIL_BUILD_TESTS=OFF -DTENDRIL_BUILD_EXAMPLES=OFF)
   run(${CMAKE_COMMAND} --build ${WORK}/library --config Release)
-  run(${CMAKE_COMMAND} --install ${WORK}/library --config Release --prefix ${WORK}/installed)
+  if(WAY STREQUAL "archive")
+    run(${CMAKE_COMMAND} --build ${WORK}/library --config Release --target package)
+    file(GLOB archive ${WORK}/library/tendril-*.tar.gz)
+    file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${WORK}/unpacked)
+    file(GLOB unpacked ${WORK}/unpacked/*)
+    file(RENAME ${unpacked} ${WORK}/installed)
+  else()
+    run(${CMAKE_COMMAND} --install ${WORK}/library --config Release --prefix ${WORK}/installed)
+  endif()
 
   # The package must depend neither on its build folder nor on where it was installed.
   file(REMOVE_RECURSE ${WORK}/library)
@@ -56,6 +70,18 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E env OMPI_COMM_WORLD_SIZE=2 ${WORK}/p
                 ERROR_VARIABLE complaint)
 if(NOT complaint MATCHES "the MPI module cannot be loaded")
   message(FATAL_ERROR "A World without the MPI module said: ${complaint}")
+endif()
+
+if(WAY MATCHES "shared|static")
+  file(GLOB_RECURSE description ${WORK}/moved/tendril.pc)
+  cmake_path(GET description PARENT_PATH folder)
+  set(ENV{PKG_CONFIG_PATH} "${folder}:$ENV{PKG_CONFIG_PATH}")
+  execute_process(COMMAND pkg-config --cflags --libs tendril OUTPUT_VARIABLE found
+                  COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(found UNIX_COMMAND "${FLAGS} ${found} $ENV{LDFLAGS}")
+  run(${COMPILER} -std=c++20 ${CMAKE_CURRENT_LIST_DIR}/consumer/gradient.cpp ${found}
+      -o ${WORK}/programs/by_pkg_config)
+  run(${WORK}/programs/by_pkg_config)
 endif()
 
 if(WAY STREQUAL "shared")

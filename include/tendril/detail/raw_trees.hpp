@@ -173,6 +173,8 @@ auto wrap_tree(std::string_view op, const Wrap& wrap, T&& source) {
       }
     };
     return tree::detail::map_trees<Policy, false>(op, change, std::forward<T>(source));
+  } else {
+    return std::forward<T>(source);
   }
 }
 

@@ -1,9 +1,11 @@
-# An outside project. It adds Tendril's source if TENDRIL_SOURCE is set, and else finds the package.
+# An outside project. It fetches TENDRIL_REPOSITORY if that is set, and else finds the package.
 cmake_minimum_required(VERSION 3.22...3.28)
 project(consumer LANGUAGES CXX)
 
-if(TENDRIL_SOURCE)
-  add_subdirectory(${TENDRIL_SOURCE} tendril)
+if(TENDRIL_REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(tendril GIT_REPOSITORY ${TENDRIL_REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(tendril)
 else()
   find_package(tendril 0.1 CONFIG REQUIRED)
 endif()

@@ -54,6 +54,9 @@ using OneOrTuple = std::conditional_t<sizeof...(T) == 1, std::tuple_element_t<0,
 template <class T, std::size_t Count>
 concept TupleOf = requires { requires std::tuple_size<T>::value == Count; };
 
+template <class T, class First>
+concept PairThatStartsWith = TupleOf<T, 2> && std::is_same_v<std::tuple_element_t<0, T>, First>;
+
 /// The trees of a forest, which have the types `T`, made with `leaves`.
 template <class... T>
 OneOrTuple<T...> rebuild_all(const Forest& forest, const Tensors& leaves) {
@@ -110,8 +113,10 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   static_assert(((I < sizeof...(Arguments)) && ...),
                 "the transform names an argument position that the call does not have");
 
+  // A refused call goes on with a Tensor for what is missing, so that no second error follows.
   template <std::size_t J>
-  using Argument = std::tuple_element_t<J, std::tuple<Arguments&&...>>;
+  using Argument = std::tuple_element_t<(J < sizeof...(Arguments) ? J : sizeof...(Arguments)),
+                                        std::tuple<Arguments&&..., Tensor>>;
 
   template <std::size_t J>
   using Traced = std::conditional_t<Mode == Tracing::differentiating, Primal<Argument<J>>,
@@ -123,6 +128,24 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   static_assert(((kTimesChosen<I> == 1) && ...), "the transform names an argument position twice");
 
   using TracedTuple = std::tuple<Traced<I>...>;
+  using All = std::index_sequence_for<Arguments...>;
+
+  template <std::size_t J, bool kAsLvalue>
+  static auto passed() {
+    if constexpr (kTimesChosen<J> == 0) {
+      return std::type_identity<Argument<J>>();
+    } else {
+      return std::type_identity<std::conditional_t<kAsLvalue, Traced<J>&, Traced<J>&&>>();
+    }
+  }
+
+  template <bool kAsLvalues, std::size_t... J>
+  static auto invocable_with(std::index_sequence<J...>)
+      -> std::is_invocable<F&, typename decltype(passed<J, kAsLvalues>())::type...>;
+
+  /// Lvalues do not suit a function that takes an rvalue reference, or a move-only tree by value.
+  template <bool kAsLvalues>
+  using Takes = decltype(invocable_with<kAsLvalues>(All()));
 
   template <std::size_t J, class Tuple>
   decltype(auto) pick(Tuple&& traced) const {
@@ -149,16 +172,11 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
     // NOLINTEND(bugprone-use-after-move)
   }
 
-  /// False for a function that takes an rvalue reference, or a move-only tree by value.
-  template <std::size_t... J>
-  static constexpr bool takes_lvalues(std::index_sequence<J...> /*all*/) {
-    return std::is_invocable_v<F&, decltype(std::declval<const TracedCall&>().template pick<J>(
-                                       std::declval<TracedTuple&>()))...>;
-  }
-
   template <std::size_t J>
   void add_input() {
-    if constexpr (Mode == Tracing::differentiating) {
+    if constexpr (J >= sizeof...(Arguments)) {
+      return;
+    } else if constexpr (Mode == Tracing::differentiating) {
       require_differentiable<Traced<J>>();
       inputs_.add_lifted(std::get<J>(arguments_), J);
     } else {
@@ -180,6 +198,10 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   /// `filter` chooses what is differentiated, and may be null.
   TracedCall(std::string_view op, const Filter* filter, F& function, Arguments&&... arguments)
       : op_(op), function_(function), arguments_(std::forward<Arguments>(arguments)...) {
+    if constexpr (!Takes<true>::value) {
+      static_assert(Takes<false>::value,
+                    "the transformed function cannot be called with these arguments");
+    }
     (add_input<I>(), ...);
     [&]<std::size_t... J>(std::index_sequence<J...> /*all*/) {
       (this->template add_other<J>(), ...);
@@ -203,15 +225,16 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
     [[maybe_unused]] std::size_t next = 0;
     [[maybe_unused]] Rebuilder rebuilder(inputs_, leaves, Rebuilder::Cells::kept);
     TracedTuple traced{rebuilder.make<Traced<I>>(std::exchange(next, next + 1))...};
-    using All = std::index_sequence_for<Arguments...>;
-    if constexpr (takes_lvalues(All())) {
+    if constexpr (Takes<true>::value) {
       auto result = result_or_none([&] { return invoke(traced, All()); });
       const Forest after =
           std::apply([](const auto&... each) { return forest_of(each...); }, traced);
       require_unchanged(op_, inputs_, leaves, after);
       return without_references(std::move(result));
-    } else {
+    } else if constexpr (Takes<false>::value) {
       return without_references(result_or_none([&] { return invoke(std::move(traced), All()); }));
+    } else {
+      return Tensor();
     }
   }
 

@@ -55,8 +55,8 @@ class Variable {
   Variable(Tensor value, VariableOptions options = {})
       : handle_(detail::kind_instance<K>, std::move(value), {.tags = std::move(options.tags)}) {}
 
-  /// It would leave the other handles of the cell behind. Use `set`.
-  Variable& operator=(const Tensor& value) = delete;
+  /// It would leave the other handles of the cell behind.
+  Variable& operator=(const Tensor& value) = delete;  // Write variable.set(value).
 
   /// Throws ValueError if the cell has no value.
   Tensor value() const { return handle_.value(); }

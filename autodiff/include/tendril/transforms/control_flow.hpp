@@ -79,18 +79,19 @@ auto scan_trees(Body& body, std::optional<std::int64_t> length, const ScanOption
       trace_call<Tracing::plain, std::index_sequence_for<Init, Xs...>>("scan", body, init, xs...);
   using Pair = ResultOf<decltype(call)>;
   static_assert(
-      TupleOf<Pair, 2> &&
-          requires { requires std::same_as<std::tuple_element_t<0, Pair>, Rebuilt<Init>>; },
+      PairThatStartsWith<Pair, Rebuilt<Init>>,
       "scan: the body must return a pair of the next carry, which has the first one's type, and "
       "an output, which may be td::none");
-  const auto flat = [&call](const Tensors& leaves) {
-    const auto [next, output] = call(leaves);
-    return forest_of(next, output);
-  };
-  const Forest results = scan_forest(flat, loop_inputs(call), length, options);
-  Rebuilder rebuilder(results, results.leaves, Rebuilder::Cells::kept);
-  return std::pair<Rebuilt<Init>, std::tuple_element_t<1, Pair>>{
-      rebuilder.make<Rebuilt<Init>>(0), rebuilder.make<std::tuple_element_t<1, Pair>>(1)};
+  if constexpr (PairThatStartsWith<Pair, Rebuilt<Init>>) {
+    const auto flat = [&call](const Tensors& leaves) {
+      const auto [next, output] = call(leaves);
+      return forest_of(next, output);
+    };
+    const Forest results = scan_forest(flat, loop_inputs(call), length, options);
+    Rebuilder rebuilder(results, results.leaves, Rebuilder::Cells::kept);
+    return std::pair<Rebuilt<Init>, std::tuple_element_t<1, Pair>>{
+        rebuilder.make<Rebuilt<Init>>(0), rebuilder.make<std::tuple_element_t<1, Pair>>(1)};
+  }
 }
 
 }  // namespace detail

@@ -45,17 +45,18 @@ auto loss_aux_and_gradient(const Filter* filter, F& function, Arguments&&... arg
       kOp, filter, function, std::forward<Arguments>(arguments)...);
   using Result = ResultOf<decltype(call)>;
   static_assert(
-      TupleOf<Result, 2> && requires {
-        requires std::same_as<std::tuple_element_t<0, Result>, Tensor>;
-      }, "value_aux_and_grad: the function must return a pair of the loss, a Tensor, and any tree");
-  const auto flat = [&call](const Tensors& leaves) {
-    const auto [loss, aux] = call(leaves);
-    return forest_of(loss, aux);
-  };
-  const Gradient found = gradient(kOp, flat, call.inputs());
-  using Aux = std::tuple_element_t<1, Result>;
-  return std::tuple(found.results.leaves[0], found.results.template rebuild<Aux>(1),
-                    call.like_inputs(found.gradients));
+      PairThatStartsWith<Result, Tensor>,
+      "value_aux_and_grad: the function must return a pair of the loss, a Tensor, and any tree");
+  if constexpr (PairThatStartsWith<Result, Tensor>) {
+    const auto flat = [&call](const Tensors& leaves) {
+      const auto [loss, aux] = call(leaves);
+      return forest_of(loss, aux);
+    };
+    const Gradient found = gradient(kOp, flat, call.inputs());
+    using Aux = std::tuple_element_t<1, Result>;
+    return std::tuple(found.results.leaves[0], found.results.template rebuild<Aux>(1),
+                      call.like_inputs(found.gradients));
+  }
 }
 
 }  // namespace detail

@@ -38,11 +38,14 @@ auto jvp_of(std::string_view op, F& function, const Values& values,
 /// `jvp(f, x, y, dx, dy)`. A tangent that does not match its primal is an error naming the path.
 template <class F, class... Values>
 [[nodiscard]] auto jvp(F&& function, const Values&... primals_then_tangents) {
+  constexpr bool kIsPaired = sizeof...(Values) > 0 && sizeof...(Values) % 2 == 0;
   static_assert(
-      sizeof...(Values) > 0 && sizeof...(Values) % 2 == 0,
+      kIsPaired,
       "jvp: give the arguments and then one tangent for each, as in jvp(f, x, y, dx, dy)");
-  return detail::jvp_of("jvp", function, std::tie(primals_then_tangents...),
-                        std::make_index_sequence<sizeof...(Values) / 2>());
+  if constexpr (kIsPaired) {
+    return detail::jvp_of("jvp", function, std::tie(primals_then_tangents...),
+                          std::make_index_sequence<sizeof...(Values) / 2>());
+  }
 }
 
 /// The Hessian of a scalar `function` at `x`, times the tree `direction`, without forming it.

@@ -192,6 +192,8 @@ struct Mapper {
 /// The leaves that `function` makes of those of `Source` and `Others`.
 template <class Policy, class Function, bool kWithPath, class Source, class... Others>
 struct MappedLeaves {
+  struct Refused {};
+
   // A tree with one leaf type has it everywhere. In one with several, the types must be the
   // first's.
   template <class Leaf, class Other>
@@ -199,14 +201,19 @@ struct MappedLeaves {
       std::conditional_t<LeafTypes<Other, Policy>::size == 1,
                          TypeAt<0, decltype(LeafTypes<Other, Policy>() | List<Leaf>())>, Leaf>;
 
+  /// Gives `Refused` for a function that does not fit.
   template <class... Arguments>
   static auto call() {
     static_assert(std::is_invocable_v<Function&, Arguments...>,
                   "tree::map: the function cannot be called with one leaf of each tree");
-    using Returned = std::remove_cvref_t<std::invoke_result_t<Function&, Arguments...>>;
-    static_assert(!std::is_void_v<Returned>,
-                  "tree::map: the function returns nothing. Use tree::for_each");
-    return std::type_identity<Returned>();
+    if constexpr (std::is_invocable_v<Function&, Arguments...>) {
+      using Returned = std::remove_cvref_t<std::invoke_result_t<Function&, Arguments...>>;
+      static_assert(!std::is_void_v<Returned>,
+                    "tree::map: the function returns nothing. Use tree::for_each");
+      return std::type_identity<std::conditional_t<std::is_void_v<Returned>, Refused, Returned>>();
+    } else {
+      return std::type_identity<Refused>();
+    }
   }
 
   template <class Leaf>
@@ -219,6 +226,11 @@ struct MappedLeaves {
     }
   }
 
+  template <class... Leaf>
+  static constexpr bool takes(List<Leaf...> /*leaves*/) {
+    return (!std::is_same_v<decltype(result<Leaf>()), std::type_identity<Refused>> && ...);
+  }
+
   template <class Leaf>
   using Result = typename decltype(result<Leaf>())::type;
 };
@@ -226,11 +238,13 @@ struct MappedLeaves {
 template <class Policy, bool kWithPath, class Function, class Source, class... Others>
 auto map_trees(std::string_view op, Function& function, Source&& tree, const Others&... others) {
   if constexpr (require_trees<Policy, Source, Others...>()) {
-    using Result =
-        Rebound<Source, Policy, MappedLeaves<Policy, Function, kWithPath, Source, Others...>>;
-    WalkOf<Policy, Source> walk(op);
-    return Mapper<Policy, decltype(walk), Function, kWithPath>{walk, function}.template map<Result>(
-        Path(), detail::pass(std::forward<Source>(tree)), others...);
+    using Leaves = MappedLeaves<Policy, Function, kWithPath, Source, Others...>;
+    if constexpr (Leaves::takes(LeafTypes<Source, Policy>())) {
+      using Result = Rebound<Source, Policy, Leaves>;
+      WalkOf<Policy, Source> walk(op);
+      return Mapper<Policy, decltype(walk), Function, kWithPath>{walk, function}
+          .template map<Result>(Path(), detail::pass(std::forward<Source>(tree)), others...);
+    }
   }
 }
 

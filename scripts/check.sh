@@ -1,0 +1,146 @@
+#!/usr/bin/env bash
+# The long run before a release. Each stage writes build/check/STAGE.log, and a failure does not stop
+# the others.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+cd "$root"
+# shellcheck source=scripts/dependencies.sh
+source scripts/dependencies.sh
+
+all_stages=(ci long without_avx sanitizers threads clang minimal conda aarch64)
+kernel_folders=(cpu math attention networks executable)
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+export OMP_WAIT_POLICY=passive
+unset TENDRIL_PRESET TENDRIL_CMAKE_OPTIONS
+
+# build PRESET FOLDER...: the test programs of those folders.
+build() {
+  local folders=("${@:2}")
+  cmake --preset "$1"
+  cmake --build "build/$1" --parallel "$jobs" --target "${folders[@]/%/_tests}"
+}
+
+# run_each COMMAND...: `{}` stands for a folder of kernel tests.
+run_each() {
+  printf '%s\n' "${kernel_folders[@]}" | xargs --verbose -P "$jobs" -I {} "$@"
+}
+
+stage_ci() {
+  .ci/run
+}
+
+stage_long() {
+  local folder
+  need library examples tests
+  build release process ops executable
+  for folder in process ops executable; do
+    "build/release/tests/${folder}_tests" '[long]'
+  done
+}
+
+stage_without_avx() {
+  if [[ $(uname -m) != x86_64 ]]; then
+    echo "This stage needs an x86-64 machine."
+    return 1
+  fi
+  need library examples tests qemu
+  build release "${kernel_folders[@]}"
+  run_each qemu-x86_64 -cpu Opteron_G2 'build/release/tests/{}_tests'
+}
+
+# The CUDA emulation is under AddressSanitizer in every build, and the packages add no code.
+stage_sanitizers() {
+  TENDRIL_PRESET=sanitizers ./dev test --exclude-regex '^package/|_percent$'
+}
+
+# GNU OpenMP hides its locks from the sanitizer. LLVM's tells it about them.
+stage_threads() {
+  local folder folders=(process core autodiff recording state optim)
+  need library examples tests clang clang_sanitizers
+  build threads "${folders[@]}"
+  export TSAN_OPTIONS='halt_on_error=1 ignore_noninstrumented_modules=1'
+  for folder in "${folders[@]}"; do
+    "build/threads/tests/${folder}_tests" '*thread*~*child*'
+  done
+}
+
+stage_clang() {
+  TENDRIL_PRESET=clang ./dev test
+}
+
+stage_minimal() {
+  TENDRIL_PRESET=minimal ./dev test
+}
+
+stage_conda() {
+  local conda prefix=$root/.cache/conda
+  if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    echo "This stage needs micromamba, mamba or conda."
+    return 1
+  fi
+  if ! cmp -s environment.yml "$prefix/environment.yml"; then
+    rm -rf "$prefix"
+    "$conda" env create --yes --prefix "$prefix" --file environment.yml
+    cp environment.yml "$prefix"
+  fi
+  "$conda" run --prefix "$prefix" env TENDRIL_CMAKE_OPTIONS=-DTENDRIL_CUDA=OFF ./dev test
+}
+
+# Unpacks Debian's arm64 packages under .cache, and leaves the system's own lists as they are.
+unpack_arm64_packages() {
+  local package folder=$root/.cache/aarch64
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o Dir::State="$folder/state" -o Dir::State::status=/dev/null -o Dir::Cache="$folder/cache"
+    -o Debug::NoLocking=true)
+  if [[ -d $folder/root ]]; then
+    return
+  fi
+  mkdir -p "$folder/state/lists/partial" "$folder/cache/archives/partial" "$folder/unpacked"
+  "${apt[@]}" update
+  "${apt[@]}" install --yes --download-only --no-install-recommends libc6-dev libstdc++6 libgomp1 \
+    libxsimd-dev libabsl-dev libopenblas-openmp-dev libzip-dev nlohmann-json3-dev catch2
+  for package in "$folder"/cache/archives/*.deb; do
+    dpkg-deb --extract "$package" "$folder/unpacked"
+  done
+  mv "$folder/unpacked" "$folder/root"
+}
+
+stage_aarch64() {
+  need library qemu aarch64
+  unpack_arm64_packages
+  build aarch64 "${kernel_folders[@]}"
+  run_each qemu-aarch64 -L .cache/aarch64/root 'build/aarch64/tests/{}_tests'
+}
+
+if [[ $# -eq 0 ]]; then
+  set -- "${all_stages[@]}"
+fi
+for stage in "$@"; do
+  if [[ " ${all_stages[*]} " != *" $stage "* ]]; then
+    echo "dev: there is no stage '$stage'; there are: ${all_stages[*]}" >&2
+    exit 2
+  fi
+done
+
+mkdir -p build/check
+failures=0
+for stage in "$@"; do
+  printf '%-12s ' "$stage"
+  SECONDS=0
+  # As the condition of an `if`, the stage would go on after a command had failed.
+  set +e
+  (
+    set -e
+    "stage_$stage"
+  ) >"build/check/$stage.log" 2>&1
+  status=$?
+  set -e
+  if [[ $status -eq 0 ]]; then
+    echo "passed in $SECONDS s"
+  else
+    echo "FAILED in $SECONDS s; see build/check/$stage.log"
+    failures=$((failures + 1))
+  fi
+done
+[[ $failures -eq 0 ]]

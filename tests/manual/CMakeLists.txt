@@ -1,0 +1,52 @@
+# Compiles every C++ sample of the manual, and runs the tutorial.
+
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
+list(FILTER pages EXCLUDE REGEX "/op-lowering\\.md$")
+if(NOT TARGET xtensor OR NOT TARGET dlpack::dlpack)
+  list(FILTER pages EXCLUDE REGEX "/raw-arrays\\.md$")
+endif()
+
+set(sources)
+foreach(page IN LISTS pages)
+  file(STRINGS ${page} samples REGEX "^```cpp")
+  if(NOT samples)
+    continue()
+  endif()
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${page})
+  string(REGEX REPLACE "^docs/|\\.md$" "" name ${name})
+  string(REPLACE / _ source ${name}.cpp)
+  add_custom_command(
+    OUTPUT ${source}
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/samples.py ${page} ${source}
+    DEPENDS ${page} samples.py
+    VERBATIM)
+  list(APPEND sources ${source})
+endforeach()
+list(REMOVE_ITEM sources tutorial.cpp)
+
+# A sample may leave its results unused.
+add_compile_options(-w)
+
+add_library(manual_samples OBJECT ${sources})
+target_link_libraries(manual_samples PRIVATE tendril::tendril absl::config ${adapted_libraries})
+set_property(SOURCE cuda.cpp PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/lib
+                                      ${PROJECT_SOURCE_DIR}/tests/cuda/emulation/include)
+
+add_executable(manual_tests tutorial.cpp)
+target_link_libraries(manual_tests PRIVATE tendril::tendril)
+add_dependencies(manual_tests manual_samples)
+add_test(NAME manual/tutorial
+         COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/tutorial.md
+                 -DPROGRAM=$<TARGET_FILE:manual_tests> -P
+                 ${CMAKE_CURRENT_SOURCE_DIR}/expect_output.cmake)
+
+# The guide's samples are parts of an example.
+add_test(NAME manual/op_lowering
+         COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/op-lowering.md
+                 -DFOLDER=${PROJECT_SOURCE_DIR}/examples/toy_device -P
+                 ${CMAKE_CURRENT_SOURCE_DIR}/guide_code.cmake)
+
+add_test(NAME manual/api COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/api_page.py
+                                 --check)
+add_test(NAME manual/links COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/links.py)
