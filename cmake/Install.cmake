@@ -13,7 +13,7 @@ get_target_property(TENDRIL_LIBRARY_TYPE tendril TYPE)
 configure_package_config_file(cmake/tendril-config.cmake.in package/tendril-config.cmake
                               INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(package/tendril-config-version.cmake
-                                 COMPATIBILITY SameMajorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/tendril-config.cmake
               ${PROJECT_BINARY_DIR}/package/tendril-config-version.cmake cmake/FindCBLAS.cmake
               cmake/FindLibzip.cmake cmake/FindOneDNN.cmake

@@ -109,7 +109,8 @@ TEST_CASE("a formula on bfloat16 gives its float32 result, rounded once") {
   std::array wide{ReferenceArray(float32, {kCount}), ReferenceArray(float32, {kCount})};
   for (std::int64_t i = 0; i < kCount; ++i) {
     // Every value, beside one that is near enough for sums to need rounding.
-    const std::array<std::uint64_t, 2> bits{i & 0xffffU, (i ^ (random() & 0x83ff)) & 0xffffU};
+    const auto first = static_cast<std::uint64_t>(i & 0xffff);
+    const std::array<std::uint64_t, 2> bits{first, first ^ (random() & 0x83ff)};
     for (std::size_t which = 0; which < 2; ++which) {
       narrow[which].set(i, decode(bfloat16, bits[which]));
       wide[which].set(i, decode(bfloat16, bits[which]));
