@@ -24,7 +24,6 @@ class JitEntry {
   static JitCache::Results run(const std::shared_ptr<const JitEntry>& entry,
                                const Forest& arguments, Tensors leaves);
 
-  const PooledVector<Forest::Tree>& trees() const { return trees_; }
   const Routine& routine() const { return trace_.routine(); }
 
  private:

@@ -134,22 +134,28 @@ std::vector<bool> Program::dependents(const std::vector<bool>& marked) const {
   return pick(outputs);
 }
 
+std::string listed(const Program::Values& values) {
+  return absl::StrJoin(values, ", ", [](std::string* text, std::int32_t value) {
+    absl::StrAppend(text, "%", value);
+  });
+}
+
+std::string line_of(const Program::Step& step) {
+  const std::string attributes = step.attributes.get().to_string();
+  return concatenate(listed(step.outputs), step.outputs.empty() ? "" : " = ", step.primitive->name,
+                     "(", listed(step.inputs),
+                     attributes.empty() || step.inputs.empty() ? "" : ", ", attributes, ")\n");
+}
+
 std::string Program::to_string() const {
-  const auto list = [](const Values& values) {
-    return absl::StrJoin(values, ", ", [](std::string* text, std::int32_t value) {
-      absl::StrAppend(text, "%", value);
-    });
-  };
-  std::string text = absl::StrCat("inputs ", list(inputs), "\n");
+  std::string text = absl::StrCat("inputs ", listed(inputs), "\n");
   for (const auto& [value, constant] : constants) {
     text += concatenate("%", value, " = constant ", constant.dtype(), " ", constant.shape(), "\n");
   }
   for (const Step& step : steps) {
-    const std::string attributes = step.attributes.get().to_string();
-    text += concatenate(list(step.outputs), " = ", step.primitive->name, "(", list(step.inputs),
-                        attributes.empty() || step.inputs.empty() ? "" : ", ", attributes, ")\n");
+    text += line_of(step);
   }
-  return absl::StrCat(text, "outputs ", list(outputs), "\n");
+  return absl::StrCat(text, "outputs ", listed(outputs), "\n");
 }
 
 }  // namespace tendril::detail

@@ -57,4 +57,8 @@ struct Program::Recording {
   Tensors captures;
 };
 
+/// The parts of a printed program: "%0, %1", and a step with its newline.
+std::string listed(const Program::Values& values);
+std::string line_of(const Program::Step& step);
+
 }  // namespace tendril::detail

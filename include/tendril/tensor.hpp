@@ -115,7 +115,8 @@ class [[nodiscard]] Tensor {
   template <Number T>
   std::vector<T> to_vector() const {
     if constexpr (std::same_as<T, bool>) {
-      const std::vector<std::uint8_t> bytes = astype(bool_).to_vector<std::uint8_t>();
+      std::vector<std::uint8_t> bytes(static_cast<std::size_t>(header("to_vector").size));
+      detail::read("to_vector", *this, bytes.data(), bool_, bytes.size());
       return {bytes.begin(), bytes.end()};
     } else {
       std::vector<T> values(static_cast<std::size_t>(header("to_vector").size));

@@ -39,7 +39,7 @@ void store(void* to, DType dtype, Scalar number);
 Tensor boxed(std::string_view op, Scalar number, DType dtype, Device device);
 
 /// An operand as a tensor of `dtype`. A number goes to `device`.
-Tensor as_tensor(std::string_view op, Operand operand, DType dtype, Device device = {});
+Tensor as_tensor(std::string_view op, Operand operand, DType dtype, Device device);
 
 /// The tensor of an operand that is one, moved if it is an rvalue.
 inline Tensor take_tensor(Operand operand) {

@@ -21,4 +21,13 @@ struct ArrayView {
   bool dense;  ///< Row-major without gaps. False promises nothing.
 };
 
+/// The elements of a dense array, from the one at `first`.
+template <class T>
+T* elements(const ArrayView& array, std::int64_t first = 0) {
+  return reinterpret_cast<T*>(array.data) + first;
+}
+
+/// Whether a dtype is stored in 16 bits and computed in float32.
+constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
+
 }  // namespace tendril::detail::cpu

@@ -28,11 +28,6 @@ const ChannelLoops<T>& loops() {
   }
 }
 
-template <class T>
-T* elements(const ArrayView& array, std::int64_t first = 0) {
-  return reinterpret_cast<T*>(array.data) + first;
-}
-
 PoolGeometry geometry_of(const ArrayView& pooled, const WindowAttributes& windows) {
   const auto along = [&](int axis) {
     // A step that is never taken may be large enough to overflow.

@@ -28,8 +28,6 @@ constexpr std::int64_t kBufferBytes = 8192;
 constexpr std::int64_t kShortRowBytes = 256;
 constexpr std::int64_t kTransposedWidth = 64;
 
-bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
-
 std::int64_t grain_of(std::size_t formula, DType dtype) {
   const std::int64_t cheapest = kGrainBytes >> width_index(is_half(dtype) ? float32 : dtype);
   return std::max(cheapest / formula::kDescriptions[formula].cost, kSerialElements / 2);

@@ -34,11 +34,6 @@ void with_type(DType dtype, const Body& body) {
   }
 }
 
-template <class T>
-T* elements(const ArrayView& dense) {
-  return reinterpret_cast<T*>(dense.data);
-}
-
 int allowed_threads(double work) {
   return work >= kThreadedWork && can_start_threads() ? num_threads() : 1;
 }

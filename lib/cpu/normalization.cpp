@@ -28,11 +28,6 @@ const NormalizationLoops<T>& loops(Normalization kind) {
 }
 
 template <class T>
-T* elements(const ArrayView& array, std::int64_t first = 0) {
-  return reinterpret_cast<T*>(array.data) + first;
-}
-
-template <class T>
 void forward(Normalization kind, const ArrayView& out, const ArrayView& x,
              std::span<const ArrayView> parameters, double eps) {
   const std::int64_t length = parameters[0].size;

@@ -35,8 +35,6 @@ constexpr std::int64_t kStagedElements = kRowBlock;
 // The least input that pays for a thread.
 constexpr std::int64_t kBytesPerThread = std::int64_t{128} << 10;
 
-constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
-
 constexpr std::int64_t blocks_in(std::int64_t size, std::int64_t block) {
   return (size - 1) / block + 1;
 }

@@ -121,7 +121,9 @@ Tensor ceil(Operand x) { return rounded(kCeil, x); }
 Tensor trunc(Operand x) { return rounded(kTrunc, x); }
 Tensor round(Operand x) { return rounded(kRound, x); }
 
-Tensor positive(Operand x) { return as_tensor("positive", x, result_type("positive", x, x)); }
+Tensor positive(Operand x) {
+  return as_tensor("positive", x, result_type("positive", x, x), device_of({x}));
+}
 
 Tensor reciprocal(Operand x) {
   if (x.is_tensor()) {

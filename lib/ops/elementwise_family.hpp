@@ -78,7 +78,7 @@ Tensor compute(const Elementwise& op, Operand x, Operand y);
 /// The shape that tensors among `operands` broadcast to. Throws ShapeError in the name of `op`.
 Shape broadcast_shape(std::string_view op, std::initializer_list<Operand> operands);
 
-/// The device of the first tensor among `operands`, or the CPU.
+/// The device of the first tensor among `operands`, or the default device.
 Device device_of(std::initializer_list<Operand> operands);
 
 /// An operand as an input of `dtype`. A converted or boxed tensor is kept in `holder`.

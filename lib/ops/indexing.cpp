@@ -213,8 +213,15 @@ Tensor write(Update update, Input whole, std::span<const Index> indices, Operand
   if ((update == Update::min || update == Update::max) && values.is_tensor()) {
     // Narrowing the values first would change which of them win.
     const DType own = header.dtype;
-    if (const DType wide = tendril::result_type(own, given); is_integer(wide) && wide != own) {
+    const DType wide = tendril::result_type(own, given);
+    if (is_integer(wide) && wide != own) {
       return write(update, whole->astype(wide), indices, values).astype(own);
+    }
+    if (is_integer(own) && !is_integer(wide)) {
+      // No dtype holds both a uint64 and a signed integer.
+      const Tensor within = own == uint64 ? maximum(values, 0).astype(uint64)
+                                          : minimum(values, INT64_MAX).astype(int64);
+      return write(update, whole, indices, within);
     }
   }
   const Tensor converted = as_tensor("at", values, header.dtype, header.device);

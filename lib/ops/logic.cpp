@@ -123,7 +123,7 @@ Tensor isfinite(Operand x) { return compute(kIsFinite, x); }
 Tensor logical_and(Operand x, Operand y) { return logical("logical_and", kAnd, x, y); }
 Tensor logical_or(Operand x, Operand y) { return logical("logical_or", kOr, x, y); }
 Tensor logical_xor(Operand x, Operand y) { return logical("logical_xor", kXor, x, y); }
-Tensor logical_not(Operand x) { return ~as_tensor("logical_not", x, bool_); }
+Tensor logical_not(Operand x) { return ~as_tensor("logical_not", x, bool_, device_of({x})); }
 Tensor bitwise_and(Operand x, Operand y) { return compute(kAnd, x, y); }
 Tensor bitwise_or(Operand x, Operand y) { return compute(kOr, x, y); }
 Tensor bitwise_xor(Operand x, Operand y) { return compute(kXor, x, y); }
@@ -147,11 +147,10 @@ Tensor isclose(Operand x, Operand y, const Tolerance& tolerance) {
     return operand.is_tensor() && is_floating(operand.tensor().dtype());
   };
   // The default dtype would round the numbers and integers by more than a tight tolerance.
-  const DType dtype = is_floating_tensor(x) || is_floating_tensor(y)
-                          ? working_dtype(result_type(kOp, x, y))
-                          : float64;
-  const Tensor a = as_tensor(kOp, x, dtype, device_of({x, y}));
-  const Tensor b = as_tensor(kOp, y, dtype, device_of({x, y}));
+  const DType dtype =
+      is_floating_tensor(x) || is_floating_tensor(y) ? result_type(kOp, x, y) : float64;
+  const Tensor a = as_tensor(kOp, x, dtype, device_of({x, y})).astype(working_dtype(dtype));
+  const Tensor b = as_tensor(kOp, y, dtype, device_of({x, y})).astype(working_dtype(dtype));
   const Tensor near = abs(a - b) <= tolerance.atol + tolerance.rtol * abs(b);
   const Tensor close = (near & isfinite(a) & isfinite(b)) | (a == b);
   return tolerance.equal_nan ? close | (isnan(a) & isnan(b)) : close;

@@ -15,7 +15,9 @@ constexpr Elementwise kNextAfter = elementwise<formula::NextAfter>(kOne);
 constexpr Elementwise kNextAfterFloat16 = elementwise<formula::NextAfterFloat16>(kOne);
 constexpr Elementwise kNextAfterBfloat16 = elementwise<formula::NextAfterBfloat16>(kOne);
 
-Tensor unchanged(std::string_view op, Operand x) { return as_tensor(op, x, result_type(op, x, x)); }
+Tensor unchanged(std::string_view op, Operand x) {
+  return as_tensor(op, x, result_type(op, x, x), device_of({x}));
+}
 
 }  // namespace
 

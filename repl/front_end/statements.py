@@ -8,7 +8,7 @@ from declarations import CLASS_KEYS, KEYWORDS, is_name
 from lexer import MalformedError, Token, Tokens, UnclosedError, UnfinishedError, at, tokenize
 
 CONDITIONAL = re.compile(r"\s*#\s*(if|endif)")
-CONTINUATION = re.compile(r"\s*(else\b|catch\b|requires\b|<<|->|&&|\|\||[{?=]|\.\D|:[^:]|[-+*/] )")
+CONTINUATION = re.compile(r"\s*(else\b|catch\b|requires\b|<<|->|&&|\|\||[{?=]|\.\D|:\s|[-+*/] )")
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,11 @@ TEST_CASE("attention reads inputs of any strides") {
   }
 }
 
+TEST_CASE("one query meets many wide keys and values with gaps between their elements") {
+  const AttentionCase call{normals({{1, 1, 1, 256}, {1, 256, 1, 256}, {1, 256, 1, 256}}, float32)};
+  check_against_unfused(call.with([](const Tensor& x) { return stack({x, x}, -1)(ellipsis, 1); }));
+}
+
 TEST_CASE("threads that share a key head or a bias give the right sums, the same on every run") {
   for (const int threads : {1, 2, 3, 7}) {
     const ThreadCount count(threads);

@@ -137,4 +137,11 @@ TEST_CASE("split cuts at positions as slices do") {
   expect_values(parts[4], {0}, {});
 }
 
+TEST_CASE("min and max updates compare a uint64 with a signed integer by their values") {
+  const Tensor all = tensor({0, 1});
+  expect_values(full({2}, 5, uint64).at(all).max(tensor({-1, 7})), {2}, {5, 7});
+  const Tensor large = tensor(std::vector<std::uint64_t>{UINT64_MAX, 2});
+  expect_values(full({2}, 5, int32).at(all).min(large), {2}, {5, 2});
+}
+
 }  // namespace tendril::testing

@@ -112,6 +112,7 @@ TEST_CASE("numbers are weak") {
 
 TEST_CASE("numbers and integers are close or not at their full precision") {
   CHECK(allclose(1.0, 1 + 1e-9));
+  CHECK(allclose(tensor(0.1, float16), 0.1));
   CHECK_FALSE(allclose(tensor(16'777'217), 16'777'216.0, 0, 0));
   CHECK_FALSE(allclose(1.0, 1 + 1e-9, 1e-12, 0));
   expect_exact(isclose(tensor({kInf, kInf, kNan, 1.0}), tensor({kInf, -kInf, kNan, kInf})),

@@ -290,4 +290,14 @@ TEST_CASE("the state follows each parameter to its device") {
   expect_values(model[1], {2}, {0.5, 0.5});
 }
 
+TEST_CASE("a half-precision weight that was set from outside forgets its remainder") {
+  Tensor w = full({1}, 1024, bfloat16);
+  const optim::SGD sgd(w, {.learning_rate = 1});
+  sgd.update(w, ones({1}));
+  expect_values(sgd.remainder.at("").value(), {1}, {-1});
+  w = full({1}, 0.25, bfloat16);
+  sgd.update(w, zeros({1}));
+  expect_values(w, {1}, {0.25});
+}
+
 }  // namespace tendril::testing

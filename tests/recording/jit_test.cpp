@@ -226,4 +226,10 @@ TEST_CASE("threads share a jitted function, which records each signature once") 
   CHECK(runs == 3);
 }
 
+TEST_CASE("a constant can be read as bools while a function is recorded") {
+  const Tensor flags = tensor({0.0, 0.5});
+  const auto f = jit([&](const Tensor& x) { return flags.to_vector<bool>()[1] ? x + 1 : x; });
+  CHECK(f(tensor(1.0)).item<double>() == 2);
+}
+
 }  // namespace tendril::testing

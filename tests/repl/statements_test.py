@@ -58,6 +58,10 @@ class StatementsTest(unittest.TestCase):
             with self.subTest(text):
                 self.assertFalse(statements.needs_more(text))
 
+    def test_a_command_does_not_continue_the_line_before_it(self) -> None:
+        self.assertTrue(statements.continues("    : other;"))
+        self.assertFalse(statements.continues(":quit"))
+
     def test_a_stray_bracket_or_quote_is_located(self) -> None:
         for text, offset in [("f(a))", 4), ("f(a]", 3), ('x = "a', 4), ("{ f(a", 3)]:
             with self.subTest(text), self.assertRaises(MalformedError) as raised:

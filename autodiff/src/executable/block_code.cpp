@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "cpu/array_view.hpp"
 #include "draft.hpp"
 
 namespace tendril::detail::fusion {
@@ -12,8 +13,7 @@ namespace {
 
 using Kind = Instruction::Kind;
 using Variable = Draft::Variable;
-
-bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
+using cpu::is_half;
 
 Instruction reading(Kind kind, std::int32_t a, std::int32_t b, std::int32_t c) {
   Instruction instruction;

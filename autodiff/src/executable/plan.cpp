@@ -5,7 +5,6 @@
 #include <limits>
 
 #include <absl/strings/str_cat.h>
-#include <absl/strings/str_join.h>
 
 #include "core/evaluate.hpp"
 #include "core/registered_kernels.hpp"
@@ -56,18 +55,6 @@ Program::Values values_of(const std::vector<Entry>& entries) {
   Program::Values values(entries.size());
   std::ranges::transform(entries, values.begin(), &Entry::value);
   return values;
-}
-
-std::string listed(const Program::Values& values) {
-  return absl::StrJoin(values, ", ",
-                       [](std::string* text, Value value) { absl::StrAppend(text, "%", value); });
-}
-
-std::string line_of(const Step& step) {
-  const std::string attributes = step.attributes.get().to_string();
-  return concatenate(listed(step.outputs), step.outputs.empty() ? "" : " = ", step.primitive->name,
-                     "(", listed(step.inputs),
-                     attributes.empty() || step.inputs.empty() ? "" : ", ", attributes, ")\n");
 }
 
 }  // namespace

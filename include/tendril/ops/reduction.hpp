@@ -15,7 +15,8 @@ Tensor prod(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 /// Integers and bools give the default floating dtype. The mean of nothing is NaN.
 Tensor mean(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 
-/// NaN propagates, and ties share the gradient evenly. An empty axis is a ShapeError.
+/// NaN propagates, and ties share the gradient evenly. An empty axis is a ShapeError. Of zeros
+/// with both signs, either may be the result.
 Tensor max(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 Tensor min(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 

@@ -17,7 +17,7 @@ struct SearchOptions {
 };
 
 /// For each of `values`, the int64 position where it would go in the ascending 1-D `sorted`, which
-/// has any NaN last.
+/// has any NaN last. A uint64 tensor and a signed one are compared as float64.
 Tensor searchsorted(const Tensor& sorted, Operand values, const SearchOptions& options = {});
 
 // The distinct values of a flattened tensor, ascending. Each NaN is distinct, and -0 equals 0. The

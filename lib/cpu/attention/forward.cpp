@@ -280,7 +280,7 @@ class RowWorker {
   Buffer<T> terms_;
   Buffer<T> scores_;
   Buffer<T> converted_;
-  Scratch workspace_{kPanelDepth * kPanelRowBytes};
+  Scratch workspace_{kSlabBytes};
 };
 
 template <class T>

@@ -247,7 +247,9 @@ void pack_slab(T* slab, std::int64_t pitch, const Matrix<T>& b, std::int64_t dep
 /// packed into the second-level cache, and a few rows of `a` at a time meet them all.
 template <class T>
 [[gnu::noinline]] void multiply_by_slabs(const Product<T>& product, T* workspace) {
-  constexpr std::int64_t kRows = std::min<std::int64_t>(12, kPanelWidth<T> / 6 * 6);
+  // Whole tiles of six rows, if a strip has room for one.
+  constexpr std::int64_t kRows =
+      kPanelWidth<T> >= 12 ? 12 : std::min<std::int64_t>(6, kPanelWidth<T>);
   const auto& [out, out_stride, a, b, m, n, k] = product;
   const std::int64_t pitch = even_part(k, kSlabDepth, 16);
   const std::int64_t padded = (pitch + 15) / 16 * 16;

@@ -218,6 +218,8 @@ class Stepper {
 
   void step_rounded(Tensor& parameter, Tensor& remainder) {
     Tensor exact = parameter.astype(float32) + remainder;
+    // The remainder of a weight that has since been set from outside may no longer round away.
+    exact = where(exact.astype(parameter.dtype()) == parameter, exact, parameter);
     tensors_[0] = &exact;
     step(gradient_.astype(float32));
     parameter = exact.astype(parameter.dtype());
