@@ -5,20 +5,10 @@ namespace {
 
 using Outline = tree::detail::Outline<>;
 
-bool same_data(const Outline::Value& a, const Outline::Value& b) {
-  if (a.stored == nullptr || b.stored == nullptr) {
-    return a.stored == b.stored;
-  }
-  return a.type->storage == tree::detail::ValueType::kWord
-             ? *static_cast<const std::uint64_t*>(a.stored) ==
-                   *static_cast<const std::uint64_t*>(b.stored)
-             : a.stored == b.stored || a.type->equal(a.stored, b.stored);
-}
-
 void compare(const Outline& a, std::size_t in_a, const Outline& b, std::size_t in_b,
              std::vector<std::string>& paths) {
   if (a[in_a].count != b[in_b].count || a.repeats(in_a) != b.repeats(in_b) ||
-      !same_data(a[in_a].data, b[in_b].data) || !same_data(a[in_a].key, b[in_b].key)) {
+      !a[in_a].data.equals(b[in_b].data) || !a[in_a].key.equals(b[in_b].key)) {
     paths.push_back(a.path(in_a));
     return;
   }

@@ -56,7 +56,7 @@ class LateOutput {
   ~LateOutput() = default;
 };
 
-/// One application of a primitive. Inputs may have any strides. Outputs are dense, and the first
+/// One application of a primitive. Inputs may have any strides. Outputs are dense, and one
 /// is the same memory as an input where the primitive allows its reuse.
 struct Job {
   std::span<const View> inputs{};

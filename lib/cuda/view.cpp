@@ -54,9 +54,4 @@ View swapped(View view, int first_axis, int second_axis) {
   return view;
 }
 
-View retyped(View view, DType dtype) {
-  view.dtype = dtype;
-  return view;
-}
-
 }  // namespace tendril::detail::gpu

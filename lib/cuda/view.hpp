@@ -24,9 +24,6 @@ View sliced(View view, int axis, std::int64_t start, std::int64_t count, std::in
 
 View swapped(View view, int first_axis, int second_axis);
 
-/// The same bits as another dtype of the same width.
-View retyped(View view, DType dtype);
-
 inline bool is_aligned(const void* address, std::int64_t bytes) {
   return reinterpret_cast<std::uintptr_t>(address) % static_cast<std::uintptr_t>(bytes) == 0;
 }

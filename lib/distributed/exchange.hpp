@@ -11,8 +11,8 @@
 namespace tendril::detail::dist {
 
 /// Moves the elements of one collective. The leaves are laid end to end and pass through a buffer
-/// of bounded size, so the number of messages depends on their total size alone, every count fits
-/// an int, and no result keeps another's memory alive.
+/// of bounded size, so the number of messages depends on their dtypes and total size alone, every
+/// count fits an int, and no result keeps another's memory alive.
 class Exchange {
  public:
   /// Does all that may fail on one rank alone: copies `arrays` to the host and allocates.

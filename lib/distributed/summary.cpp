@@ -68,6 +68,10 @@ std::string explain_trees(int a, const Lines& in_a, int b, const Lines& in_b) {
                                    : "; give every rank the same paths, shapes and dtypes");
 }
 
+std::string_view call_name(std::string_view summary) {
+  return summary.substr(0, summary.find('\n'));
+}
+
 }  // namespace
 
 void add_line(std::string& summary, std::string_view path, std::string_view content) {
@@ -76,10 +80,6 @@ void add_line(std::string& summary, std::string_view path, std::string_view cont
 
 void add_static_line(std::string& summary, std::string_view path, std::string_view value) {
   add_line(summary, path, std::string(kStatic).append(value));
-}
-
-std::string_view call_name(std::string_view summary) {
-  return summary.substr(0, summary.find('\n'));
 }
 
 std::string explain_difference(const RankSummary& a, const RankSummary& b) {

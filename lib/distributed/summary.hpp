@@ -14,8 +14,6 @@ void add_line(std::string& summary, std::string_view path, std::string_view cont
 /// The same for static data, which has another way out when it differs.
 void add_static_line(std::string& summary, std::string_view path, std::string_view value);
 
-std::string_view call_name(std::string_view summary);
-
 struct RankSummary {
   int rank;
   std::string text;

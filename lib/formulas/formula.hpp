@@ -9,7 +9,8 @@
 //   + - * / & | ^ ~ << >> shift_left shift_right        integers wrap
 //   == != < <= > >= is_nan                              give a mask, which has && || !
 //   select fma larger smaller abs copysign sqrt round floor scale
-//   library_{sin,cos,tan,pow,fmod,lgamma}               the C library's, slow but right everywhere
+//   library_{sin,cos,tan,fmod,lgamma}                   the C library's, slow but right everywhere
+//   library_pow                                         the same, only without kFusesFma
 //   any all                                             may skip work, but never change a value
 
 #include <concepts>

@@ -84,7 +84,9 @@ class Scope:
         self, names: list[str], kind: Kind, tokens: Tokens, *, overloads: bool = False
     ) -> "Scope":
         """The scope after the tokens have declared the names in its innermost namespace."""
-        is_code = kind != "variable" or any(declarations.is_lambda(*place) for place in walk(tokens))
+        is_code = kind != "variable" or any(
+            declarations.is_lambda(*place) for place in walk(tokens)
+        )
         uses = frozenset(self._lasting_uses(tokens, is_code)) - set(names)
         declared = dict(self.names)
         for name in names:

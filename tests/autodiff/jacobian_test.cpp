@@ -1,4 +1,6 @@
+#include <array>
 #include <cmath>
+#include <map>
 
 #include "autodiff/models.hpp"
 #include "support/catch.hpp"
@@ -145,4 +147,14 @@ TEST_CASE("check_grads names the mode, the order and the leaf that is wrong") {
                                      {"forward-over-forward"});
   check_throws<td::GradientMismatch>([] { td::check_grads(td::sqrt, -1.0); }, {"nan"});
   check_throws<td::ValueError>([] { td::check_grads(td::sin, 1.0, 0); }, {"order"});
+}
+
+TEST_CASE("a tangent under another pointer is not paired with the primal") {
+  using ByAddress = std::map<const int*, Tensor>;
+  const std::array<int, 2> owners{};
+  const ByAddress primal{{&owners.front(), td::tensor(1.0)}};
+  const ByAddress other{{&owners.back(), td::tensor(1.0)}};
+  const auto only = [](const ByAddress& map) { return map.begin()->second; };
+  CHECK_NOTHROW(td::jvp(only, primal, primal));
+  CHECK_THROWS_AS(td::jvp(only, primal, other), td::TreeError);
 }

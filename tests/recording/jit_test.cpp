@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cmath>
 #include <iostream>
 #include <map>
 #include <stdexcept>
@@ -230,6 +231,23 @@ TEST_CASE("a constant can be read as bools while a function is recorded") {
   const Tensor flags = tensor({0.0, 0.5});
   const auto f = jit([&](const Tensor& x) { return flags.to_vector<bool>()[1] ? x + 1 : x; });
   CHECK(f(tensor(1.0)).item<double>() == 2);
+}
+
+TEST_CASE("numbers in a static container are told apart as single ones are") {
+  using Numbers = Static<std::vector<double>>;
+  int runs = 0;
+  const auto f = jit([&](const Tensor& x, const Numbers& numbers) {
+    ++runs;
+    return x / numbers.value()[0];
+  });
+  const auto sign_for = [&](double number) {
+    return sign(f(tensor(1.0), Numbers(std::vector{number}))).item<double>();
+  };
+  CHECK(sign_for(0.0) == 1);
+  CHECK(sign_for(-0.0) == -1);
+  CHECK(std::isnan(sign_for(NAN)));
+  CHECK(std::isnan(sign_for(NAN)));
+  CHECK(runs == 3);
 }
 
 }  // namespace tendril::testing

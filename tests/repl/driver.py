@@ -9,12 +9,13 @@ import struct
 import subprocess
 import tempfile
 import termios
+import time
 import unittest
 from pathlib import Path
 
 LAUNCHER = os.environ["TENDRIL_REPL"]
 # Only so that a hang ends with a transcript.
-TIMEOUT_SECONDS = 800
+TIMEOUT_SECONDS = 200
 # Readline switches bracketed paste on before each prompt, and off when it takes the line.
 READY = r"\x1b\[\?2004h(td> |\.\.\. )"
 TAKEN = "\x1b[?2004l"
@@ -51,6 +52,13 @@ class Prompt:
     def press(self, keys: str) -> None:
         os.write(self._terminal, keys.encode())
 
+    def interrupt(self) -> None:
+        """Python's readline sees a signal only if it comes while the process waits for a key."""
+        status = Path(f"/proc/{self.process.pid}/stat")
+        while status.read_text().rpartition(") ")[2][0] in "RD":
+            time.sleep(0.01)
+        self.press(CTRL_C)
+
     def wait_for(self, pattern: str) -> tuple[str, str]:
         """What came before the pattern, and what matched it."""
         while not (match := re.search(pattern.encode(), self._unread)):
@@ -80,9 +88,8 @@ class Prompt:
         return self.process.wait(TIMEOUT_SECONDS)
 
     def close(self) -> None:
-        self.process.terminate()
-        self.process.wait()
         os.close(self._terminal)
+        self.process.wait(TIMEOUT_SECONDS)
 
 
 class PromptTest(unittest.TestCase):

@@ -2,7 +2,7 @@
 
 import unittest
 
-from driver import CTRL_C, PromptTest, pasted
+from driver import PromptTest, pasted
 
 CRASH = "*static_cast<volatile int*>(nullptr) = 1;"
 CRASHED = "Crashed: Segmentation fault."
@@ -60,7 +60,7 @@ class RecoveryTest(PromptTest):
         self.expect("long n = 0;")
         self.enter.press("while (true) if (++n == 5) std::cout << 6 * 7 << std::endl;\r")
         self.enter.wait_for("42")
-        self.enter.press(CTRL_C)
+        self.enter.interrupt()
         self.assertRegex(self.enter.answer(), r"Interrupted\.$")
         turns = self.enter("n")
         self.assertGreaterEqual(int(turns), 5)
@@ -72,10 +72,12 @@ class RecoveryTest(PromptTest):
         self.enter.press('{ n = 2; printf("%d", 6 * 7); std::this_thread::sleep_for(')
         self.enter.press("std::chrono::hours(1)); }\r")
         self.enter.wait_for("42")
-        self.enter.press(CTRL_C)
+        self.enter.interrupt()
         self.enter.wait_for("Press Ctrl-C again")
-        self.enter.press(CTRL_C)
-        self.assertRegex(self.enter.answer(), r"Stopped\.\nRestarting, and replaying 1 statement\.$")
+        self.enter.interrupt()
+        self.assertRegex(
+            self.enter.answer(), r"Stopped\.\nRestarting, and replaying 1 statement\.$"
+        )
         self.expect("n", "1")
 
 

@@ -3,7 +3,7 @@
 import subprocess
 import unittest
 
-from driver import CTRL_A, CTRL_C, CTRL_D, LAUNCHER, LEFT, UP, PromptTest
+from driver import CTRL_A, CTRL_D, LAUNCHER, LEFT, UP, PromptTest
 
 
 class TerminalTest(PromptTest):
@@ -11,12 +11,12 @@ class TerminalTest(PromptTest):
         self.expect(f"+ 3{LEFT}2{CTRL_A}100 ", "123")
         self.expect("int a_long_name = 5;")
         self.expect("a_lo\t + td::ones({2}).ndi\t()", "6")
-        self.expect("if (false) puts(\"a\");\x1b\relse puts(\"b\");", "b")
+        self.expect('if (false) puts("a");\x1b\relse puts("b");', "b")
         self.expect("void f() {")
         self.assertTrue(self.enter.is_continuing)
         self.enter.press("dropped")
         self.enter.wait_for("dropped")
-        self.enter.press(CTRL_C)
+        self.enter.interrupt()
         self.enter.answer()
         self.assertFalse(self.enter.is_continuing)
         self.expect("(1,")
@@ -55,7 +55,7 @@ class TerminalTest(PromptTest):
 
 class PipeTest(unittest.TestCase):
     def test_values_and_errors_go_to_their_streams_and_a_failure_sets_the_status(self) -> None:
-        script = "int f()\n{\n  return 2;\n}\nif (f() < 0) puts(\"a\");\nelse puts(\"b\");\n"
+        script = 'int f()\n{\n  return 2;\n}\nif (f() < 0) puts("a");\nelse puts("b");\n'
         for text, expected in [
             (script, (0, "b\n", "")),
             ("throw 1\n3", (1, "3\n", "int: thrown and not caught\n")),

@@ -66,7 +66,9 @@ class ValuesTest(PromptTest):
         self.expect("td::arange(2000)", "int64 [2000] = [   0    1    2 ... 1997 1998 1999]")
         self.assertEqual(len(self.enter("td::zeros({4, 4, 4, 4, 4, 4})").splitlines()), 26)
         lines = self.enter("std::vector<Ring>(100)").splitlines()
-        self.assertEqual(lines[19:23], ["  9: Ring", "    next: none", "  ... 87 more", "  97: Ring"])
+        self.assertEqual(
+            lines[19:23], ["  9: Ring", "    next: none", "  ... 87 more", "  97: Ring"]
+        )
         self.expect('std::string("a table\\nof two lines\\n")', "a table", "of two lines")
         self.expect('td::eye(2); std::cout << "no newline"', "no newline")
 
@@ -98,8 +100,10 @@ class ValuesTest(PromptTest):
             "note: the earlier 'P' is still used by 'p', 'f', 'g'",
         )
         self.expect("int P::twice() const { return 2 * b; } P{4}.twice()", "8")
-        self.expect("namespace n { int a = 1; } auto p = 2; namespace n { int b = p; }",
-                    "note: the earlier 'p' is still used by 'g'")
+        self.expect(
+            "namespace n { int a = 1; } auto p = 2; namespace n { int b = p; }",
+            "note: the earlier 'p' is still used by 'g'",
+        )
         self.expect("n::a + n::b", "3")
 
 

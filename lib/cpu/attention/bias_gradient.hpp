@@ -11,7 +11,8 @@
 namespace tendril::detail::cpu::attention {
 
 /// Sums the cotangents of the scores down to the shape of one bias. Each thread has sums of its own
-/// for the planes that it touches, and they are added in a fixed order, so the bits never vary.
+/// for the planes that it touches, and they are added in a fixed order, so the bits
+/// depend only on the number of threads.
 template <class T>
 class BiasGradient {
  public:

@@ -20,10 +20,22 @@ template <class T>
 inline constexpr bool borrows_text<Static<T>> = borrows_text<T>;
 
 template <class T>
-constexpr bool is_comparable_data() {
+  requires requires { typename T::value_type; }
+inline constexpr bool borrows_text<Static<T>> =
+    borrows_text<T> || borrows_text<typename T::value_type>;
+
+/// Whether a node itself, its keys or its data refer to text that they do not own.
+template <class T>
+constexpr bool keeps_borrowed_text() {
   using namespace tree::detail;
-  return is_static_wrapper<T> || std::is_empty_v<T> || HasEqual<T> || has_equality<T>() ||
-         (classify<T>() != tree::detail::Kind::kStatic && tree::Tree<T>);
+  bool found = borrows_text<T>;
+  if constexpr (Keyed<T>) {
+    found = found || borrows_text<typename tree::Node<T>::Key>;
+  }
+  if constexpr (Specialised<T> && HasData<T>) {
+    found = found || borrows_text<DataOf<T>>;
+  }
+  return found;
 }
 
 /// True only if the listed members, however they are padded, cannot fill the class.
@@ -38,8 +50,11 @@ template <class T>
 constexpr bool require_comparable_part() {
   using namespace tree::detail;
   constexpr auto kKind = kind_of<T, tree::DeclaredLeaves>;
-  static_assert(!borrows_text<T>,
+  static_assert(!keeps_borrowed_text<T>(),
                 "jit: it keeps its arguments' static data, so text in them must be a std::string");
+  if constexpr (Keyed<T>) {
+    require_comparable_keys<T>();
+  }
   if constexpr (kKind == tree::detail::Kind::kStatic) {
     static_assert(is_comparable_data<T>(),
                   "jit: this static argument cannot be compared, so a change to it would go "

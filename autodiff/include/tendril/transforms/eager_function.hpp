@@ -25,7 +25,7 @@ template <class... T>
 auto leading_type(List<T...> all) -> tree::detail::TypeAt<
     0, decltype(((std::conditional_t<may_be_floating<T>(), List<T>, List<>>() | ...) | all))>*;
 
-/// `std::invoke`, whose header is slow to compile.
+/// `std::invoke`, with fewer levels in a compiler's message.
 template <class F, class... Arguments>
 decltype(auto) invoke(F& function, Arguments&&... arguments) {
   if constexpr (std::is_member_pointer_v<F>) {

@@ -22,6 +22,17 @@ class Outline {
   struct Value {
     const ValueType* type = nullptr;
     const void* stored = nullptr;
+
+    /// `other` has the same type.
+    bool equals(const Value& other) const {
+      if (stored == other.stored || stored == nullptr || other.stored == nullptr) {
+        return stored == other.stored;
+      }
+      return type->storage == ValueType::kWord
+                 ? *static_cast<const std::uint64_t*>(stored) ==
+                       *static_cast<const std::uint64_t*>(other.stored)
+                 : type->equal(stored, other.stored);
+    }
   };
 
   struct Item {
@@ -203,12 +214,11 @@ bool same_keys(const Outline<Position>& a, Position in_a, const Outline<Position
   if (a[in_a].count != b[in_b].count) {
     return false;
   }
-  const ValueType* type = a[in_a].type->key;
-  if (type != b[in_b].type->key || type->storage != ValueType::kBox) {
+  if (a[in_a].type->key != b[in_b].type->key) {
     return a.keys(in_a) == b.keys(in_b);
   }
   for (Position i = in_a + 1, j = in_b + 1; i < a[in_a].end; i = a[i].end, j = b[j].end) {
-    if (!type->equal(a[i].key.stored, b[j].key.stored)) {
+    if (!a[i].key.equals(b[j].key)) {
       return false;
     }
   }

@@ -36,6 +36,24 @@ concept Text = CString<T> || std::is_same_v<T, std::string> || std::is_same_v<T,
 template <class Policy, class T>
 bool trees_equal(const T& a, const T& b);
 
+template <class T>
+constexpr bool is_comparable_data() {
+  return is_static_wrapper<T> || std::is_empty_v<T> || HasEqual<T> || has_equality<T>() ||
+         (classify<T>() != Kind::kStatic && Tree<T>);
+}
+
+template <Keyed T>
+constexpr void require_comparable_keys() {
+  static_assert(is_comparable_data<typename Node<T>::Key>(),
+                "tree: the keys of this map cannot be compared with another's. Give them an "
+                "operator==");
+}
+
+/// Its own `==` would take 0 for -0, and would not take a NaN for itself.
+template <class T>
+concept FloatContainer = std::is_floating_point_v<typename T::value_type> && Specialised<T> &&
+                         classify<T>() == Kind::kRange;
+
 /// Whether one value may stand in for the other: a NaN is itself, and 0 is not -0. What cannot be
 /// compared differs.
 template <class T>
@@ -51,7 +69,7 @@ bool same_value(const T& a, const T& b) {
     return a.operator->() == b.operator->() || detail::same_value(a.value(), b.value());
   } else if constexpr (std::is_empty_v<T> || is_uncompared<T>) {
     return true;
-  } else if constexpr (has_equality<T>()) {
+  } else if constexpr (has_equality<T>() && !FloatContainer<T>) {
     return a == b;
   } else if constexpr (classify<T>() != Kind::kStatic && Tree<T>) {
     return detail::trees_equal<DeclaredLeaves>(a, b);

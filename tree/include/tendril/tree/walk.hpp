@@ -184,6 +184,7 @@ bool same_extent(const A& a, const B& b) {
     return false;
   }
   if constexpr (Keyed<T>) {
+    detail::require_comparable_keys<T>();
     auto in_a = a.begin();
     auto in_b = b.begin();
     for (std::size_t left = a.size(); left > 0; --left, ++in_a, ++in_b) {
