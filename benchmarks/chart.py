@@ -41,9 +41,10 @@ def chart(bars: list[Bar], caption: str) -> str:
         y = TOP + ROW * row
         start, end = sorted((place(1), place(bar.ratio)))
         ratio = f"{bar.ratio:.{2 if bar.ratio < 2 else 1 if bar.ratio < 10 else 0}f}"
+        outline = f"M{start:.0f} {y + 2}H{end:.0f}v14H{start:.0f}z"
         parts += [
             text(LEFT - 6, y + 13, bar.workload, "end"),
-            f'<path d="M{start:.0f} {y + 2}H{end:.0f}v14H{start:.0f}z" fill="{COLOURS[bar.peer]}"/>',
+            f'<path d="{outline}" fill="{COLOURS[bar.peer]}"/>',
             line(place(bar.target), y, y + 18, "#000"),
             text(max(end, place(bar.target)) + 6, y + 13, f"{ratio}x {bar.peer}"),
         ]

@@ -1,4 +1,4 @@
-"""The single ops that the sweep times: each kind of size, dtype and layout that may hide a cliff."""
+"""The single ops that the sweep times: each size, dtype and layout that may hide a cliff."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

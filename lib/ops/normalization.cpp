@@ -252,12 +252,13 @@ void batch_norm_vjp(Backward& rule) {
 BatchNormalized batch_norm(const Tensor& x, const Tensor& scale, const Tensor& bias, double eps) {
   constexpr std::string_view kOp = kBatchNorm.name;
   const Sizes shape = checked_sizes(kOp, x);
-  for (const Tensor* parameter : {&scale, &bias}) {
-    if (shape.size() != 2 || x.size() == 0 ||
-        !same_sizes(checked_sizes(kOp, *parameter), shape.last(1))) {
+  for (const Sizes sizes : {checked_sizes(kOp, scale), checked_sizes(kOp, bias)}) {
+    if (shape.size() != 2 || x.size() == 0 || !same_sizes(sizes, shape.last(1))) {
       fail<ShapeError>(kOp, ": it takes [rows, channels] and [channels], neither empty, not ",
-                       x.shape(), " and ", parameter->shape());
+                       x.shape(), " and ", Shape(sizes));
     }
+  }
+  for (const Tensor* parameter : {&scale, &bias}) {
     if (parameter->dtype() != x.dtype() || (x.dtype() != float32 && x.dtype() != float64)) {
       fail<DTypeError>(kOp, ": it takes all float32 or all float64, not ", x.dtype(), " and ",
                        parameter->dtype());

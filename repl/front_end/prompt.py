@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import itertools
-import re
 import signal
 import sys
 import tempfile
@@ -29,7 +28,6 @@ value. A name can be defined again.
   Alt-Enter    add a line without running the input
   Ctrl-C       drop the input, or stop it if it is running
 """
-QUIT = re.compile(r"[:%.]q(uit)?|:?(exit|quit)(\(0?\))?;?")
 
 
 def parse_arguments() -> tuple[Toolchain, list[str]]:
@@ -78,7 +76,7 @@ def converse(files: list[str], session: Session, console: Console) -> int:
         print(BANNER, flush=True)
     succeeded = True
     for text in itertools.chain((f":load {file}" for file in files), inputs):
-        if QUIT.fullmatch(text.strip()):
+        if sources.is_quit(text):
             break
         with console.counting_interrupts():
             succeeded &= obey(text, session, console)

@@ -103,8 +103,10 @@ class Scope:
         for name, old in before.names.items():
             new = self.names[name]
             if new.hides_another and new.namespaces != old.namespaces:
-                users = [user for user, entry in kept.items() if name in entry.uses]
-                if users:
+                used = {name}
+                while more := {user for user in kept.keys() - used if kept[user].uses & used}:
+                    used |= more
+                if users := [user for user in kept if user in used]:
                     yield name, users
 
     def _lasting_uses(self, tokens: Tokens, is_code: bool) -> set[str]:

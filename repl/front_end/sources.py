@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import readline
 import select
 import sys
@@ -13,6 +14,11 @@ import statements
 PROMPT = "td> "
 CONTINUATION_PROMPT = "... "
 HISTORY_LENGTH = 1000
+QUIT = re.compile(r"[:%.]q(uit)?|:?(exit|quit)(\(0?\))?;?")
+
+
+def is_quit(text: str) -> bool:
+    return QUIT.fullmatch(text.strip()) is not None
 
 
 def is_command(text: str) -> bool:
@@ -41,7 +47,8 @@ class History:
                 continue
 
     def add(self, text: str) -> None:
-        if text == readline.get_history_item(readline.get_current_history_length()):
+        latest = readline.get_history_item(readline.get_current_history_length())
+        if text == latest or is_quit(text):
             return
         readline.add_history(text)
         if self._file is None:

@@ -37,8 +37,8 @@ class TerminalTest(PromptTest):
         self.assertEqual(sorted(path.name for path in self.folder.iterdir()), ["out", "tendril"])
 
     def test_an_input_can_read_the_terminal(self) -> None:
-        self.enter.press("int n; { std::cout << 6 * 7; std::cin >> n; } n + 1\r")
-        self.enter.wait_for("42")
+        self.enter.press("int n; { std::cout << 6 * 7 << std::endl; std::cin >> n; } n + 1\r")
+        self.enter.wait_for("42\r\n")
         self.expect("7", "7", "8")
 
     def test_commands(self) -> None:

@@ -41,13 +41,13 @@ class ValuesTest(PromptTest):
               td::Tensor small, large, undefined;
               std::map<std::string, std::variant<int, std::string>> named;
               std::vector<double> numbers;
-              std::unique_ptr<std::ifstream> opaque;
+              std::unique_ptr<std::mutex> opaque;
               std::shared_ptr<Ring> ring;
             };
             auto ring = std::make_shared<Ring>();
             ring->next = ring;
             All{td::eye(2), td::reshape(td::arange(600), {20, 30}), {}, {{"é", "a\"\n"}},
-                std::vector(41, 0.5), std::make_unique<std::ifstream>(), ring}"""
+                std::vector(41, 0.5), std::make_unique<std::mutex>(), ring}"""
         self.expect(
             pasted(program),
             "All",
@@ -59,7 +59,7 @@ class ValuesTest(PromptTest):
             "  named: map of 1",
             r'    é: "a\"\n"',
             f"  numbers: vector of 41 = [{'0.5, ' * 10}..., 0.5, 0.5, 0.5]",
-            "  opaque: <basic_ifstream>",
+            "  opaque: <std::mutex>",
             "  ring: Ring",
             "    next: same as ring",
         )
