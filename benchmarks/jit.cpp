@@ -93,7 +93,7 @@ WORKLOAD(mlp_step_jit, descend, cross_entropy, make_mlp({784, 256, 256, 10}),
 
 constexpr int kBatch = 4;
 constexpr int kLength = 128;
-constexpr int kWidth = 256;
+constexpr std::int64_t kWidth = 256;
 constexpr int kHeads = 4;
 constexpr int kBlocks = 2;
 

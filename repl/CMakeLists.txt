@@ -64,6 +64,11 @@ add_library(tendril_repl_runtime MODULE EXCLUDE_FROM_ALL runtime/guard.cpp runti
 target_compile_options(tendril_repl_runtime PRIVATE ${TENDRIL_WARNINGS})
 target_link_libraries(tendril_repl_runtime PRIVATE tendril::tendril)
 
+# The target puts the headers into compile_commands.json for clang-tidy.
+add_library(tendril_repl_headers OBJECT EXCLUDE_FROM_ALL ${prelude})
+set_source_files_properties(${prelude} PROPERTIES LANGUAGE CXX)
+target_link_libraries(tendril_repl_headers PRIVATE tendril::tendril)
+
 file(
   GENERATE
   OUTPUT ${launcher}

@@ -17,7 +17,7 @@ TOLERANCE = 1e-3
 LICENCE = (Path(__file__).resolve().parent.parent / "LICENSE").read_text()
 PROMPTS = (
     "The meaning of life is",
-    "  It's 25 °C in Zürich;\r\n\tЛоза, 世界! 🌱 <|endoftext|>x = [1, 2]",
+    "  It's 25 °C in Zürich;\r\n\t Привет, 世界! 🌱 <|endoftext|>x = [1, 2]",
 )
 
 

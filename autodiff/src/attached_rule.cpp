@@ -134,7 +134,7 @@ void custom_batch(Batch& rule) {
   const CustomCall& custom = as_custom(rule.call().primitive);
   const std::size_t saved_count = custom.saved_count;
   const std::size_t first = saved_count + rule.outputs().size();
-  const std::vector<bool> has_batch =
+  const auto has_batch =
       collect<std::vector<bool>>(0, saved_count, [&](std::size_t i) { return rule.batched(i); });
   const auto with_batch = [&](std::size_t i) { return rule.batched_input(i); };
   const Tensors outputs =

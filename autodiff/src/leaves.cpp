@@ -7,8 +7,9 @@
 #include "state/cell.hpp"
 
 namespace tendril::detail {
+
 bool any_marked(const std::vector<bool>& marks) {
-  return std::find(marks.begin(), marks.end(), true) != marks.end();
+  return std::ranges::find(marks, true) != marks.end();
 }
 
 Specs specs_of(const Tensors& tensors) {

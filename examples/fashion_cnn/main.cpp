@@ -71,7 +71,7 @@ void train(Dataset data, const Options& options) {
   absl::PrintF("         %d training and %d test images, %d classes\n", data.train.size(),
                data.test.size(), data.classes);
   absl::PrintF("Device:  %s\n\n", td::to_string(options.device));
-  std::cout << td::nn::summary(model) << std::endl;
+  std::cout << td::nn::summary(model) << '\n' << std::flush;
 
   for (int epoch = 1; epoch <= options.epochs; ++epoch) {
     const auto start = std::chrono::steady_clock::now();

@@ -41,7 +41,7 @@ T positive(const absl::Flag<T>& flag, const char* name) {
 }
 
 std::filesystem::path data_folder() {
-  const std::string chosen = absl::GetFlag(FLAGS_data);
+  std::string chosen = absl::GetFlag(FLAGS_data);
   if (absl::GetFlag(FLAGS_generated)) {
     if (!chosen.empty()) {
       throw std::invalid_argument("give --data or --generated, not both");

@@ -64,8 +64,10 @@ void sort_by_ranks(std::span<std::int64_t> out, std::span<const Key> keys) {
   for (std::size_t i = 0; i < keys.size(); ++i) {
     Key rank = 0;
     for (std::size_t j = 0; j < keys.size(); ++j) {
-      rank += static_cast<Key>((keys[j] < keys[i]) | ((keys[j] == keys[i]) &
-                                                      (static_cast<Key>(j) < static_cast<Key>(i))));
+      const Key less = keys[j] < keys[i];
+      const Key equal = keys[j] == keys[i];
+      const Key earlier = static_cast<Key>(j) < static_cast<Key>(i);
+      rank += less | (equal & earlier);
     }
     *(rank < out.size() ? &out[rank] : &unwanted) = static_cast<std::int64_t>(i);
   }

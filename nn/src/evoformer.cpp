@@ -22,7 +22,7 @@ constexpr int kColumns = -2;
 constexpr double kCountOffset = 1e-3;
 
 /// Checks all options, so that an error names the one at fault and not a layer's layer.
-const EvoformerOptions& checked(const EvoformerOptions& options) {
+EvoformerOptions checked(const EvoformerOptions& options) {
   constexpr std::string_view kName = "EvoformerOptions";
   const std::int64_t features = std::max(positive(kName, "msa_features", options.msa_features),
                                          positive(kName, "pair_features", options.pair_features));

@@ -33,6 +33,7 @@ Tensor element_at(Tensor tensor, std::int64_t position) {
 /// The first and last few elements, on one line.
 std::string edges_of(const Tensor& tensor) {
   std::vector<Tensor> elements;
+  elements.reserve(2 * kEdgeElements);
   for (std::int64_t i = 0; i < 2 * kEdgeElements; ++i) {
     elements.push_back(
         element_at(tensor, i < kEdgeElements ? i : tensor.size() - 2 * kEdgeElements + i));

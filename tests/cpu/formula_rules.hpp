@@ -22,10 +22,12 @@ inline Exact erfinv(Exact x) {
     return target == 1 ? x * kInfinity : kNan;
   }
   Exact y = target < 0.5L ? target : std::sqrt(-std::log(1 - target * target));
-  for (Exact step = y; std::abs(step) > y * 1e-11L; y -= step) {
+  Exact step = y;
+  while (std::abs(step) > y * 1e-11L) {
     const Exact slope = 2 / std::sqrt(kPi) * std::exp(-y * y);
     step = target < 0.5L ? (std::erf(y) - target) / slope
                          : std::log((1 - target) / std::erfc(y)) * std::erfc(y) / slope;
+    y -= step;
   }
   return std::copysign(y, x);
 }

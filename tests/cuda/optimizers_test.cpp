@@ -48,7 +48,7 @@ TEST_CASE("the convolutional example learns as on the CPU, with no fallback and 
   const Tensor expected = train(cpu);
   const Tensor losses = train(cuda());
   CHECK(metrics::fallback_ops().empty());
-  CHECK(metrics::counter("cuda::adam_update") == 5 * 10);
+  CHECK(metrics::counter("cuda::adam_update") == std::int64_t{5} * 10);
   CHECK(metrics::all_metrics("cuda::download_bytes").empty());
   expect_close(losses.to(cpu), expected, 1e-3);
   CHECK(expected[4].item<double>() < expected[0].item<double>() / 2);

@@ -1,5 +1,6 @@
 // Fused groups give the bits that the eager ops give.
 
+#include <cmath>
 #include <limits>
 #include <random>
 #include <thread>
@@ -131,8 +132,7 @@ TEST_CASE("arrays that no cache holds give the same bits in their shorter blocks
 
 TEST_CASE("a group keeps signed zeros, infinities and NaN, and never contracts to an fma") {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
-  const Tensor edges =
-      tensor({0.f, -0.f, kInfinity, -kInfinity, kInfinity - kInfinity, 1e-45f, 3e38f, 1.0001f});
+  const Tensor edges = tensor({0.f, -0.f, kInfinity, -kInfinity, NAN, 1e-45f, 3e38f, 1.0001f});
   check_against_eager(
       [](const Tensors& x) {
         return Tensors{x[0] * x[1] - x[0] * x[0], (x[0] + 0) * x[1], (x[0] * 0 - x[1]) * -0.0,

@@ -30,13 +30,14 @@ struct Producer {
 
   Doubles memory{0, 1, 2, 3, 4, 5};
   td::Shape shape{2, 3};
-  DLManagedTensor managed{};
+  DLManagedTensor managed{};  // NOLINT(bugprone-invalid-enum-default-initialization)
   int deletions = 0;
 };
 
 /// What a consumer reads from a float64 matrix.
 Doubles consume(const DLTensor& matrix) {
-  const auto* first = static_cast<const double*>(matrix.data) + matrix.byte_offset / sizeof(double);
+  const auto* first =
+      reinterpret_cast<const double*>(static_cast<const char*>(matrix.data) + matrix.byte_offset);
   Doubles elements;
   for (std::int64_t row = 0; row < matrix.shape[0]; ++row) {
     for (std::int64_t column = 0; column < matrix.shape[1]; ++column) {

@@ -54,7 +54,7 @@ TEST_CASE("tensors, models and recordings may be used and destroyed while the pr
     Trainer trainer;
     Tensor large = ones({1 << 20});
 
-    ~Late() {
+    ~Late() {  // NOLINT(bugprone-exception-escape): that would fail the test, as it should.
       const Tensor total = sum(grad([](const Tensor& x) { return sum(x * x); })(large));
       if (total.item<int>() != 2 << 20 || !(trainer.step(trainer.batch) > 0)) {
         std::_Exit(1);

@@ -45,7 +45,7 @@ TEST_CASE("work goes on after an allocation has failed under a memory cap") {
     WARN("a sanitizer's allocator cannot work under a cap");
     return;
   }
-  CHECK(succeeds_in_child([] {
+  const auto recovers = [] {
     const Trainer trainer;
     const auto step = jit([&](const Tensor& x) { return trainer.step(x); });
     const Tensor first = step(trainer.batch);
@@ -72,7 +72,8 @@ TEST_CASE("work goes on after an allocation has failed under a memory cap") {
     // The blocks that the pool has kept must make way for one of another size.
     return fails && is_unchanged && step(trainer.batch) < first / 2 &&
            arange(20 * kMebibyte)[-1].item<std::int64_t>() == 20 * kMebibyte - 1;
-  }));
+  };
+  CHECK(succeeds_in_child(recovers));
 }
 
 TEST_CASE("memory is flat over 100,000 training steps") {

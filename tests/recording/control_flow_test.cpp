@@ -54,6 +54,7 @@ void check_reverse(const Unary& f, const Reference& slope, const Reference& curv
   check_everywhere(grad(Unary(remat(f))), slope);
   check_everywhere(grad(Unary(grad(f))), curvature);
   std::vector<double> slopes;
+  slopes.reserve(kPoints.size());
   for (const double x : kPoints) {
     slopes.push_back(slope(x));
   }
@@ -155,7 +156,7 @@ TEST_CASE("a scan of a length needs no xs, and jit does not unroll it") {
   expect_values(f(tensor(5)).second[-1], {}, {1004});
   CHECK(runs == 1);
   CHECK(f.program(tensor(5)).size() < 500);
-  const auto twice = [](auto n, auto /*x*/) { return std::pair(2 * n, none); };
+  const auto twice = [](const auto& n, auto /*x*/) { return std::pair(2 * n, none); };
   expect_values(scan(twice, 1, length(4)).first, {}, {16});
   check_throws<ValueError>([&] { return scan(twice, 1, length(-1)); }, {"length", "-1"});
 }
@@ -216,7 +217,7 @@ TEST_CASE("with values that can be read, they are plain branches and loops") {
 }
 
 TEST_CASE("branches and carries that differ are errors naming the path") {
-  const Walker base{ones({2}), ones({2})};
+  Walker base{ones({2}), ones({2})};
   const auto both = [&](const Walker& other, auto expect) {
     expect([&] {
       return jit([&](const Tensor& p) {
@@ -236,11 +237,12 @@ TEST_CASE("branches and carries that differ are errors naming the path") {
     expect([&] { return jit(looped)(tensor(true)); });
   };
   both({ones({2}), ones({3})},
-       [](auto f) { check_throws<ShapeError>(f, {"speed", "[2]", "[3]"}); });
+       [](const auto& f) { check_throws<ShapeError>(f, {"speed", "[2]", "[3]"}); });
   both({ones({2}, int32), ones({2})},
-       [](auto f) { check_throws<DTypeError>(f, {"position", "int32"}); });
-  both({ones({2})}, [](auto f) { check_throws<TreeError>(f, {"speed"}); });
-  both({ones({2}), ones({2}), 1}, [](auto f) { check_throws<TreeError>(f, {"tag", "static"}); });
+       [](const auto& f) { check_throws<DTypeError>(f, {"position", "int32"}); });
+  both({ones({2})}, [](const auto& f) { check_throws<TreeError>(f, {"speed"}); });
+  both({ones({2}), ones({2}), 1},
+       [](const auto& f) { check_throws<TreeError>(f, {"tag", "static"}); });
 
   const auto step = [](const Tensor& c, const Walker& /*x*/) { return std::pair(c, none); };
   check_throws<ShapeError>([&] { return scan(step, 0, Walker{ones({2}), ones({3})}); },

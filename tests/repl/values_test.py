@@ -59,7 +59,7 @@ class ValuesTest(PromptTest):
             "  named: map of 1",
             r'    é: "a\"\n"',
             f"  numbers: vector of 41 = [{'0.5, ' * 10}..., 0.5, 0.5, 0.5]",
-            "  opaque: <std::mutex>",
+            "  opaque: <mutex>",
             "  ring: Ring",
             "    next: same as ring",
         )

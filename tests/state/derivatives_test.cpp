@@ -198,6 +198,7 @@ TEST_CASE("several threads take gradients of one model at once") {
   const Counting model;
   std::vector<double> totals(4);
   std::vector<std::thread> threads;
+  threads.reserve(totals.size());
   for (std::size_t i = 0; i < totals.size(); ++i) {
     threads.emplace_back([&, i] {
       for (int step = 0; step < 200; ++step) {

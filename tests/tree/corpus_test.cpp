@@ -209,6 +209,7 @@ class Model : public Encoder {
   Toy heads[2][1] = {{Toy(2)}, {Toy(3)}};
   const int depth;
   Encoder inner;
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): each class lists its own.
   TENDRIL_FIELDS(tree::base<Encoder>(this), heads, depth, inner);
 };
 

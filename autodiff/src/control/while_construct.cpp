@@ -77,9 +77,9 @@ class While final : public Construct {
   void push(backend::Forward& rule) const {
     const Tensors inputs = inputs_of(rule.call());
     Tensors tangents;
-    std::vector<bool> varies;
+    std::vector<bool> varies(inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      varies.push_back(tangents.emplace_back(rule.tangent(i)).defined());
+      varies[i] = tangents.emplace_back(rule.tangent(i)).defined();
     }
     varies = loop_dependents(body_.program(), count(), varies);
     std::vector<std::size_t> varying;

@@ -97,6 +97,7 @@ std::unique_ptr<Managed, DLPackDeleter> export_dlpack(const Tensor& tensor) {
     RawView view;
     Managed managed;
   };
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the device is set below.
   auto* const context = new Export{export_view("to_dlpack", tensor), {}};
   DLTensor& exported = context->managed.dl_tensor;
   exported.data = tensor.size() == 0 ? nullptr : const_cast<void*>(context->view.data);

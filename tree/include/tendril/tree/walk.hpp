@@ -140,7 +140,7 @@ template <class T, class Element>
 [[gnu::always_inline]] inline Path element_path(const Path& parent, const Element& element,
                                                 std::size_t index) {
   if constexpr (Keyed<T>) {
-    return {&parent, nullptr, index, std::addressof(element.first),
+    return {&parent, nullptr, index, static_cast<const void*>(std::addressof(element.first)),
             &append_key<typename Node<T>::Key>};
   } else {
     return {&parent, OptionalLike<T> ? &kNoName : nullptr, index};
