@@ -139,6 +139,19 @@ template <int Side, auto Square, class T>
   }
 }
 
+/// Four squares whose rows are half a cache line each, so that a line is used whole while it is
+/// near.
+template <class T>
+void transpose_line_square(T* to, std::int64_t to_pitch, const T* from, std::int64_t from_pitch) {
+  constexpr int kHalf = Vector<T>::kLanes;
+  transpose_wide_square(to, to_pitch, from, from_pitch);
+  transpose_wide_square(to + kHalf * to_pitch, to_pitch, from + kHalf, from_pitch);
+  from += kHalf * from_pitch;
+  to += kHalf;
+  transpose_wide_square(to + kHalf * to_pitch, to_pitch, from + kHalf, from_pitch);
+  transpose_wide_square(to, to_pitch, from, from_pitch);
+}
+
 template <class T>
 void copy_matrix(void* target, Steps to_steps, const void* source, Steps from_steps,
                  std::int64_t rows, std::int64_t columns) {
@@ -169,6 +182,11 @@ void copy_matrix(void* target, Steps to_steps, const void* source, Steps from_st
     });
   } else if (to_steps.column == 1 && from_steps.row == 1 && side >= kNarrowSide) {
     if constexpr (sizeof(T) >= 4 && kLanes > kNarrowSide) {
+      if (kVectorBytes == 32 && side >= 2 * kLanes) {
+        transpose_by_squares<2 * kLanes, transpose_line_square<T>>(
+            to, to_steps.row, from, from_steps.column, rows, columns);
+        return;
+      }
       if (side >= kLanes) {
         transpose_by_squares<kLanes, transpose_wide_square<T>>(to, to_steps.row, from,
                                                                from_steps.column, rows, columns);
