@@ -58,8 +58,8 @@ struct Entry {
   }
 };
 
-template <class Key>
-void sort_by_ranks(std::span<std::int64_t> out, std::span<const Key> keys) {
+template <class Key, std::size_t Length>
+void sort_by_ranks(std::span<std::int64_t> out, std::span<const Key, Length> keys) {
   std::int64_t unwanted = 0;
   for (std::size_t i = 0; i < keys.size(); ++i) {
     Key rank = 0;
@@ -70,6 +70,21 @@ void sort_by_ranks(std::span<std::int64_t> out, std::span<const Key> keys) {
       rank += less | (equal & earlier);
     }
     *(rank < out.size() ? &out[rank] : &unwanted) = static_cast<std::int64_t>(i);
+  }
+}
+
+/// A loop over very few keys costs more than its comparisons, unless its length is a constant.
+template <class Key>
+void sort_short_row(std::span<std::int64_t> out, std::span<const Key> keys) {
+  switch (keys.size()) {
+    case 2:
+      return sort_by_ranks(out, keys.template first<2>());
+    case 3:
+      return sort_by_ranks(out, keys.template first<3>());
+    case 4:
+      return sort_by_ranks(out, keys.template first<4>());
+    default:
+      return sort_by_ranks(out, keys);
   }
 }
 
@@ -217,7 +232,7 @@ void sort_as(Order order, const ArrayView& out, const ArrayView& in) {
                                  [flip](T value) { return ascending_key(value) ^ flip; });
           const std::span positions(reinterpret_cast<std::int64_t*>(out.data) + row * count, count);
           if (length <= kShortRow) {
-            sort_by_ranks<Key>(positions, keys);
+            sort_short_row<Key>(positions, keys);
           } else if (by_heap) {
             select_by_heap<Key>(positions, keys, room.as<Entry<Key>>());
           } else {
