@@ -46,6 +46,8 @@ stage_without_avx() {
   fi
   need library examples tests qemu
   build release "${kernel_folders[@]}"
+  # OpenBLAS's Opteron kernels need 3DNow!, which this processor of QEMU's lacks.
+  export OPENBLAS_CORETYPE=Prescott
   run_each qemu-x86_64 -cpu Opteron_G2 'build/release/tests/{}_tests'
 }
 
