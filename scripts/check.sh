@@ -26,6 +26,14 @@ run_each() {
   printf '%s\n' "${kernel_folders[@]}" | xargs --verbose -P "$jobs" -I {} "$@"
 }
 
+# run_matching PROGRAM FILTER...: Catch2 2 succeeds when nothing matches, which this must not.
+run_matching() {
+  local report status=0
+  report=$("$@") || status=$?
+  echo "$report"
+  [[ $status -eq 0 && $report == *'All tests passed'* ]]
+}
+
 stage_ci() {
   .ci/run
 }
@@ -35,7 +43,7 @@ stage_long() {
   need library examples tests
   build release process ops executable
   for folder in process ops executable; do
-    "build/release/tests/${folder}_tests" '[long]'
+    run_matching "build/release/tests/${folder}_tests" '[long]'
   done
 }
 
@@ -56,14 +64,16 @@ stage_sanitizers() {
   TENDRIL_PRESET=sanitizers ./dev test --exclude-regex '^package/|_percent$'
 }
 
-# GNU OpenMP hides its locks from the sanitizer. LLVM's tells it about them.
+# GNU OpenMP hides its locks from the sanitizer. LLVM's tells it about them. The sanitizer
+# cannot follow a child that starts threads after a fork.
 stage_threads() {
-  local folder folders=(process core autodiff recording state optim)
+  local folder
+  local folders=(process core autodiff recording state optim hooks devices cpu executable attention)
   need library examples tests clang clang_sanitizers
   build threads "${folders[@]}"
   export TSAN_OPTIONS='halt_on_error=1 ignore_noninstrumented_modules=1'
   for folder in "${folders[@]}"; do
-    "build/threads/tests/${folder}_tests" '*thread*~*child*'
+    run_matching "build/threads/tests/${folder}_tests" '*thread*' '~*child*'
   done
 }
 
