@@ -54,11 +54,14 @@ function(tendril_add_instruction_sets library)
       continue()
     endif()
 
+    # clang's AddressSanitizer shares one flag among all objects. It is a common symbol, which has
+    # no address once it is local.
     set(sealed "${CMAKE_CURRENT_BINARY_DIR}/kernels_${set}.o")
     add_custom_command(
       OUTPUT "${sealed}"
       COMMAND "${linker}" -r --force-group-allocation -o "${sealed}" $<TARGET_OBJECTS:${objects}>
-      COMMAND "${CMAKE_OBJCOPY}" --keep-global-symbol=${table} "${sealed}"
+      COMMAND "${CMAKE_OBJCOPY}" --keep-global-symbol=${table}
+              --keep-global-symbol=___asan_globals_registered "${sealed}"
       DEPENDS ${objects} $<TARGET_OBJECTS:${objects}>
       COMMENT "Sealing the ${set} kernels"
       COMMAND_EXPAND_LISTS VERBATIM)

@@ -2,6 +2,8 @@
 
 execute_process(COMMAND "${NM}" --defined-only --extern-only "${OBJECT}"
                 OUTPUT_VARIABLE exported COMMAND_ERROR_IS_FATAL ANY)
+# The flag of clang's AddressSanitizer is data that all objects share.
+string(REGEX REPLACE "[0-9a-f]+ C ___asan_globals_registered\n" "" exported "${exported}")
 if(NOT exported MATCHES "^[0-9a-f]+ [DR] ${TABLE}\n$")
   message(FATAL_ERROR "${OBJECT} should export only ${TABLE}, but exports:\n${exported}")
 endif()
