@@ -53,7 +53,8 @@ TEST_CASE("a program lists its calls and runs without its function") {
 }
 
 TEST_CASE("a program nests with every transform in either order, on any device") {
-  const Tensor x = td::tensor({1.f, 2.f}).to(GENERATE(td::cpu, deferred_device()));
+  const Tensor x =
+      td::tensor({1.f, 2.f}).to(GENERATE(as<td::Device>{}, td::cpu, deferred_device()));
   expect_values(td::grad(recorded(cubic))(x), {2}, {4, 13});
   expect_values(recorded(td::grad(cubic))(x), {2}, {4, 13});
   expect_values(td::jvp(recorded(cubic), x, x).second, {}, {30});

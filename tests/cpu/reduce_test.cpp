@@ -196,7 +196,7 @@ TEST_CASE("integer sums and products wrap") {
 
 TEST_CASE("NaN and infinities are extremes wherever they lie") {
   const DType dtype = GENERATE(float16, bfloat16, float32, float64);
-  const double special = GENERATE(kNan, -kNan, kInfinity, -kInfinity);
+  const double special = GENERATE(as<double>{}, kNan, -kNan, kInfinity, -kInfinity);
   check_extremes(with_diagonal(dtype, 83, 84, special), 0);
   check_extremes(with_diagonal(dtype, 84, 83, special), 1);
 }
