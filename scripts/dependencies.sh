@@ -19,7 +19,7 @@ packages() {
     repl) echo 'clang-19? clang-tools-19? python3' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;
-    clang_sanitizers) echo 'libclang-rt-19-dev' ;;
+    clang_sanitizers) echo 'libclang-rt-19-dev llvm-19' ;; # llvm-symbolizer names the frames
     qemu) echo 'qemu-user' ;;
     aarch64) echo 'g++-aarch64-linux-gnu' ;;
     clang_format) echo 'clang-format-19' ;;
