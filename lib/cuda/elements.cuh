@@ -192,7 +192,9 @@ inline constexpr int kPackLanes = kPackBytes / sizeof(T);
 
 template <int Lanes, class T>
 __device__ Pack<T, Lanes> load_pack(const T* from) {
-  return *reinterpret_cast<const Pack<T, Lanes>*>(from);
+  // clang's sanitizer checks the alignment of a reference, but not of a copy.
+  const auto& pack = *reinterpret_cast<const Pack<T, Lanes>*>(from);
+  return pack;
 }
 
 template <int Lanes, class T>
