@@ -1,5 +1,6 @@
 #include "cpu/linalg.hpp"
 
+#include <cmath>
 #include <numbers>
 #include <optional>
 

@@ -1,5 +1,6 @@
 // Values and derivatives against NumPy and JAX, through scripts/fixtures/arrays.py.
 
+#include <cmath>
 #include <functional>
 
 #include <tendril/tendril.hpp>
@@ -12,7 +13,7 @@
 namespace tendril::testing {
 namespace {
 
-const Tensor& stored(const std::string& name) {
+Tensor stored(const std::string& name) {
   static const auto arrays = io::load(test_file("fixtures/arrays.npz"));
   return arrays.at(name);
 }
@@ -85,7 +86,7 @@ TEST_CASE("constructors and constants follow the array API") {
 }
 
 TEST_CASE("repetition and padding are NumPy's") {
-  const Tensor& x = stored("x");
+  const Tensor x = stored("x");
   expect_stored(repeat(x, 2), "repeat_flat");
   expect_stored(repeat(x, tensor(2)), "repeat_flat");
   expect_stored(repeat(x, tensor({2, 0, 3}), 1), "repeat_counts");
@@ -107,7 +108,7 @@ TEST_CASE("repetition and padding are NumPy's") {
 }
 
 TEST_CASE("running totals, differences and counts are NumPy's") {
-  const Tensor& x = stored("x");
+  const Tensor x = stored("x");
   expect_stored(cumsum(x), "cumsum_flat");
   expect_stored(cumulative_sum(x, 1, {.include_initial = true}), "cumulative_sum");
   expect_stored(cumulative_prod(x, 0), "cumulative_prod");
@@ -137,8 +138,8 @@ TEST_CASE("running sums are right where threads and groups of lines meet") {
 }
 
 TEST_CASE("descending orders keep ties in place and count NaN as the largest") {
-  const Tensor& x = stored("ties");
-  const Tensor& order = stored("descending");
+  const Tensor x = stored("ties");
+  const Tensor order = stored("descending");
   expect_close(argsort(x, -1, {.descending = true}), order);
   expect_close(sort(x, 0, {.descending = true, .stable = false}), x[order]);
   for (int k = 0; k <= 12; ++k) {
@@ -152,7 +153,7 @@ TEST_CASE("descending orders keep ties in place and count NaN as the largest") {
 }
 
 TEST_CASE("searchsorted places ties and NaN as NumPy does, and compares true values") {
-  const Tensor& x = stored("ties");
+  const Tensor x = stored("ties");
   expect_stored(searchsorted(sort(x), stored("probes")), "search_left");
   expect_stored(searchsorted(x, stored("probes"), {.side = Side::right, .sorter = argsort(x)}),
                 "search_right");
@@ -178,7 +179,7 @@ TEST_CASE("the unique values keep every NaN and merge the zeros") {
 
 TEST_CASE("three orders of derivatives of a running product are right at zeros") {
   const Function f = [](const Tensor& x) { return sum(cumprod(x) * arange(1, 8)); };
-  const Tensor& x = stored("zeros");
+  const Tensor x = stored("zeros");
   expect_stored(grad(f)(x), "cumprod_gradient");
   expect_stored(jacfwd(f)(x), "cumprod_gradient");
   const Function second = jacrev(Function(jacrev(f)));

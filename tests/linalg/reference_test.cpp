@@ -18,7 +18,7 @@ using X = const Tensor&;
 using Function = std::function<Tensor(X)>;
 using Cases = std::map<std::string, Function>;
 
-const Tensor& fixture(const std::string& name) {
+Tensor fixture(const std::string& name) {
   static const auto entries = io::load(test_file("fixtures/linalg.npz"));
   return entries.at(name);
 }
@@ -102,14 +102,14 @@ Cases tall_cases() {
 }
 
 void check_cases(const Cases& cases, const std::string& input) {
-  const Tensor& x = fixture(input);
+  const Tensor x = fixture(input);
   for (const auto& [name, function] : cases) {
     INFO(name << " of " << input);
-    const Tensor& expected = fixture(std::string(name).append(" of ").append(input));
+    const Tensor expected = fixture(std::string(name).append(" of ").append(input));
     expect_close(function(x), expected, 1e-11);
     expect_close(function(x.astype(float32)), expected.astype(float32), 1e-3);
     const Function loss = [&op = function](X at) { return sum(sin(op(at))); };
-    const Tensor& gradient = fixture(std::string(name).append(" by ").append(input));
+    const Tensor gradient = fixture(std::string(name).append(" by ").append(input));
     expect_close(grad(loss)(x), gradient, 1e-8);
     expect_close(jacfwd(loss)(x), gradient, 1e-8);
     CHECK_NOTHROW(check_grads(function, x, 2, {.step = 1e-7, .tolerance = 1e-4}));
