@@ -182,7 +182,7 @@ void copy_matrix(void* target, Steps to_steps, const void* source, Steps from_st
     });
   } else if (to_steps.column == 1 && from_steps.row == 1 && side >= kNarrowSide) {
     if constexpr (sizeof(T) >= 4 && kLanes > kNarrowSide) {
-      if (kVectorBytes == 32 && side >= 2 * kLanes) {
+      if (kVectorBytes == 32 && side >= std::int64_t{2} * kLanes) {
         transpose_by_squares<2 * kLanes, transpose_line_square<T>>(
             to, to_steps.row, from, from_steps.column, rows, columns);
         return;
