@@ -88,22 +88,26 @@ void from_int64(void* __restrict target, const void* __restrict source, std::int
   }
 }
 
-/// Most blocks fit in 32 bits, which every set converts to in one instruction.
+/// Most blocks fit in 32 bits, which every set converts to in one instruction. The others are
+/// converted again, with saturation.
 template <class To, class From>
-void to_wide_integers(void* target, const void* source, std::int64_t count) {
+void to_wide_integers(void* __restrict target, const void* __restrict source, std::int64_t count) {
   constexpr std::int64_t kBlock = 512;
   using Bits = std::make_signed_t<BitsOf<From>>;
   for (std::int64_t first = 0; first < count; first += kBlock) {
     const std::int64_t length = std::min(kBlock, count - first);
     const From* from = static_cast<const From*>(source) + first;
-    Bits too_large = 0;
+    To* to = static_cast<To*>(target) + first;
+    Bits all_fit = -1;
 #pragma GCC unroll 4
     for (std::int64_t index = 0; index < length; ++index) {
-      too_large |= std::abs(from[index]) < From{0x1p31} ? 0 : -1;
+      const Bits fits = std::abs(from[index]) < From{0x1p31} ? -1 : 0;
+      all_fit &= fits;
+      to[index] = through_int32<To>(std::bit_cast<From>(std::bit_cast<Bits>(from[index]) & fits));
     }
-    const Conversion convert = too_large == 0 ? each<To, From, through_int32<To, From>>
-                                              : each<To, From, saturate<To, From>>;
-    convert(static_cast<To*>(target) + first, from, length);
+    if (all_fit == 0) {
+      each<To, From, saturate<To, From>>(to, from, length);
+    }
   }
 }
 
