@@ -20,12 +20,6 @@ constexpr std::int64_t kLeastBlockBytes = 1024;
 constexpr std::int64_t kMostBlockBytes = 4096;
 /// Arrays of this many bytes in all come from main memory.
 constexpr std::int64_t kStreamedBytes = 16 << 20;
-/// Such a block fits the processor's queue of stores, so its results drain to memory while the next
-/// is computed. A longer one stalls until they have.
-constexpr std::int64_t kStreamedBlockBytes = 512;
-/// Only the first and last loops of a group touch memory, so the hardware would not fetch ahead
-/// while those between them compute.
-constexpr std::int64_t kBlocksFetchedAhead = 2;
 constexpr std::int64_t kCacheLineBytes = 64;
 /// What an addition gets through in about the time that it takes to wake a thread and join it.
 constexpr std::int64_t kGrainBytes = 128 << 10;
@@ -47,23 +41,29 @@ std::int64_t period_of(Sizes operand, Sizes shape) {
   return std::accumulate(spanned.begin(), spanned.end(), std::int64_t{1}, std::multiplies());
 }
 
-std::int64_t most_block_bytes(const Program& program, const BlockCode& code, std::int64_t size) {
-  std::int64_t arrays = std::ssize(code.results);
-  bool gathers = false;
-  for (const BlockCode::Operand& operand : code.operands) {
-    arrays += operand.is_scalar ? 0 : 1;
-    gathers = gathers || (!operand.is_scalar && size_of(program.specs[operand.value]) < size);
-  }
-  if (!gathers && size >= kStreamedBytes / code.item_bytes / arrays) {
-    return kStreamedBlockBytes;
-  }
-  return std::clamp(kCacheBytes / (arrays + code.register_count), kLeastBlockBytes,
-                    kMostBlockBytes);
+std::int64_t array_count(const BlockCode& code) {
+  return std::ssize(code.results) +
+         std::ranges::count(code.operands, false, &BlockCode::Operand::is_scalar);
+}
+
+/// Whether the arrays come from main memory, and none is broadcast.
+bool is_streamed(const Program& program, const BlockCode& code, std::int64_t size) {
+  return size >= kStreamedBytes / code.item_bytes / array_count(code) &&
+         std::ranges::all_of(code.operands, [&](const BlockCode::Operand& operand) {
+           return operand.is_scalar || size_of(program.specs[operand.value]) >= size;
+         });
 }
 
 std::int64_t choose_block(const Program& program, const BlockCode& code, Sizes shape,
                           std::int64_t size) {
-  const std::int64_t most = most_block_bytes(program, code, size) / code.item_bytes;
+  // A streamed block is fetched while the one before it is computed. A long one would ask for more
+  // lines at once than the processor can wait for.
+  const std::int64_t most_bytes =
+      is_streamed(program, code, size)
+          ? kLeastBlockBytes
+          : std::clamp(kCacheBytes / (array_count(code) + code.register_count), kLeastBlockBytes,
+                       kMostBlockBytes);
+  const std::int64_t most = most_bytes / code.item_bytes;
   if (size <= most) {
     return size;
   }
@@ -108,6 +108,7 @@ FusedGroup::FusedGroup(const Program& program, BlockCode code)
     : code_(std::move(code)),
       shape_(program.specs[code_.results[0].value].shape),
       size_(size_of(program.specs[code_.results[0].value])),
+      is_streamed_(is_streamed(program, code_, size_)),
       block_(choose_block(program, code_, shape_, size_)),
       register_bytes_(aligned(static_cast<std::size_t>(block_ * code_.item_bytes))),
       grain_(kGrainBytes / code_.item_bytes / code_.cost / block_ + 1) {}
@@ -182,11 +183,12 @@ void FusedGroup::run_elements(const Arrays& arrays, std::int64_t begin, std::int
     new (cursors + i) Cursor{buffers + (registers + i) * register_bytes_};
   }
 
-  const bool is_streamed = block_ * code_.item_bytes == kStreamedBlockBytes;
   for (; begin < end; begin += block_) {
     const std::int64_t count = std::min(block_, end - begin);
-    const std::int64_t ahead = begin + kBlocksFetchedAhead * block_;
-    if (is_streamed && ahead + block_ <= size_) {
+    // Only the first and last loops of a group touch memory, so the hardware would not fetch ahead
+    // while those between them compute.
+    const std::int64_t ahead = begin + block_;
+    if (is_streamed_ && ahead + block_ <= size_) {
       for (const auto& [data, item_bytes] : arrays.starts) {
         for (std::int64_t line = 0; line < block_ * item_bytes; line += kCacheLineBytes) {
           __builtin_prefetch(data + ahead * item_bytes + line);

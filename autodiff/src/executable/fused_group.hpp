@@ -30,6 +30,7 @@ class FusedGroup {
   BlockCode code_;
   Shape shape_;
   std::int64_t size_;
+  bool is_streamed_;
   std::int64_t block_;
   std::size_t register_bytes_;
   /// The fewest blocks that are worth a thread.
