@@ -35,6 +35,9 @@ target_link_libraries(tendril_internals INTERFACE tendril::tendril ${TENDRIL_DEP
 set_source_files_properties(support/fixtures.cpp
                             PROPERTIES COMPILE_DEFINITIONS TENDRIL_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 
+set_source_files_properties(cpu/registers_test.cpp
+                            PROPERTIES COMPILE_DEFINITIONS $<$<CONFIG:Release>:TENDRIL_RELEASE_BUILD>)
+
 set(libraries tendril_internals tendril_test_main)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 if(support)

@@ -59,8 +59,10 @@ inline void copy_short(void* to, const void* from, std::size_t bytes) {
   return lanes;
 }
 
-[[gnu::noinline]] inline void store_bytes(void* to, Native<std::uint8_t> lanes, std::size_t bytes) {
-  copy_short(to, &lanes, bytes);
+// Takes an address: after a call that passes a vector and returns none, g++ forgets to clear the
+// upper halves of the registers, and Intel processors then run the program's SSE code slowly.
+[[gnu::noinline]] inline void store_bytes(void* to, const void* from, std::size_t bytes) {
+  copy_short(to, from, bytes);
 }
 
 /// The first `count` lanes, from 0 to kLanes, and zeros after them. Reads nothing beyond.
@@ -118,8 +120,8 @@ void store_partial(T* to, Vector<T> value, std::int64_t count) {
   }
 #else
   // AVX2's masked store is slower than this on AMD.
-  store_bytes(to, value.template native<std::uint8_t>(),
-              static_cast<std::size_t>(count) * sizeof(T));
+  const Native<T> lanes = value.native();
+  store_bytes(to, &lanes, static_cast<std::size_t>(count) * sizeof(T));
 #endif
 }
 
