@@ -264,7 +264,10 @@ Vector<T> larger(Vector<T> a, std::type_identity_t<Vector<T>> b) {
     return Vector<T>::from_register(_mm_max_pd(a.batch, b.batch));
   }
 #endif
-  return Vector<T>::from_register(a.native() > b.native() ? a.native() : b.native());
+  // g++ sees a maximum of integers only if the operands have names.
+  const Native<T> x = a.native();
+  const Native<T> y = b.native();
+  return Vector<T>::from_register(x > y ? x : y);
 }
 
 /// `a < b ? a : b`, so `b` if either is NaN.
@@ -289,7 +292,9 @@ Vector<T> smaller(Vector<T> a, std::type_identity_t<Vector<T>> b) {
     return Vector<T>::from_register(_mm_min_pd(a.batch, b.batch));
   }
 #endif
-  return Vector<T>::from_register(a.native() < b.native() ? a.native() : b.native());
+  const Native<T> x = a.native();
+  const Native<T> y = b.native();
+  return Vector<T>::from_register(x < y ? x : y);
 }
 
 template <class T>
