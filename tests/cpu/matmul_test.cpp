@@ -140,6 +140,32 @@ TEST_CASE("matmul adds up the blocks of a deep or tall product") {
   check_transpositions(dtype, 33, 2100, 1);
 }
 
+TEST_CASE("matmul fills a tall result whose rows end inside a vector") {
+  const DType dtype = GENERATE(float32, float64);
+  const ThreadCount threads(GENERATE(1, 3));
+  for (const std::int64_t n : {2, 3, 5, 9, 15, 17, 63}) {
+    for (const std::int64_t m : {25, 26, 28, 32, 39, 40, 41, 64, 3001}) {
+      check_sizes(dtype, m, 3, n);
+    }
+  }
+  check_sizes(dtype, 70, 1100, 11);
+}
+
+TEST_CASE("matmul takes a deep product of a few rows and columns") {
+  const DType dtype = GENERATE(float32, float64);
+  for (std::int64_t few = 2; few <= 8; ++few) {
+    check_transpositions(dtype, few, 2100 + few, few);
+    check_transpositions(dtype, 19, 131, few);
+    check_transpositions(dtype, few, 131, 19);
+  }
+}
+
+TEST_CASE("matmul fills a large result from a shallow product") {
+  const DType dtype = GENERATE(float32, float64);
+  const ThreadCount threads(1);
+  check_transpositions(dtype, 401, 3, 333);
+}
+
 TEST_CASE("matmul shares one product between threads") {
   const ThreadCount threads(GENERATE(2, 5));
   check_sizes(float32, 131, 150, 67);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "cpu/isa/lanes.hpp"
 #include "cpu/matmul_kernels.hpp"
@@ -16,6 +17,9 @@ inline constexpr std::int64_t kFew = 8;
 /// How many of those rows are taken together, unless there is only one.
 template <class T>
 inline constexpr int kFewTogether = std::min(4, Vector<T>::kLanes);
+
+/// The most interleaved rows that shuffles take apart.
+inline constexpr int kMostInterleaved = 4;
 
 /// Longer dot products are summed in blocks, which bounds their rounding error.
 inline constexpr std::int64_t kDotDepth = 2048;
@@ -128,6 +132,39 @@ template <class T, int Few>
   }
 }
 
+/// Takes apart as many whole vectors as there are of interleaved rows, and returns their length.
+template <class T, int... Row>
+std::int64_t separate(T* to, const T* from, std::int64_t depth,
+                      std::integer_sequence<int, Row...> /*rows*/) {
+  constexpr int kRows = sizeof...(Row);
+  std::int64_t q = 0;
+  for (; q + kLanes<T> <= depth; q += kLanes<T>, from += kRows * kLanes<T>) {
+    const Vector<T> vectors[]{Vector<T>::load(from + Row * kLanes<T>)...};
+    (take_strided<Row, kRows>(vectors).store(to + Row * depth + q), ...);
+  }
+  return q;
+}
+
+/// Copies `count` rows of any strides to adjacent, contiguous ones.
+template <class T>
+[[gnu::noinline]] void copy_rows(T* to, Matrix<T> from, std::int64_t count, std::int64_t depth) {
+  std::int64_t done = 0;
+  if (from.row_stride == 1 && from.column_stride == count) {
+    if (count == 2) {
+      done = separate(to, from.data, depth, std::make_integer_sequence<int, 2>{});
+    } else if (count == 3) {
+      done = separate(to, from.data, depth, std::make_integer_sequence<int, 3>{});
+    } else if (count == kMostInterleaved) {
+      done = separate(to, from.data, depth, std::make_integer_sequence<int, kMostInterleaved>{});
+    }
+  }
+  for (std::int64_t j = 0; j < count; ++j) {
+    for (std::int64_t q = done; q < depth; ++q) {
+      to[j * depth + q] = *from.from(j, q).data;
+    }
+  }
+}
+
 template <class T>
 [[gnu::always_inline]] inline void multiply_by_dots(Dots<T> dots, std::int64_t k, T* workspace) {
   static_assert(kFew * kDotDepth * kSize<T> <= kPanelDepth * kPanelRowBytes);
@@ -138,11 +175,7 @@ template <class T>
     dots.many = many.from(0, p);
     dots.few = few.from(0, p);
     if (few.column_stride != 1) {
-      for (std::int64_t j = 0; j < dots.few_count; ++j) {
-        for (std::int64_t q = 0; q < depth; ++q) {
-          workspace[j * depth + q] = *dots.few.from(j, q).data;
-        }
-      }
+      copy_rows(workspace, dots.few, dots.few_count, depth);
       dots.few = {workspace, depth, 1};
     }
     if (dots.few_count == 1) {

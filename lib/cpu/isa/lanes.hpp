@@ -200,6 +200,26 @@ template <class T, int Block = Vector<T>::kLanes / 2>
   }
 }
 
+template <int Lanes, int Step, int First, int Source>
+constexpr int strided_lane(int lane) {
+  const int element = First + lane * Step;
+  if (element / Lanes == Source) {
+    return Lanes + element % Lanes;
+  }
+  return Source == 1 ? element % Lanes : lane;
+}
+
+/// Every `Step`th element of `Step` vectors, starting at element `First`.
+template <int First, int Step, class T, int Source = Step - 1>
+[[gnu::always_inline]] inline Vector<T> take_strided(const Vector<T>* vectors) {
+  if constexpr (Source == 0) {
+    return vectors[0];
+  } else {
+    return shuffle<strided_lane<Vector<T>::kLanes, Step, First, Source>>(
+        take_strided<First, Step, T, Source - 1>(vectors), vectors[Source]);
+  }
+}
+
 /// Lane i of the result is the sum of the lanes of `rows[i]`. The kLanes rows are overwritten.
 template <class T, int Block = Vector<T>::kLanes / 2>
 [[gnu::always_inline]] inline Vector<T> sum_each(Vector<T>* rows) {

@@ -24,6 +24,7 @@ constexpr std::int64_t kCompactBytes = std::int64_t{32} << 10;
 // The block of `a` that meets panel after panel has to stay in the second-level cache.
 constexpr std::int64_t kBlockBytes = std::int64_t{512} << 10;
 constexpr std::int64_t kSlabDepth = 256;
+constexpr std::int64_t kShallowDepth = 8;
 static_assert(kPanelDepth * kPanelRowBytes <= kSlabBytes);
 // Up to this many rows of `a` do not pay for packing `b`, which is then read where it lies, no more
 // rows at a time than the processor can prefetch side by side.
@@ -166,7 +167,16 @@ template <class T>
       panel.stride = vectors * kLanes<T>;
       pack(workspace, panel.stride, b, block.k, width);
     }
-    multiply_panel(panel, vectors, block.a.data, block.out + j, block.m);
+    std::int64_t done = 0;
+    if (width == block.out_stride && block.m >= kWholeTiles + kLanes<T> && !accumulate) {
+      // Rows without gaps are stored as whole vectors, and each overwrites what the last spilled.
+      Panel<T> spilling = panel;
+      spilling.last_lanes = kLanes<T>;
+      done = (block.m - kLanes<T>) / kWholeTiles * kWholeTiles;
+      multiply_panel(spilling, vectors, block.a.data, block.out, done);
+    }
+    multiply_panel(panel, vectors, block.a.from(done, 0).data,
+                   block.out + done * block.out_stride + j, block.m - done);
   }
 }
 
@@ -309,11 +319,27 @@ template <class T>
   }
 }
 
+/// A shallow product mostly waits for its result's memory, so it writes a few whole rows at a time.
+template <class T>
+[[gnu::noinline]] void multiply_shallow(const Product<T>& product, T* workspace) {
+  constexpr std::int64_t kRows = tile_rows(kPanelVectors);
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  for (std::int64_t i = 0; i < m; i += kRows) {
+    multiply_block<T>(
+        {out + i * out_stride, out_stride, a.from(i, 0), b, std::min(m - i, kRows), n, k}, true,
+        false, workspace);
+  }
+}
+
 template <class T>
 [[gnu::always_inline]] inline void multiply_by_panels(const Product<T>& product, T* workspace) {
   const std::int64_t row_span = std::max(std::abs(product.b.row_stride), product.n);
-  if (product.k <= kPanelDepth && row_span * product.k <= kCompactBytes / kSize<T> &&
-      product.m * product.k <= kBlockBytes / kSize<T>) {
+  if (product.m * product.n > kBlockBytes / kSize<T> && product.k <= kShallowDepth &&
+      product.n >= 4 * kPanelWidth<T> && product.k * product.n <= kCompactBytes / kSize<T> &&
+      product.b.column_stride == 1) {
+    multiply_shallow(product, workspace);
+  } else if (product.k <= kPanelDepth && row_span * product.k <= kCompactBytes / kSize<T> &&
+             product.m * product.k <= kBlockBytes / kSize<T>) {
     multiply_block(product, product.b.column_stride == 1, false, workspace);
   } else {
     multiply_in_blocks(product, workspace);
@@ -327,7 +353,9 @@ void multiply(const Product<T>& product, T* workspace) {
   const auto suits_dots = [depth = k](std::int64_t few) {
     return few <= kFew && depth >= (few == 1 ? 8 : 32 + 8 * few);
   };
-  if (2 * n <= kLanes<T> && suits_dots(n) && a.column_stride == 1) {
+  // Dots need the columns of `b` apart, and so few rows of `a` do not pay for parting so many.
+  const bool costly_columns = n > kMostInterleaved && m <= 2 * kFew && b.row_stride != 1;
+  if (2 * n <= kLanes<T> && suits_dots(n) && a.column_stride == 1 && !costly_columns) {
     // Panels would leave most lanes idle.
     multiply_by_dots<T>({out, out_stride, 1, a, m, b.transposed(), n}, k, workspace);
   } else if (suits_dots(m) && b.row_stride == 1 && b.column_stride != 1) {
