@@ -90,6 +90,7 @@ class IndexedAxis {
           use(i, same);
         }
       }
+#pragma GCC unroll 4
       for (; i < end; ++i, index += stride) {
         use(i, offset_of(*index));
       }
