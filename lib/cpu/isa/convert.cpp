@@ -139,6 +139,32 @@ std::uint16_t to_bfloat16(float value) {
   return static_cast<std::uint16_t>((std::isnan(value) ? bits | 0x40'0000 : rounded) >> 16);
 }
 
+#if defined(TENDRIL_ISA_AVX2)
+
+/// g++ 12 would narrow each term and mask on its own.
+void narrow_bfloat16(void* target, const void* source, std::int64_t count) {
+  auto* to = static_cast<std::uint16_t*>(target);
+  const auto* from = static_cast<const float*>(source);
+  const auto narrow = [from](std::int64_t index) {
+    const Vector<float> value = Vector<float>::load(from + index);
+    const Vector<std::uint32_t> bits = value.bits();
+    return select(is_nan(value), bits | 0x40'0000, bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+  };
+  std::int64_t index = 0;
+  for (; index + 16 <= count; index += 16) {
+    const __m256i packed = _mm256_packus_epi32(narrow(index).batch, narrow(index + 8).batch);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + index),
+                        _mm256_permute4x64_epi64(packed, _MM_SHUFFLE(3, 1, 2, 0)));
+  }
+  each<std::uint16_t, float, to_bfloat16>(to + index, from + index, count - index);
+}
+
+#else
+
+constexpr Conversion narrow_bfloat16 = each<std::uint16_t, float, to_bfloat16>;
+
+#endif
+
 #if defined(TENDRIL_ISA_AVX512) || defined(TENDRIL_ISA_AVX2)
 
 void widen_float16(void* target, const void* source, std::int64_t count) {
@@ -232,7 +258,7 @@ constexpr Conversion conversion() {
   } else if constexpr (Half<From> && std::same_as<To, float>) {
     return std::same_as<From, Float16> ? widen_float16 : each<float, std::uint16_t, from_bfloat16>;
   } else if constexpr (Half<To> && std::same_as<From, float>) {
-    return std::same_as<To, Float16> ? narrow_float16 : each<std::uint16_t, float, to_bfloat16>;
+    return std::same_as<To, Float16> ? narrow_float16 : narrow_bfloat16;
   } else if constexpr (Half<To> && sizeof(From) >= 4) {
     return through_float<2, conversion<To, float>(), sizeof(From),
                          each<float, From, round_to_odd<From>>>;
