@@ -8,6 +8,7 @@
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/gather.hpp"
+#include "ops/last_axis.hpp"
 #include "ops/reduction.hpp"
 
 namespace tendril {
@@ -152,8 +153,8 @@ constexpr Primitive kLogSumExp{
 
 Tensor along_axis(const Primitive& op, const Tensor& x, std::int64_t axis) {
   const std::size_t along = checked_axis(op.name, axis, checked_sizes(op.name, x));
-  const Tensor rows = swapaxes(x.astype(floating_dtype(x.dtype())), along, -1);
-  return swapaxes(dispatch(op, {rows}), along, -1);
+  return as_last_axis(x.astype(floating_dtype(x.dtype())), along,
+                      [&op](const Tensor& rows) { return dispatch(op, {rows}); });
 }
 
 }  // namespace

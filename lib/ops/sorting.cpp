@@ -1,5 +1,6 @@
 #include "cpu/sort.hpp"
 #include "ops/family.hpp"
+#include "ops/last_axis.hpp"
 
 namespace tendril {
 namespace detail {
@@ -25,7 +26,7 @@ constexpr Primitive kArgsort{
 
 Tensor sorted_positions(std::string_view op, const Tensor& x, std::int64_t axis) {
   const std::size_t along = checked_axis(op, axis, checked_sizes(op, x));
-  return swapaxes(dispatch(kArgsort, {swapaxes(x, along, -1)}), along, -1);
+  return as_last_axis(x, along, [](const Tensor& rows) { return dispatch(kArgsort, {rows}); });
 }
 
 constexpr Primitive kTopK{
@@ -42,8 +43,9 @@ constexpr Primitive kTopK{
 };
 
 Tensor largest_positions(const Tensor& x, std::size_t axis, std::int64_t count) {
-  return swapaxes(dispatch(kTopK, {swapaxes(x, axis, -1)}, backend::TopKAttributes{count}), axis,
-                  -1);
+  return as_last_axis(x, axis, [count](const Tensor& rows) {
+    return dispatch(kTopK, {rows}, backend::TopKAttributes{count});
+  });
 }
 
 Tensor sorted_positions(std::string_view op, const Tensor& x, std::int64_t axis,

@@ -214,6 +214,15 @@ TEST_CASE("sorts are stable, and exact for the widest integers") {
   expect_exact(argsort(tensor({INT64_MAX, INT64_MAX - 1, INT64_MIN})), {2, 1, 0});
 }
 
+TEST_CASE("ops on rows take an axis far from the last") {
+  const int axis = GENERATE(0, 1, -3);
+  const Tensor x = reshape(sin(arange(120, float32)), {3, 4, 5, 2});
+  expect_close(softmax(x, axis), exp(x) / expand_dims(sum(exp(x), axis), axis));
+  const Tensor rows = swapaxes(x, axis, -1);
+  expect_close(argsort(x, axis), swapaxes(argsort(rows), axis, -1));
+  expect_close(topk(x, 2, axis).indices, swapaxes(topk(rows, 2).indices, axis, -1));
+}
+
 TEST_CASE("long sums keep their precision along any axis") {
   const Tensor rows = full({1'000'000, 2}, 100.0);
   for_each_instruction_set([&] {
