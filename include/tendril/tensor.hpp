@@ -58,7 +58,7 @@ class [[nodiscard]] Tensor {
 
   Tensor(const Tensor& other) noexcept : header_(other.header_) {
     if (header_ != nullptr) {
-      header_->references.fetch_add(1, std::memory_order_relaxed);
+      detail::retain(*header_);
     }
   }
 

@@ -57,7 +57,7 @@ ArrayHeader* new_view(const ArrayHeader& base, std::size_t rank, std::int64_t si
   view->device = base.device;
   view->storage = base.storage;
   view->offset = base.offset;
-  base.storage->references.fetch_add(1, std::memory_order_relaxed);
+  retain(*base.storage);
   return view;
 }
 
@@ -88,8 +88,14 @@ const ArrayHeader& checked_array(std::string_view op, const Tensor& tensor) {
 
 void release(Header* header) noexcept {
   // A sole owner races with nobody, which spares most tensors the locked instruction.
-  if (!is_sole_owner(*header) && header->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
-    return;
+  if (const std::uint32_t count = header->references.load(std::memory_order_acquire); count != 1) {
+    if (is_single_threaded()) {
+      header->references.store(count - 1, std::memory_order_relaxed);
+      return;
+    }
+    if (header->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+      return;
+    }
   }
   if (header->has(Header::kHost | Header::kWritable)) {
     give_block(header, header->size_class);

@@ -23,7 +23,7 @@ Tensor wrap(std::string_view op, RawSource& source) {
 
 Tensor storage_of(const Tensor& view) {
   ArrayHeader* storage = array_of(view).storage;
-  storage->references.fetch_add(1, std::memory_order_relaxed);
+  retain(*storage);
   return TensorAccess::adopt(storage);
 }
 

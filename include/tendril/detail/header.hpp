@@ -6,6 +6,10 @@
 #include <tendril/device.hpp>
 #include <tendril/dtype.hpp>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
+
 namespace tendril::detail {
 
 /// What every Tensor points at. The library extends it for arrays and for tracers.
@@ -29,6 +33,25 @@ struct Header {
   std::uint8_t size_class;
   Device device;
 };
+
+/// Until a program starts a second thread, counting references needs no locked instruction.
+inline bool is_single_threaded() noexcept {
+#if __has_include(<sys/single_threaded.h>)
+  return __libc_single_threaded != 0;
+#else
+  return false;
+#endif
+}
+
+/// Adds one reference.
+inline void retain(Header& header) noexcept {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  if (is_single_threaded()) {
+    header.references.store(header.references.load(kRelaxed) + 1, kRelaxed);
+  } else {
+    header.references.fetch_add(1, kRelaxed);
+  }
+}
 
 /// Drops one reference, and frees the header with the last.
 void release(Header* header) noexcept;
