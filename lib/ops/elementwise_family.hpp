@@ -35,6 +35,10 @@ struct Elementwise : Primitive {
   std::array<Partial, 3> partials;
 };
 
+inline const Elementwise& as_elementwise(const Primitive& primitive) {
+  return static_cast<const Elementwise&>(primitive);
+}
+
 void infer_elementwise(const Call& call, std::span<Spec> outputs);
 void elementwise_kernel(const Call& call, std::span<Tensor> outputs);
 Tensor elementwise_shortcut(const Call& call);
