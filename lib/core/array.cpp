@@ -4,6 +4,7 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "core/census.hpp"
 #include "core/counters.hpp"
 #include "core/external.hpp"
 #include "core/fail.hpp"
@@ -89,6 +90,7 @@ const ArrayHeader& checked_array(std::string_view op, const Tensor& tensor) {
 void release(Header* header) noexcept {
   // A sole owner races with nobody, which spares most tensors the locked instruction.
   if (const std::uint32_t count = header->references.load(std::memory_order_acquire); count != 1) {
+    note_released_leaf();
     if (is_single_threaded()) {
       header->references.store(count - 1, std::memory_order_relaxed);
       return;

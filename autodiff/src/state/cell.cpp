@@ -6,6 +6,7 @@
 #include <tendril/ops/creation.hpp>
 
 #include "core/array.hpp"
+#include "core/census.hpp"
 #include "core/fail.hpp"
 #include "core/pool.hpp"
 #include "core/tracer.hpp"
@@ -31,6 +32,13 @@ Tensor vacancy() {
   static const auto* const vacant = new Tensor(allocate("Variable", kVacantShape, bool_, Device{}));
   return *vacant;
 }
+
+Tensor popped_vacancy() {
+  static const auto* const vacant = new Tensor(allocate("Variable", kVacantShape, bool_, Device{}));
+  return *vacant;
+}
+
+bool is_popped(const Tensor& tensor) { return &header_of(tensor) == &header_of(popped_vacancy()); }
 
 bool is_vacancy(const Tensor& tensor) {
   const Header& header = header_of(tensor);
@@ -113,7 +121,7 @@ CellHandle& CellHandle::operator=(CellHandle&& other) noexcept {
   return *this;
 }
 
-CellHandle::~CellHandle() = default;
+CellHandle::~CellHandle() { note_released_leaf(); }
 
 const CellPointer& CellHandle::cell() const {
   if (!cell_) {

@@ -50,6 +50,11 @@ struct CellTraits {
 Tensor vacancy();
 bool is_vacancy(const Tensor& tensor);
 
+/// The vacancy that `pop` leaves, which tells a parameter that waits for its value from one that a
+/// layer was made without.
+Tensor popped_vacancy();
+bool is_popped(const Tensor& tensor);
+
 class CellHandle {
  public:
   CellHandle(const Kind& kind, Tensor value, CellTraits traits);

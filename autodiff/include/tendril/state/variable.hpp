@@ -139,6 +139,10 @@ struct tree::Node<Variable<K>> {
   static const void* identity(const Variable<K>& variable) { return handle(variable).cell().get(); }
   static void set(const Variable<K>& variable, const Tensor& value) { variable.set(value); }
 
+  static bool was_popped(const Variable<K>& variable) {
+    return tendril::detail::is_popped(handle(variable).content());
+  }
+
   static tendril::detail::CellTraits data(const Variable<K>& variable) {
     return handle(variable).traits();
   }

@@ -5,16 +5,20 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include <tendril/tree/error.hpp>
 #include <tendril/tree/traits.hpp>
+#include <tendril/tree/unlisted.hpp>
 
 /// Makes a class a tree node whose children are the members listed. Put it after those members.
 /// The class is rebuilt as a copy with those members replaced; the others are neither walked nor
 /// compared. A class that cannot be copied is default-constructed instead or, failing that,
-/// constructed from the members listed.
+/// constructed from the members listed. It is a TreeError if a member that is not listed holds a
+/// tensor, or would lose its value in a rebuilt object or in a file.
 #define TENDRIL_FIELDS(...)                                                             \
   friend struct ::tendril::tree::detail::Access;                                        \
   using TendrilFieldNames [[maybe_unused]] =                                            \
@@ -132,6 +136,14 @@ void replace_field(std::remove_reference_t<Declared>& field, Child& child) {
   }
 }
 
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_on_reset_members(std::string_view name) {
+  std::string text = "tree: ";
+  text.append(name).append(
+      " has members that TENDRIL_FIELDS does not list, and cannot be rebuilt as a copy, so they "
+      "would lose their values; list them, in a Static if they are not trees");
+  throw TreeError(text);
+}
+
 template <class T, class Bound = decltype(Access::fields(std::declval<T&>())),
           class Indices = std::make_index_sequence<Access::names<T>().size()>>
 struct ListedFields;
@@ -150,14 +162,17 @@ struct ListedFields<T, Fields<Declared...>, std::index_sequence<I...>> {
   }
   static MovedFields<Declared...> children(T&& node) { return {Access::fields(node)}; }
 
-  /// A copy that holds on to none of the children, or nothing if `T` cannot be copied.
+  /// A copy that holds on to none of the children. If `T` cannot be copied, the bytes of the
+  /// members that are not listed, to check a new object against.
   template <class Source>
-  static auto data(Source&& node) {
+  static auto data([[maybe_unused]] Source&& node) {
     if constexpr (detail::all_copyable(Reachable<T, UpToHandles>())) {
       Uncompared<T> shell{std::forward<Source>(node)};
       [[maybe_unused]] const Fields<Declared...> fields = Access::fields(shell.value);
       (detail::release_field<Declared>(detail::get<I>(fields)), ...);
       return shell;
+    } else if constexpr (Unlisted<T>::may_exist) {
+      return Uncompared<std::string>{Unlisted<T>::bytes(node)};
     } else {
       return std::monostate();
     }
@@ -172,6 +187,7 @@ struct ListedFields<T, Fields<Declared...>, std::index_sequence<I...>> {
     } else if constexpr (!(Fixed<Declared> || ...) && requires { Access::construct<T>(); }) {
       T result = Access::construct<T>();
       replace(result, children...);
+      require_kept(data, &result);
       return result;
     } else {
       static_assert(
@@ -179,7 +195,14 @@ struct ListedFields<T, Fields<Declared...>, std::index_sequence<I...>> {
               requires { Access::construct<T>(std::forward<Child>(children)...); },
           "tree: to be rebuilt, this class needs a copy constructor, a default "
           "constructor, or one that takes the members in TENDRIL_FIELDS in order");
-      return Access::construct<T>(std::forward<Child>(children)...);
+      if constexpr (std::is_move_constructible_v<T>) {
+        T result = Access::construct<T>(std::forward<Child>(children)...);
+        require_kept(data, &result);
+        return result;
+      } else {
+        require_kept(data, nullptr);
+        return Access::construct<T>(std::forward<Child>(children)...);
+      }
     }
   }
 
@@ -190,6 +213,23 @@ struct ListedFields<T, Fields<Declared...>, std::index_sequence<I...>> {
   }
 
  private:
+  /// Throws unless the members that are not listed have come out as they were. An object that
+  /// cannot be moved cannot be looked at before it is returned, so its members must have been
+  /// blank.
+  template <class Before>
+  static void require_kept(const Uncompared<Before>& before, const T* after) {
+    std::string bytes;
+    if constexpr (Listed<Before>) {
+      bytes = Unlisted<Before>::bytes(before.value);
+    } else {
+      bytes = before.value;
+    }
+    if (bytes != (after != nullptr ? Unlisted<T>::bytes(*after) : std::string(bytes.size(), 0))) {
+      fail_on_reset_members(name_of<T>);
+    }
+  }
+  static void require_kept(std::monostate /*before*/, const T* /*after*/) {}
+
   template <class... Child>
   static void replace(T& node, Child&... children) {
     [[maybe_unused]] const Fields<Declared...> fields = Access::fields(node);

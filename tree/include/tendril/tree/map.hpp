@@ -69,6 +69,7 @@ struct Mapper {
       return std::forward<Source>(node);
     } else if constexpr (kind == Kind::kRecord) {
       require_replaceable_leaves<T, Policy>();
+      detail::require_listed_leaves<T>(walk.op, path, node);
       using Children = decltype(list_children<Result, kind>());
       // NOLINTBEGIN(bugprone-use-after-move): the children are moved, then the rest.
       return map_fields<Result>(

@@ -77,6 +77,7 @@ struct Visitor {
     } else if constexpr (kind == Kind::kStatic) {
       return action.template value<Owned<T>>(node, others...);
     } else if constexpr (kind == Kind::kRecord) {
+      detail::require_listed_leaves<T>(walk.op, path, node);
       return visit_fields<T>(path, std::make_index_sequence<ChildTypes<T, Policy>::size>(),
                              NodeOf<T>::children(std::forward<Source>(node)),
                              NodeOf<Others>::children(others)...) &&

@@ -259,6 +259,35 @@ constexpr bool require_correspondence() {
   return correspond;
 }
 
+/// A class with TENDRIL_FIELDS whose listed members leave room for others.
+template <class T>
+concept MayOmitMembers = !Specialised<T> && Listed<T> && Unlisted<T>::may_exist;
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void fail_on_unlisted_leaf(std::string_view op,
+                                                                         const Path& path,
+                                                                         std::string_view name) {
+  fail({op, ": the ", name, " at ", place(to_string(path)),
+        " holds a tensor in a member that TENDRIL_FIELDS does not list, so it would be left out; "
+        "list that member, in a Static if it is a constant"});
+}
+
+/// Throws if a walk of this record would pass over a leaf. A class that cannot be copied cannot be
+/// asked, and is checked when it is rebuilt or saved.
+template <class T>
+[[gnu::always_inline]] inline void require_listed_leaves([[maybe_unused]] std::string_view op,
+                                                         [[maybe_unused]] const Path& path,
+                                                         [[maybe_unused]] const T& node) {
+  if constexpr (MayOmitMembers<T>) {
+    if (Unlisted<T>::exist(node)) [[unlikely]] {
+      if constexpr (detail::all_copyable(Reachable<T, UpToHandles>())) {
+        if (Unlisted<T>::hold_leaves(node)) {
+          fail_on_unlisted_leaf(op, path, name_of<T>);
+        }
+      }
+    }
+  }
+}
+
 template <class T>
 concept RebuiltInBraces = requires { requires NodeOf<T>::is_aggregate; };
 
