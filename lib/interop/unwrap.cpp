@@ -1,10 +1,13 @@
 // From tensors to raw arrays. Nothing here is an op, so a transform that is running sees none of
 // it.
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
+#include <vector>
 
 #include <tendril/detail/raw_trees.hpp>
 
@@ -80,10 +83,26 @@ void require_exact(std::string_view op, std::string_view path, const Tensor& int
   }
 }
 
+/// Whether a floating dtype holds every value of another.
+bool holds_floating(DType dtype, DType other) { return result_type(dtype, other) == dtype; }
+
+void require_no_overflow(std::string_view op, std::string_view path, const Tensor& before,
+                         const Tensor& after) {
+  const std::vector<double> wide = before.to_vector<double>();
+  const std::vector<double> narrow = after.to_vector<double>();
+  for (std::size_t i = 0; i < wide.size(); ++i) {
+    if (std::isinf(narrow[i]) && !std::isinf(wide[i])) {
+      fail<ValueError>(subject(op, path), ": the ", before.dtype(), " value ", wide[i],
+                       " would be infinite in a raw array of ", after.dtype(),
+                       "; name a wider type, as in eager_function<R>, or convert with astype");
+    }
+  }
+}
+
 }  // namespace
 
 Tensor exactly_converted(std::string_view op, std::string_view path, const Tensor& tensor,
-                         std::optional<DType> dtype) {
+                         std::optional<DType> dtype, std::optional<DType> given) {
   Tensor host = transfer(concrete(op, tensor), tendril::cpu);
   if (!dtype || *dtype == host.dtype()) {
     return host;
@@ -94,6 +113,15 @@ Tensor exactly_converted(std::string_view op, std::string_view path, const Tenso
     fail<DTypeError>(subject(op, path), ": a tensor of ", host.dtype(),
                      " cannot become a raw array of ", *dtype,
                      "; name a floating type, as in eager_function<R>, or convert with astype");
+  } else if (!holds_floating(*dtype, host.dtype())) {
+    if (given && is_floating(*given) && !holds_floating(*dtype, *given)) {
+      fail<DTypeError>(subject(op, path), ": the arguments have the precision of ", *given,
+                       ", which a raw array of ", *dtype,
+                       " would lose; name a wider type, as in eager_function<R>");
+    }
+    Tensor rounded = dense_copy(op, host, *dtype);
+    require_no_overflow(op, path, host, rounded);
+    return rounded;
   }
   return dense_copy(op, host, *dtype);
 }
@@ -115,13 +143,21 @@ void write_elements(const Tensor& tensor, void* to, const Shape& strides) {
   cpu::copy(view_of(destination), view_of(host));
 }
 
-RawView export_view(std::string_view op, const Tensor& tensor) {
+Tensor exportable(std::string_view op, Tensor tensor, Consumer consumer) {
   const Tensor& array = concrete(op, tensor);
   if (array.device() != tendril::cpu) {
     fail<DeviceError>(op, ": the tensor is on ", array.device(), "; move it with to(cpu) first");
   }
-  auto kept = std::make_shared<const Tensor>(
-      is_borrowed(array) ? dense_copy(op, array, array.dtype()) : array);
+  const ArrayHeader& header = array_of(array);
+  const bool steps_forward = std::ranges::all_of(Sizes(header.strides(), header.rank),
+                                                 [](std::int64_t stride) { return stride > 0; });
+  const bool is_safe = consumer == Consumer::only_reads ? !is_borrowed(array)
+                                                        : !is_tracer(tensor) && is_reusable(header);
+  return steps_forward && is_safe ? array : dense_copy(op, array, array.dtype());
+}
+
+RawView export_view(const Tensor& array) {
+  auto kept = std::make_shared<const Tensor>(array);
   const ArrayHeader& header = array_of(*kept);
   return {header.data(), sizes_of(header), Sizes(header.strides(), header.rank), std::move(kept)};
 }

@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -111,16 +112,24 @@ TEST_CASE("a null managed tensor is an error") {
   check_throws<td::ValueError>([] { return td::from_dlpack(td::DLPackPtr()); }, {"null"});
 }
 
-TEST_CASE("an export keeps its strides, and its memory is neither freed nor reused") {
-  Tensor matrix = td::tensor({{1., 2.}, {3., 4.}});
-  const td::DLPackPtr whole = td::to_dlpack(matrix);
-  const td::DLPackPtr flipped = td::to_dlpack(matrix[td::slice(td::none, td::none, -1)]);
-  CHECK(whole->dl_tensor.data == td::backend::data(matrix));
-  CHECK(flipped->dl_tensor.strides[0] == -2);
+TEST_CASE("an export is row-major, and a write to it changes no tensor") {
+  const Tensor matrix = td::tensor({{1., 2.}, {3., 4.}});
+  for (const Tensor& view : {matrix, td::flip(matrix, 0), td::broadcast_to(matrix[0], {2, 2})}) {
+    const td::DLPackPtr exported = td::to_dlpack(view);
+    CHECK(td::Shape(std::span(exported->dl_tensor.strides, 2)) == td::Shape{2, 1});
+    CHECK(consume(exported->dl_tensor) == view.to_vector<double>());
+    static_cast<double*>(exported->dl_tensor.data)[0] = 9;
+  }
+  static_cast<double*>(td::to_dlpack(td::reshape(matrix, {4}))->dl_tensor.data)[0] = 9;
+  CHECK(matrix.to_vector<double>() == Doubles{1, 2, 3, 4});
+}
 
-  matrix = std::move(matrix) * 0;
-  CHECK(consume(whole->dl_tensor) == Doubles{1, 2, 3, 4});
-  CHECK(consume(flipped->dl_tensor) == Doubles{3, 4, 1, 2});
+TEST_CASE("an export takes over the memory of an rvalue that nothing shares") {
+  Tensor matrix = td::tensor({{1., 2.}, {3., 4.}});
+  const void* memory = td::backend::data(matrix);
+  const td::DLPackPtr exported = td::to_dlpack(std::move(matrix));
+  CHECK(exported->dl_tensor.data == memory);
+  CHECK(consume(exported->dl_tensor) == Doubles{1, 2, 3, 4});
 }
 
 TEST_CASE("dtypes have the codes and bits of the DLPack standard") {
@@ -156,12 +165,21 @@ TEST_CASE("eager_function borrows DLPack tensors and returns exports that own th
   CHECK(td::tree::equal(td::astensor(one), td::tensor(1.0)));
 }
 
+TEST_CASE("DLPack results have the widest floating dtype of the arguments") {
+  Producer producer;
+  float one = 1;
+  const DLTensor narrow{&one, {kDLCPU, 0}, 0, {kDLFloat, 32, 1}, nullptr, nullptr, 0};
+  CHECK(td::eager_function(td::add)(narrow, &producer.managed)->dl_tensor.dtype.bits == 64);
+}
+
 #ifdef DLPACK_MAJOR_VERSION
 TEST_CASE("a versioned export is read-only, and another major version is refused") {
   const Tensor t = td::tensor({1., 2.});
   CHECK(td::tree::equal(td::from_dlpack(td::to_dlpack_versioned(t)), t));
   td::DLPackVersionedPtr exported = td::to_dlpack_versioned(t);
   CHECK(exported->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
+  CHECK(exported->dl_tensor.data == td::backend::data(t));
+  CHECK(td::to_dlpack_versioned(td::flip(t, 0))->dl_tensor.strides[0] == 1);
   exported->version.major = 99;
   check_throws<td::ValueError>([&] { return td::from_dlpack(exported.release()); }, {"99"});
 }

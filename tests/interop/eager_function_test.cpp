@@ -116,13 +116,15 @@ TEST_CASE("restore unwraps exactly when the first input was raw") {
   CHECK(values(kept) == Doubles{5, 6});
 }
 
-TEST_CASE("results take the type of the first floating raw input, or else of the first") {
+TEST_CASE("results take the type of the widest floating raw input, or else of the first") {
   const auto add = td::eager_function(td::add);
   const Grid<std::int16_t> shorts{{2}, {1, 2}};
   const Grid<std::int64_t> longs{{2}, {10, 20}};
   const std::array<float, 2> floats{0.5, 0.25};
 
-  CHECK(add(Floats{1, 2}, Doubles{3, 4}) == Floats{4, 6});
+  CHECK(add(Floats{1, 0}, Doubles{3, 0.1}) == Doubles{4, 0.1});
+  const auto [tensors, restore] = td::astensors_(Floats{1}, Doubles{0.1});
+  CHECK(restore(std::get<0>(tensors) * std::get<1>(tensors)) == Doubles{0.1});
   CHECK(add(shorts, Doubles{0.5, 0.5}) == Doubles{1.5, 2.5});
   CHECK(add(shorts, longs) == Grid<std::int16_t>{{2}, {11, 22}});
   CHECK(add(std::span(floats), 1) == Floats{1.5, 1.25});
@@ -184,6 +186,13 @@ TEST_CASE("floating point never becomes an integer") {
   check_throws<td::DTypeError>([&] { return halve(Grid<int>{{1}, {4}}); },
                                {"eager_function: at 1", "float32", "int32", "astype"});
   check_throws<td::DTypeError>([] { return td::as_raw_tensors<bool>(td::tensor(1.0)); }, {"bool"});
+}
+
+TEST_CASE("a finite number never becomes infinite") {
+  check_throws<td::ValueError>([] { return td::as_raw_tensors<Floats>(td::tensor({1., 1e300})); },
+                               {"1e+300", "float32"});
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  CHECK(td::as_raw_tensors<float>(td::tensor(double{kInfinity})) == kInfinity);
 }
 
 template <class To, class From>

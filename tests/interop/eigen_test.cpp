@@ -57,6 +57,24 @@ TEST_CASE("Eigen matrices, arrays, maps and blocks are borrowed with their eleme
   check_seen(MatrixXd(0, 3), {0, 3}, {});
 }
 
+TEST_CASE("a reshaped view of elements with gaps, and the views of it, have their elements") {
+  const MatrixXd m{{0, 1, 2, 3}, {4, 5, 6, 7}, {8, 9, 10, 11}, {12, 13, 14, 15}};
+  const auto diagonal = m.diagonal();
+  const auto square = diagonal.reshaped(2, 2);
+  check_seen(square, {2, 2}, {0, 10, 5, 15});
+  check_seen(square.transpose(), {2, 2}, {0, 5, 10, 15});
+  check_seen(square.array(), {2, 2}, {0, 10, 5, 15});
+  check_seen(square.col(1), {2}, {10, 15});
+  check_seen(square.row(1), {2}, {5, 15});
+  check_seen(square.diagonal(), {2}, {0, 15});
+  check_seen(diagonal.reshaped(1, 4), {1, 4}, {0, 5, 10, 15});
+  check_seen(diagonal.reshaped(Eigen::fix<1>, 4), {4}, {0, 5, 10, 15});
+  check_seen(m.row(1).reshaped<Eigen::RowMajor>(2, 2), {2, 2}, {4, 5, 6, 7});
+  check_seen(m.row(1).reshaped(2, 2), {2, 2}, {4, 6, 5, 7});
+  check_seen(m.topLeftCorner(2, 2).reshaped(), {4}, {0, 4, 1, 5});
+  CHECK(check_seen(m.leftCols(1).reshaped(2, 2), {2, 2}, {0, 8, 4, 12}) == m.data());
+}
+
 TEST_CASE("other Eigen expressions are evaluated") {
   const MatrixXd m{{1, 2, 3}, {4, 5, 6}};
   check_seen(m + m, {2, 3}, {2, 4, 6, 8, 10, 12});

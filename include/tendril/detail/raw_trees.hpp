@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -78,9 +80,9 @@ class BorrowScope {
 };
 
 /// A tensor's values on the CPU and in `dtype`. Throws if the conversion would lose more than
-/// floating-point precision.
+/// floating-point precision, or precision that the `given` dtype of a call's raw arrays has.
 Tensor exactly_converted(std::string_view op, std::string_view path, const Tensor& tensor,
-                         std::optional<DType> dtype);
+                         std::optional<DType> dtype, std::optional<DType> given);
 
 /// Throws `error` again, with the op and the path in front.
 [[noreturn]] void throw_at(std::string_view op, std::string_view path, const ShapeError& error);
@@ -187,6 +189,37 @@ constexpr std::optional<DType> constant_dtype() {
   }
 }
 
+/// The position of the raw type that results come back as: the first of the widest floating ones,
+/// or else the first. One whose dtype only its value knows is as wide as need be, if it comes
+/// first.
+template <class... T>
+constexpr std::size_t leading_position(List<T...> /*types*/) {
+  std::size_t leading = 0;
+  std::size_t position = 0;
+  std::int64_t widest = 0;
+  for (const std::optional<DType> dtype : {constant_dtype<T>()...}) {
+    const DType taken = dtype.value_or(widest == 0 ? float64 : bool_);
+    if (is_floating(taken) && itemsize(taken) > widest) {
+      widest = itemsize(taken);
+      leading = position;
+    }
+    ++position;
+  }
+  return leading;
+}
+
+template <class Types>
+using LeadingType = tree::detail::TypeAt<detail::leading_position(Types()), Types>;
+
+/// The dtype of results, given that of the arrays so far and of the next: one that holds all the
+/// floating ones, or else the first.
+inline DType leading_dtype(DType so_far, DType next) {
+  if (!is_floating(next)) {
+    return so_far;
+  }
+  return is_floating(so_far) ? result_type(so_far, next) : next;
+}
+
 /// Makes tensors into the type `R` that the caller named.
 template <class R>
 struct NamedTarget {
@@ -196,6 +229,7 @@ struct NamedTarget {
       "include its header from <tendril/interop/>, or give its RawArray a make");
 
   std::optional<DType> dtype = constant_dtype<R>();
+  std::optional<DType> given = {};
 
   static R make(const Tensor& tensor) { return RawArray<R>::make(tensor); }
 };
@@ -203,6 +237,7 @@ struct NamedTarget {
 template <Number R>
 struct NamedTarget<R> {
   std::optional<DType> dtype = dtype_of<R>;
+  std::optional<DType> given = {};
 
   static R make(const Tensor& tensor) {
     if (tensor.ndim() > 0) {
@@ -215,10 +250,11 @@ struct NamedTarget<R> {
 /// Makes tensors into the results of a function that was given an `Input`.
 template <class Input>
 struct FamilyTarget {
-  explicit FamilyTarget(std::optional<DType> given)
-      : dtype(HasConstantDtype<Input> ? constant_dtype<Input>() : given) {}
+  explicit FamilyTarget(std::optional<DType> leading)
+      : dtype(HasConstantDtype<Input> ? constant_dtype<Input>() : leading), given(leading) {}
 
   std::optional<DType> dtype;
+  std::optional<DType> given;
 
   static auto make(const Tensor& tensor) {
     if constexpr (requires { RawArray<Input>::make_result(tensor); }) {
@@ -245,7 +281,7 @@ auto unwrap_tree(std::string_view op, const Target& target, T&& source) {
     const auto change = [&]<class Leaf>([[maybe_unused]] const std::string& path, Leaf&& leaf) ->
         typename Change::template Result<Leaf> {
           if constexpr (std::is_same_v<std::remove_cvref_t<Leaf>, Tensor>) {
-            const Tensor converted = exactly_converted(op, path, leaf, target.dtype);
+            const Tensor converted = exactly_converted(op, path, leaf, target.dtype, target.given);
             try {
               return Target::make(converted);
             } catch (const ShapeError& error) {

@@ -36,8 +36,8 @@ template <class T, class Found = detail::RawTypes<T>>
 }
 
 /// The tree with an `R`, a raw array or a number, in place of each tensor. Throws DTypeError from
-/// floating point to an integer, ValueError for an integer that `R` cannot hold exactly, and
-/// ShapeError for a shape that it cannot have.
+/// floating point to an integer, ValueError for an integer that `R` cannot hold exactly or a
+/// number that would become infinite, and ShapeError for a shape that it cannot have.
 template <class R, class T>
 [[nodiscard]] auto as_raw_tensors(T&& tensors) {
   return detail::unwrap_tree<detail::Opaque::refused>("as_raw_tensors", detail::NamedTarget<R>(),
@@ -50,7 +50,7 @@ namespace detail {
 template <class Input>
 class Restore {
  public:
-  explicit Restore(const Tensor& input) : dtype_(input.dtype()) {}
+  explicit Restore(DType dtype) : dtype_(dtype) {}
 
   template <class T>
   [[nodiscard]] auto operator()(T&& tensors) const {
@@ -80,16 +80,31 @@ class Restore {
 template <class T>
 [[nodiscard]] auto astensor_(T&& array) {
   Tensor tensor = tendril::astensor(std::forward<T>(array));
-  const detail::Restore<std::remove_cvref_t<T>> restore(tensor);
+  const detail::Restore<std::remove_cvref_t<T>> restore(tensor.dtype());
   return std::pair(std::move(tensor), restore);
 }
 
-/// The pair of a tuple with `astensor` of each array, and the restore function of the first.
+/// The pair of a tuple with `astensor` of each array, and the restore function of the first. If
+/// that is a floating raw array and another raw array is wider, it is the restore function of the
+/// widest.
 template <class First, class... Others>
 [[nodiscard]] auto astensors_(First&& first, Others&&... others) {
-  auto [tensor, restore] = tendril::astensor_(std::forward<First>(first));
-  return std::pair(
-      std::tuple{std::move(tensor), tendril::astensor(std::forward<Others>(others))...}, restore);
+  std::tuple tensors{tendril::astensor(std::forward<First>(first)),
+                     tendril::astensor(std::forward<Others>(others))...};
+  using Input = std::remove_cvref_t<First>;
+  DType dtype = std::get<0>(tensors).dtype();
+  if constexpr (Raw<Input> && is_floating(detail::constant_dtype<Input>().value_or(float32))) {
+    std::apply(
+        [&](const Tensor& /*first*/, const auto&... each) {
+          ((dtype = Raw<Others> ? detail::leading_dtype(dtype, each.dtype()) : dtype), ...);
+        },
+        tensors);
+    using Arrays =
+        decltype(detail::select_raw(detail::List<Input, std::remove_cvref_t<Others>...>()));
+    return std::pair(std::move(tensors), detail::Restore<detail::LeadingType<Arrays>>(dtype));
+  } else {
+    return std::pair(std::move(tensors), detail::Restore<Input>(dtype));
+  }
 }
 
 }  // namespace tendril

@@ -13,7 +13,7 @@
 
 #include <tendril/interop/as_tensors.hpp>
 
-// Exchanging tensors in the CPU's memory through DLPack 0.6 or later, without a copy.
+// Exchanging tensors in the CPU's memory through DLPack 0.6 or later.
 
 namespace tendril {
 
@@ -92,18 +92,22 @@ const DLTensor& dlpack_tensor(const Managed* managed) {
 }
 
 template <class Managed>
-std::unique_ptr<Managed, DLPackDeleter> export_dlpack(const Tensor& tensor) {
+std::unique_ptr<Managed, DLPackDeleter> export_dlpack(Tensor tensor) {
   struct Export {
     RawView view;
     Managed managed;
   };
+  // Only the versioned form can tell its consumer not to write.
+  constexpr Consumer kConsumer =
+      std::same_as<Managed, DLManagedTensor> ? Consumer::may_write : Consumer::only_reads;
+  const Tensor array = exportable("to_dlpack", std::move(tensor), kConsumer);
   // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the device is set below.
-  auto* const context = new Export{export_view("to_dlpack", tensor), {}};
+  auto* const context = new Export{export_view(array), {}};
   DLTensor& exported = context->managed.dl_tensor;
-  exported.data = tensor.size() == 0 ? nullptr : const_cast<void*>(context->view.data);
+  exported.data = array.size() == 0 ? nullptr : const_cast<void*>(context->view.data);
   exported.device = {kDLCPU, 0};
-  exported.ndim = tensor.ndim();
-  exported.dtype = dlpack_type(tensor.dtype());
+  exported.ndim = array.ndim();
+  exported.dtype = dlpack_type(array.dtype());
   exported.shape = context->view.shape.data();
   exported.strides = context->view.strides.data();
 #ifdef DLPACK_MAJOR_VERSION
@@ -133,16 +137,18 @@ concept DLPackPointer = is_dlpack_pointer<T>;
 
 }  // namespace detail
 
-/// A managed tensor that shares the memory of `tensor`, with its strides. The consumer must not
-/// write to it. Throws DeviceError unless the tensor is on the CPU.
-[[nodiscard]] inline DLPackPtr to_dlpack(const Tensor& tensor) {
-  return detail::export_dlpack<DLManagedTensor>(tensor);
+/// A managed tensor with the values of `tensor`, row-major and in memory that the consumer may
+/// write to. That is a copy, unless the tensor is an rvalue whose memory nothing else shares.
+/// Throws DeviceError unless the tensor is on the CPU.
+[[nodiscard]] inline DLPackPtr to_dlpack(Tensor tensor) {
+  return detail::export_dlpack<DLManagedTensor>(std::move(tensor));
 }
 
 #ifdef DLPACK_MAJOR_VERSION
 using DLPackVersionedPtr = std::unique_ptr<DLManagedTensorVersioned, DLPackDeleter>;
 
-/// As `to_dlpack`, in the form of DLPack 1, which marks the memory as read-only.
+/// As `to_dlpack`, in the form of DLPack 1, which marks the memory as read-only. It therefore
+/// shares the memory of any tensor whose strides are all positive.
 [[nodiscard]] inline DLPackVersionedPtr to_dlpack_versioned(const Tensor& tensor) {
   return detail::export_dlpack<DLManagedTensorVersioned>(tensor);
 }

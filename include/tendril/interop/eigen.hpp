@@ -35,6 +35,73 @@ template <class T>
 concept EigenStrided =
     (T::Flags & Eigen::DirectAccessBit) != 0 && requires(const T& array) { array.data(); };
 
+/// Where the elements of a strided Eigen expression lie.
+template <class Scalar>
+struct EigenLayout {
+  const Scalar* data;
+  Eigen::Index row_stride;
+  Eigen::Index column_stride;
+
+  EigenLayout from(Eigen::Index row, Eigen::Index column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride};
+  }
+};
+
+template <class T>
+using EigenNested = std::remove_cvref_t<decltype(std::declval<const T&>().nestedExpression())>;
+
+template <class T>
+inline constexpr bool is_eigen_reshaped = false;
+
+#if EIGEN_VERSION_AT_LEAST(3, 4, 0)
+template <class Nested, int kRows, int kColumns, int kOrder>
+inline constexpr bool is_eigen_reshaped<Eigen::Reshaped<Nested, kRows, kColumns, kOrder>> = true;
+#endif
+
+template <class T>
+constexpr bool views_eigen_reshaped() {
+  if constexpr (is_eigen_reshaped<T>) {
+    return true;
+  } else if constexpr (requires { typename EigenNested<T>; }) {
+    return views_eigen_reshaped<EigenNested<T>>();
+  } else {
+    return false;
+  }
+}
+
+/// Eigen 3.4 reports the strides of a reshaped view as if the elements that it views had no gaps,
+/// and the views of that view inherit the fault. So theirs are worked out from what they view.
+template <class T>
+EigenLayout<typename T::Scalar> eigen_layout(const T& array) {
+  if constexpr (!views_eigen_reshaped<T>()) {
+    return {array.data(), array.rowStride(), array.colStride()};
+  } else {
+    using Nested = EigenNested<T>;
+    const auto nested = detail::eigen_layout<Nested>(array.nestedExpression());
+    if constexpr (is_eigen_reshaped<T>) {
+      // It is strided only if it takes the elements in the order of their memory.
+      if constexpr (Nested::IsRowMajor) {
+        return {nested.data, nested.column_stride * array.cols(), nested.column_stride};
+      } else {
+        return {nested.data, nested.row_stride, nested.row_stride * array.rows()};
+      }
+    } else if constexpr (requires { array.startRow(); }) {
+      return nested.from(array.startRow(), array.startCol());
+    } else if constexpr (requires { array.index(); }) {
+      const Eigen::Index diagonal = array.index();
+      return {(diagonal < 0 ? nested.from(-diagonal, 0) : nested.from(0, diagonal)).data,
+              nested.row_stride + nested.column_stride, 0};
+    } else if constexpr (std::same_as<T, Eigen::Transpose<Nested>> ||
+                         std::same_as<T, Eigen::Transpose<const Nested>>) {
+      return {nested.data, nested.column_stride, nested.row_stride};
+    } else if constexpr (requires { array.rowIndices(); }) {
+      return {array.data(), array.rowStride(), array.colStride()};
+    } else {
+      return nested;  // It makes a matrix an array, or the reverse.
+    }
+  }
+}
+
 template <class T>
 constexpr DType eigen_dtype() {
   if constexpr (Number<T>) {
@@ -96,12 +163,17 @@ struct RawArray<T> {
       RawView result = RawArray<Plain>::view(*evaluated);
       result.owner = std::move(evaluated);
       return result;
-    } else if constexpr (Derived::IsVectorAtCompileTime) {
-      return {.data = array.data(), .shape = {array.size()}, .strides = {array.innerStride()}};
     } else {
-      return {.data = array.data(),
-              .shape = {array.rows(), array.cols()},
-              .strides = {array.rowStride(), array.colStride()}};
+      const auto [data, row_stride, column_stride] = detail::eigen_layout(array);
+      if constexpr (Derived::IsVectorAtCompileTime) {
+        return {.data = data,
+                .shape = {array.size()},
+                .strides = {is_row ? column_stride : row_stride}};
+      } else {
+        return {.data = data,
+                .shape = {array.rows(), array.cols()},
+                .strides = {row_stride, column_stride}};
+      }
     }
   }
 

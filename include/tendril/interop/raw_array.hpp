@@ -51,8 +51,15 @@ void write_elements(const Tensor& tensor, void* to, const Shape& strides);
 /// The ShapeError of a `make`, for a `target` such as "a std::vector, which has one axis".
 [[noreturn]] void throw_shape_does_not_fit(const Tensor& tensor, std::string_view target);
 
-/// A view of a tensor, with strides and an owner, that stays valid whatever becomes of the tensor.
-RawView export_view(std::string_view op, const Tensor& tensor);
+enum class Consumer { only_reads, may_write };
+
+/// The tensor, or a copy of it, in memory that may be handed to another library: it is not
+/// borrowed, its strides are positive, and no other tensor would see a write that the consumer may
+/// make.
+Tensor exportable(std::string_view op, Tensor tensor, Consumer consumer);
+
+/// A view of such a tensor, with strides and an owner.
+RawView export_view(const Tensor& array);
 
 }  // namespace detail
 

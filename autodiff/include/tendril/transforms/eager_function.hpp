@@ -15,16 +15,6 @@ namespace detail {
 
 inline constexpr std::string_view kEagerFunction = "eager_function";
 
-template <class T>
-constexpr bool may_be_floating() {
-  return is_floating(constant_dtype<T>().value_or(float32));
-}
-
-/// The first of the raw types that may be floating, or else the first.
-template <class... T>
-auto leading_type(List<T...> all) -> tree::detail::TypeAt<
-    0, decltype(((std::conditional_t<may_be_floating<T>(), List<T>, List<>>() | ...) | all))>*;
-
 /// `std::invoke`, with fewer levels in a compiler's message.
 template <class F, class... Arguments>
 decltype(auto) invoke(F& function, Arguments&&... arguments) {
@@ -56,16 +46,14 @@ class RawInputs {
     }
   }
 
-  /// The first floating dtype, or else the first.
+  /// The dtype that holds all the floating arrays, or else that of the first array.
   std::optional<DType> leading_dtype() const { return dtype_; }
 
   void end_borrows() { scope_.end(); }
 
  private:
   Tensor noted(Tensor tensor) {
-    if (!dtype_ || (!is_floating(*dtype_) && is_floating(tensor.dtype()))) {
-      dtype_ = tensor.dtype();
-    }
+    dtype_ = dtype_ ? detail::leading_dtype(*dtype_, tensor.dtype()) : tensor.dtype();
     return tensor;
   }
 
@@ -96,7 +84,7 @@ auto call_on_tensors(RawInputs& inputs, F& function, Arguments&&... arguments) {
   if constexpr (!HoldsTensor<Result> || (std::is_void_v<R> && kHasTensor)) {
     return call();
   } else if constexpr (std::is_void_v<R>) {
-    using Input = std::remove_pointer_t<decltype(detail::leading_type(Found()))>;
+    using Input = LeadingType<Found>;
     return unwrap_tree<Opaque::carried>(kEagerFunction, FamilyTarget<Input>(inputs.leading_dtype()),
                                         call());
   } else {
@@ -165,7 +153,7 @@ class EagerFunction {
 
 /// The function that calls `function` with tensors in place of the raw arrays in its arguments,
 /// which it borrows and never writes to. If the arguments hold raw arrays and no Tensor, the
-/// result's tensors come back in the family and element type of the first floating raw array, or
+/// result's tensors come back in the family and element type of the widest floating raw array, or
 /// else of the first. Given `R`, they always come back as that type. Converting them throws as
 /// `as_raw_tensors` does.
 template <class R = void, class F>
