@@ -1,7 +1,7 @@
 """Has NumPy, ml_dtypes and safetensors write the files in tests/io/fixtures.
 
 It needs the packages in tests/io/exchange/requirements.txt. It leaves alone the fixtures named
-fields_v*, which a release of Tendril wrote and which must never change.
+fields_v* and release_*, which a release of Tendril wrote and which must never change.
 """
 
 import io

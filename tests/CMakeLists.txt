@@ -113,6 +113,9 @@ add_executable(rewrite_file EXCLUDE_FROM_ALL io/exchange/rewrite.cpp)
 target_include_directories(rewrite_file PRIVATE .)
 target_link_libraries(rewrite_file PRIVATE tendril::tendril)
 
+add_executable(write_release_fixtures EXCLUDE_FROM_ALL io/release/write_release_fixtures.cpp)
+target_link_libraries(write_release_fixtures PRIVATE tendril::tendril)
+
 # fuzz/run.sh builds these. The target puts them into compile_commands.json for clang-tidy.
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(tendril_fuzz_targets OBJECT EXCLUDE_FROM_ALL ${sources})

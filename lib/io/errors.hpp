@@ -16,6 +16,12 @@ namespace tendril::io::detail {
 using tendril::detail::concatenate;
 using tendril::detail::fail;
 
+/// An array that is sound, but has a dtype that no tensor can have.
+class UnsupportedEntry : public FileError {
+ public:
+  using FileError::FileError;
+};
+
 /// Text from a file, made fit for a message: in quotes, abridged, and with odd bytes escaped.
 std::string quote(std::string_view text);
 

@@ -1,5 +1,6 @@
 #include "io/fields.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstring>
@@ -9,7 +10,8 @@
 namespace tendril::io::detail {
 namespace {
 
-constexpr std::string_view kFieldPrefix = "tendril.field.";
+constexpr std::array<std::string_view, 4> kPrefixes = {"tendril.field.", "tendril.empty.",
+                                                       "tendril.alternative.", "tendril.data."};
 constexpr std::string_view kVersionKey = "tendril.version";
 constexpr std::string_view kVersion = "1";
 
@@ -74,30 +76,63 @@ bool parse_number(FieldType type, std::string_view text, void* number) {
   });
 }
 
-void store_field(Metadata& metadata, std::string_view name, std::string text) {
-  metadata[std::string(kVersionKey)] = std::string(kVersion);
-  metadata[std::string(kFieldPrefix).append(name)] = std::move(text);
+bool parse_shape(std::string_view text, Shape& shape) {
+  if (!text.starts_with('[') || !text.ends_with(']')) {
+    return false;
+  }
+  text = text.substr(1, text.size() - 2);
+  Shape sizes;
+  for (std::int64_t size = 0; !text.empty(); sizes.push_back(size)) {
+    const std::size_t end = text.find(", ");
+    if (!parse_number(field_type<std::int64_t>(), text.substr(0, end), &size)) {
+      return false;
+    }
+    text = end == std::string_view::npos ? "" : text.substr(end + 2);
+  }
+  shape = std::move(sizes);
+  return true;
 }
 
-Metadata stored_fields(const Metadata& metadata) {
+void store(Metadata& metadata, Record record, std::string_view name, std::string text) {
+  metadata[std::string(kVersionKey)] = std::string(kVersion);
+  metadata[std::string(kPrefixes[static_cast<std::size_t>(record)]).append(name)] = std::move(text);
+}
+
+Metadata stored(const Metadata& metadata, Record record) {
   const auto version = metadata.find(std::string(kVersionKey));
   if (version != metadata.end() && version->second != kVersion) {
     fail<FileError>("its fields have layout version ", quote(version->second),
                     ", and this release reads version ", kVersion,
                     "; use a later Tendril, or io::load for the tensors alone");
   }
-  Metadata fields;
+  const std::string_view prefix = kPrefixes[static_cast<std::size_t>(record)];
+  Metadata found;
   for (const auto& [key, text] : metadata) {
-    if (key.starts_with(kFieldPrefix)) {
-      fields.emplace(key.substr(kFieldPrefix.size()), text);
+    if (key.starts_with(prefix)) {
+      found.emplace(key.substr(prefix.size()), text);
     }
   }
-  return fields;
+  return found;
 }
 
-bool is_value_of(FieldType type, std::string_view text) {
+bool may_be_from_torch(const Metadata& metadata) {
+  const auto format = metadata.find("format");
+  // The first release wrote no mark, but did write a version beside any fields.
+  return format != metadata.end() && format->second == "pt" && !metadata.contains(kMarkKey) &&
+         !metadata.contains(std::string(kVersionKey));
+}
+
+std::optional<std::string> canonical_text(FieldType type, std::string_view text) {
+  if (type.kind == FieldType::kString) {
+    return std::string(text);
+  }
+  if (type.kind == FieldType::kShape) {
+    Shape shape;
+    return parse_shape(text, shape) ? std::optional(field_text(shape)) : std::nullopt;
+  }
   long double widest = 0;
-  return type.kind == FieldType::kString || parse_number(type, text, &widest);
+  return parse_number(type, text, &widest) ? std::optional(format_number(type, &widest))
+                                           : std::nullopt;
 }
 
 std::string format_item(const Tensor& tensor) {
@@ -109,6 +144,9 @@ std::string format_item(const Tensor& tensor) {
 }
 
 std::string to_string(FieldType type) {
+  if (type.kind == FieldType::kShape) {
+    return "Shape";
+  }
   if (type.kind == FieldType::kBool || type.kind == FieldType::kString) {
     return type.kind == FieldType::kBool ? "bool" : "string";
   }

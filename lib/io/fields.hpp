@@ -3,6 +3,7 @@
 // A tree's numbers and strings in a file's metadata. docs/files.md gives the layout. Every later
 // release must read it, so a change needs a new version, and a new fixture beside the old one.
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,12 +12,27 @@
 
 namespace tendril::io::detail {
 
-void store_field(Metadata& metadata, std::string_view name, std::string text);
+/// The mark of every file that Tendril saves, which says that its layers have Tendril's layout.
+inline constexpr const char* kMarkKey = "tendril.layout";
+inline constexpr const char* kMark = "tendril";
 
-/// The text of each field by its name. Throws FileError for a layout from a later release.
-Metadata stored_fields(const Metadata& metadata);
+/// What the metadata can say about a path.
+enum class Record { kField, kEmpty, kAlternative, kData };
 
-bool is_value_of(FieldType type, std::string_view text);
+inline Record record_of(Inventory::Fact::Kind kind) {
+  return kind == Inventory::Fact::kAlternative ? Record::kAlternative : Record::kData;
+}
+
+void store(Metadata& metadata, Record record, std::string_view name, std::string text);
+
+/// The text of each such record by its path. Throws FileError for a layout from a later release.
+Metadata stored(const Metadata& metadata, Record record);
+
+/// Whether the file says that it is PyTorch's, and Tendril did not save it.
+bool may_be_from_torch(const Metadata& metadata);
+
+/// The text that a field of this type has for that value, or nothing if it is not one.
+std::optional<std::string> canonical_text(FieldType type, std::string_view text);
 
 /// The text that a field would have with the value of a 0-d tensor.
 std::string format_item(const Tensor& tensor);

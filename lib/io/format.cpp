@@ -7,6 +7,17 @@ namespace tendril::io::detail {
 
 using namespace std::string_view_literals;
 
+namespace {
+
+bool starts_json_object(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  text.remove_prefix(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  return first != std::string_view::npos && text[first] == '{';
+}
+
+}  // namespace
+
 Format format_of(const InputFile& file) {
   const std::string start = file.read_up_to(0, 32);
   if (start.empty()) {
@@ -32,8 +43,14 @@ Format format_of(const InputFile& file) {
       (start[2] == '\x95' || !has_short_length)) {
     fail_on_pickle();
   }
+  if (!has_short_length && (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff"))) {
+    fail<FileError>("it is text in UTF-16; the index of a sharded checkpoint must be UTF-8");
+  }
   if (start.starts_with("\x1f\x8b\x08")) {
     fail<FileError>("it is compressed with gzip; decompress it first");
+  }
+  if (!has_short_length && starts_json_object(start)) {
+    return Format::kShardIndex;
   }
   if (has_short_length || has_object) {
     return Format::kSafetensors;

@@ -4,7 +4,7 @@
 
 namespace tendril::io::detail {
 
-enum class Format { kNpy, kNpz, kSafetensors };
+enum class Format { kNpy, kNpz, kSafetensors, kShardIndex };
 
 /// Goes by a file's first bytes. Throws FileError for any other, and says what it seems to be.
 Format format_of(const InputFile& file);

@@ -24,8 +24,8 @@ constexpr std::array<std::string_view, tendril::detail::kDTypeCount> kTypeCodes 
                                : is("SU") ? ": there are no tensors of strings"
                                : is("Mm") ? ": there are no tensors of dates or times"
                                           : "";
-  fail<FileError>("its dtype ", quote(description), " is not supported", why,
-                  "; convert it to bools, integers or floats of up to 64 bits");
+  fail<UnsupportedEntry>("its dtype ", quote(description), " is not supported", why,
+                         "; convert it to bools, integers or floats of up to 64 bits");
 }
 
 void parse_dtype(std::string_view description, StoredArray& array) {
@@ -122,7 +122,7 @@ class DictionaryParser {
 
   std::string_view dtype_description() {
     if (is_next("[") || is_next("(")) {
-      fail<FileError>(
+      fail<UnsupportedEntry>(
           "it has a structured dtype, which is not supported; save each field as its own array");
     }
     return string();

@@ -3,6 +3,7 @@
 
 #include "io/archive.hpp"
 #include "io/errors.hpp"
+#include "io/fields.hpp"
 #include "io/format.hpp"
 #include "io/json_header.hpp"
 #include "io/npy_header.hpp"
@@ -111,6 +112,10 @@ class NpzArchive final : public Archive {
       }
       unclaimed -= member.comp_size;
       add(member, seen);
+    }
+    const char* comment = zip_get_archive_comment(zip_.get(), nullptr, ZIP_FL_ENC_RAW);
+    if (comment != nullptr && comment == kMarkComment) {
+      metadata_[kMarkKey] = kMark;
     }
   }
 

@@ -1,5 +1,6 @@
 #include <deque>
 #include <exception>
+#include <new>
 #include <optional>
 
 #include "io/archive.hpp"
@@ -11,6 +12,69 @@
 namespace tendril::io::detail {
 namespace {
 
+zip_int64_t report_size(void* data, std::uint64_t size) {
+  auto* status = static_cast<zip_stat_t*>(data);
+  zip_stat_init(status);
+  status->size = size;
+  status->valid |= ZIP_STAT_SIZE;
+  return sizeof(zip_stat_t);
+}
+
+/// Calls `Source::run`. No exception may pass through libzip, so one is kept for the caller.
+template <class Source>
+zip_int64_t call_source(void* state, void* data, zip_uint64_t length,
+                        zip_source_cmd_t command) noexcept {
+  auto& source = *static_cast<Source*>(state);
+  if (command == ZIP_SOURCE_ERROR) {
+    zip_error_t error;
+    zip_error_init_with_code(&error, ZIP_ER_INTERNAL);
+    return zip_error_to_data(&error, data, length);
+  }
+  try {
+    return source.run(command, data, length);
+  } catch (...) {
+    source.failure() = std::current_exception();
+    return -1;
+  }
+}
+
+/// Has libzip write the archive into a Replacement. Given a path, libzip would make a temporary
+/// file of its own, which a crash would leave behind.
+class ArchiveSink {
+ public:
+  ArchiveSink(Replacement& file, std::exception_ptr& failure) : file_(file), failure_(failure) {}
+
+  std::exception_ptr& failure() { return failure_; }
+
+  zip_int64_t run(zip_source_cmd_t command, void* data, zip_uint64_t length) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS:
+        return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_STAT:
+        return report_size(data, 0);
+      case ZIP_SOURCE_WRITE:
+        file_.write_at(position_, {static_cast<const char*>(data), length});
+        position_ += length;
+        return static_cast<zip_int64_t>(length);
+      case ZIP_SOURCE_SEEK_WRITE: {
+        const zip_int64_t position =
+            zip_source_seek_compute_offset(position_, file_.size(), data, length, nullptr);
+        position_ = static_cast<std::uint64_t>(position);
+        return position < 0 ? -1 : 0;
+      }
+      case ZIP_SOURCE_TELL_WRITE:
+        return static_cast<zip_int64_t>(position_);
+      default:
+        return 0;  // There is nothing to read, and the Replacement commits or rolls back.
+    }
+  }
+
+ private:
+  Replacement& file_;
+  std::exception_ptr& failure_;
+  std::uint64_t position_ = 0;
+};
+
 /// Gives libzip one array as a .npy file. It holds a dense copy on the host, where one is needed,
 /// only while that member is being written.
 class MemberSource {
@@ -21,30 +85,14 @@ class MemberSource {
         size_(header_.size() + byte_count({array_.dtype(), array_.shape()})),
         failure_(failure) {}
 
-  /// No exception may pass through libzip, so one is kept for the caller.
-  static zip_int64_t callback(void* source, void* data, zip_uint64_t length,
-                              zip_source_cmd_t command) noexcept {
-    auto& self = *static_cast<MemberSource*>(source);
-    try {
-      return self.run(command, data, length);
-    } catch (...) {
-      self.failure_ = std::current_exception();
-      return -1;
-    }
-  }
+  std::exception_ptr& failure() { return failure_; }
 
- private:
   zip_int64_t run(zip_source_cmd_t command, void* data, zip_uint64_t length) {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS:
         return ZIP_SOURCE_SUPPORTS_READABLE;
-      case ZIP_SOURCE_STAT: {
-        auto* status = static_cast<zip_stat_t*>(data);
-        zip_stat_init(status);
-        status->size = size_;
-        status->valid |= ZIP_STAT_SIZE;
-        return sizeof(zip_stat_t);
-      }
+      case ZIP_SOURCE_STAT:
+        return report_size(data, size_);
       case ZIP_SOURCE_OPEN:
         unread_header_ = header_;
         unread_elements_ = elements_.emplace(array_).get();
@@ -59,16 +107,12 @@ class MemberSource {
       case ZIP_SOURCE_FREE:
         elements_.reset();
         return 0;
-      case ZIP_SOURCE_ERROR: {
-        zip_error_t error;
-        zip_error_init_with_code(&error, ZIP_ER_INTERNAL);
-        return zip_error_to_data(&error, data, length);
-      }
       default:
         return -1;
     }
   }
 
+ private:
   Tensor array_;
   std::string header_;
   std::uint64_t size_;
@@ -95,12 +139,27 @@ Tensor bytes_as_array(std::string_view text) {
   });
 }
 
+Zip create_zip(ArchiveSink& sink) {
+  zip_source_t* source = zip_source_function_create(call_source<ArchiveSink>, &sink, nullptr);
+  Zip zip(source == nullptr ? nullptr
+                            : zip_open_from_source(source, ZIP_CREATE | ZIP_TRUNCATE, nullptr));
+  if (zip == nullptr) {
+    zip_source_free(source);
+  }
+  // Nothing is written yet, so only an allocation can have failed.
+  if (zip == nullptr ||
+      zip_set_archive_comment(zip.get(), kMarkComment.data(), kMarkComment.size()) != 0) {
+    throw std::bad_alloc();
+  }
+  return zip;
+}
+
 void add_member(zip_t* zip, const std::string& name, MemberSource& content, bool compress) {
   // NumPy's choices. The date, 1 January 1980, is fixed so that equal trees give equal files.
   constexpr zip_uint32_t kDeflateLevel = 6;
   constexpr zip_uint16_t kDate = 1 << 5 | 1;
 
-  zip_source_t* source = zip_source_function(zip, MemberSource::callback, &content);
+  zip_source_t* source = zip_source_function(zip, call_source<MemberSource>, &content);
   const std::string member = name + std::string(kMemberSuffix);
   const zip_int64_t index =
       source == nullptr ? -1 : zip_file_add(zip, member.c_str(), source, ZIP_FL_ENC_UTF_8);
@@ -127,18 +186,16 @@ void write_npz(Replacement& file, std::vector<NamedArray> arrays, const Metadata
   }
   if (arrays.empty()) {
     // libzip writes no file without members. This is the end of a directory that lists none.
-    file.append("PK\5\6" + std::string(18, '\0'));
+    file.append(concatenate("PK\5\6", std::string(16, '\0'), static_cast<char>(kMarkComment.size()),
+                            '\0', kMarkComment));
     return;
   }
 
   // Declared before the archive, which calls the sources until it is released.
   std::exception_ptr failure;
   std::deque<MemberSource> sources;
-  int code = 0;
-  Zip zip(zip_open(file.temporary_path().c_str(), ZIP_CREATE | ZIP_TRUNCATE, &code));
-  if (zip == nullptr) {
-    fail<FileError>("cannot write it: ", describe_zip_error(code));
-  }
+  ArchiveSink sink(file, failure);
+  Zip zip = create_zip(sink);
   for (NamedArray& named : arrays) {
     add_member(zip.get(), named.name, sources.emplace_back(std::move(named.array), failure),
                compress);

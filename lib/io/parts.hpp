@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -12,6 +14,24 @@ namespace tendril::io::detail {
 void require_distinct_names(std::string_view op, const FilePath& path,
                             const std::vector<Part>& parts);
 
+/// For each part, the position of the first that is a handle to the same tensor, or its own.
+std::vector<std::size_t> first_places(const std::vector<Part>& parts);
+
 inline bool is_field(const Part& part) { return part.field.kind != FieldType::kNone; }
+inline bool is_handle(const Part& part) { return part.handle.set != nullptr; }
+
+/// A handle or a `Static` that has no tensor. It is not saved, and a file need not have it.
+inline bool is_vacant(const Part& part) {
+  return !is_field(part) && !part.tensor.defined() && (is_handle(part) || part.treatment.is_static);
+}
+
+inline bool is_layer_parameter(const Part& part) {
+  return part.treatment.role == Role::kParameter || part.treatment.role == Role::kWeight;
+}
+
+/// A path with one more step.
+inline std::string joined(const std::string& path, std::string_view step) {
+  return path + (path.empty() ? "" : ".") + std::string(step);
+}
 
 }  // namespace tendril::io::detail

@@ -7,6 +7,7 @@
 
 #include "io/archive.hpp"
 #include "io/errors.hpp"
+#include "io/fields.hpp"
 #include "io/json_header.hpp"
 
 namespace tendril::io::detail {
@@ -73,9 +74,10 @@ class SafetensorsArchive final : public Archive {
     if (std::optional<StoredArray> array = stored_array(header_.entries[entry])) {
       return *std::move(array);
     }
-    fail<FileError>("its dtype ", quote(header_.entries[entry].dtype),
-                    " is not supported; convert it to bools, integers or real floats of 16 to 64 "
-                    "bits");
+    fail<UnsupportedEntry>(
+        "its dtype ", quote(header_.entries[entry].dtype),
+        " is not supported; convert it to bools, integers or real floats of 16 to 64 "
+        "bits");
   }
 
   Tensor read(std::size_t entry) override {
@@ -119,6 +121,7 @@ void write_safetensors(Replacement& file, std::vector<NamedArray> arrays,
     return std::pair(-itemsize(named.array.dtype()), std::string_view(named.name));
   });
   JsonHeader header{.entries = {}, .metadata = metadata};
+  header.metadata[kMarkKey] = kMark;
   std::uint64_t position = 0;
   for (const auto& [name, array] : arrays) {
     if (name == kMetadataKey) {

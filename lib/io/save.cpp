@@ -21,7 +21,7 @@ void require_utf8(const FilePath& path, const std::string& name, const std::stri
 
 }  // namespace
 
-void save_parts(const FilePath& path, std::vector<Part> parts, const SaveOptions& options) {
+void save_parts(const FilePath& path, const Inventory& inventory, const SaveOptions& options) {
   const bool is_npz = path.string().ends_with(".npz");
   if (!is_npz && !path.string().ends_with(".safetensors")) {
     fail<ValueError>(about(kOp, path),
@@ -31,21 +31,36 @@ void save_parts(const FilePath& path, std::vector<Part> parts, const SaveOptions
   if (!is_npz && options.compress) {
     fail<ValueError>(about(kOp, path), "a .safetensors file cannot be compressed; save a .npz");
   }
-  require_distinct_names(kOp, path, parts);
+  require_distinct_names(kOp, path, inventory.parts);
 
   Metadata metadata = options.metadata;
   for (const auto& [key, text] : metadata) {
     require_utf8(path, key, text);
   }
+  const auto record = [&](Record kind, const std::string& name, const std::string& text) {
+    require_utf8(path, name, text);
+    store(metadata, kind, name, text);
+  };
+  for (const Inventory::Container& container : inventory.containers) {
+    if (container.bounds.size() == 1) {
+      record(Record::kEmpty, container.name, "");
+    }
+  }
+  for (const Inventory::Fact& fact : inventory.facts) {
+    record(record_of(fact.kind), fact.name, fact.text);
+  }
+
   std::vector<NamedArray> arrays;
   const std::string prefix = about(kOp, path);
-  for (Part& part : parts) {
-    require_utf8(path, part.name, part.text);
+  const std::vector<std::size_t> first = first_places(inventory.parts);
+  for (std::size_t i = 0; i < inventory.parts.size(); ++i) {
+    const Part& part = inventory.parts[i];
     if (is_field(part)) {
-      store_field(metadata, part.name, std::move(part.text));
-    } else {
+      record(Record::kField, part.name, part.text);
+    } else if (first[i] == i && !is_vacant(part)) {
+      require_utf8(path, part.name, "");
       const Tensor& array = tendril::detail::concrete(prefix + quote(part.name), part.tensor);
-      arrays.push_back({std::move(part.name), array});
+      arrays.push_back({part.name, array});
     }
   }
 

@@ -1,3 +1,10 @@
+#include <algorithm>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <absl/strings/str_join.h>
+
 #include <tendril/nn/conv.hpp>
 
 #include "parameters.hpp"
@@ -37,3 +44,17 @@ Tensor Conv::operator()(const Tensor& x) const {
 }
 
 }  // namespace tendril::nn
+
+std::string tendril::io::detail::AsField<tendril::Padding>::value(const Padding& padding) {
+  if (padding.is_same()) {
+    return "same";
+  }
+  std::vector<std::string> axes;
+  for (const Shape& ends : padding.by_axis()) {
+    axes.push_back(tendril::to_string(ends.size() == 1 ? Shape{ends[0], ends[0]} : ends));
+  }
+  if (std::ranges::adjacent_find(axes, std::not_equal_to()) == axes.end()) {
+    return axes.empty() ? "[0, 0]" : axes.front();
+  }
+  return absl::StrJoin(axes, ", ");
+}

@@ -221,8 +221,7 @@ TEST_CASE("a .safetensors file that is unsupported or inconsistent is an error")
   };
   const std::string a = entry("a", "F32", "1", "0,4");
   check_refused("a.safetensors",
-                {{content_of(fixture("with_complex.safetensors")), R"("z": its dtype "C64")"},
-                 {file(entry("a", "F8_E4M3", "1", "0,1"), 1), "F8_E4M3"},
+                {{file(entry("a", "F8_E4M3", "1", "0,1"), 1), R"("a": its dtype "F8_E4M3")"},
                  {little_endian(~0ULL, 8) + "{}", "claims 18446744073709551615"},
                  {file(a, 5), "last 1 bytes"},
                  {file(a + "," + a, 4), "\"a\" twice"},
@@ -257,8 +256,7 @@ TEST_CASE("a .npz file that is unsupported or inconsistent is an error") {
   constexpr std::size_t kSize = 24;
   const std::string huge = little_endian(0xf0000000, 4);
 
-  check_refused("a.npz", {{content_of(fixture("with_complex.npz")), R"("z": its dtype "<c8")"},
-                          {replaced(stored, "\0\0\x80\x3f"s, "\0\0\x80\x40"s), "CRC"},
+  check_refused("a.npz", {{replaced(stored, "\0\0\x80\x3f"s, "\0\0\x80\x40"s), "CRC"},
                           {patched(deflated, kChecksum, "1234"), "CRC"},
                           {replaced(stored, "rate.npy", "step.npy"), "\"step\" twice"},
                           {replaced(stored, "(2,)", "(3,)"), "truncated"},
@@ -269,6 +267,16 @@ TEST_CASE("a .npz file that is unsupported or inconsistent is an error") {
                           {patched(stored, kPackedSize, huge + huge), "claim more"},
                           {patched(stored, kSize, huge), "cannot unpack"},
                           {patched(deflated, kSize, huge), "cannot unpack"}});
+}
+
+TEST_CASE("an entry that is not supported is undefined, and an error where it is needed") {
+  for (const char* name : {"with_complex.npz", "with_complex.safetensors"}) {
+    std::map<std::string, Tensor> tensors = io::load(fixture(name));
+    check_counts(tensors.at("w"), float32, {2});
+    CHECK_FALSE(tensors.at("z").defined());
+    check_throws<FileError>([&] { return io::load_into(fixture(name), tensors); },
+                            {R"("z": its dtype)", "not supported"});
+  }
 }
 
 TEST_CASE("a partial load passes over entries that are not supported") {

@@ -17,6 +17,7 @@
 
 #include "io/checkpoint.hpp"
 #include "io/files.hpp"
+#include "io/replacement.hpp"
 #include "support/catch.hpp"
 
 namespace tendril::testing {
@@ -73,7 +74,7 @@ TEST_CASE("a full disk leaves the old file whole, and no other") {
   }
 }
 
-TEST_CASE("a crash in the middle of a save leaves the old file whole") {
+TEST_CASE("a crash in the middle of a save leaves the old file whole, and nothing for good") {
   const Tensor large = zeros({100000});
   for (const char* name : kNames) {
     const Folder folder;
@@ -89,7 +90,31 @@ TEST_CASE("a crash in the middle of a save leaves the old file whole") {
     ::waitpid(child, &status, 0);
     CHECK(WEXITSTATUS(status) == 9);
     CHECK(content_of(path) == "old");
+    save_one(path, large);
+    CHECK(folder.list() == std::vector<std::string>{name});
   }
+}
+
+TEST_CASE("a named temporary file is removed by the next save, unless its own is still running") {
+  using io::detail::Replacement;
+  const Folder folder;
+  const std::string path = folder / "a.npy";
+  const pid_t child = ::fork();
+  REQUIRE(child >= 0);
+  if (child == 0) {
+    const Replacement abandoned(path, Replacement::Staging::kNamed);
+    ::_exit(0);
+  }
+  ::waitpid(child, nullptr, 0);
+  REQUIRE(folder.list().size() == 1);
+
+  Replacement running(path, Replacement::Staging::kNamed);
+  running.append("last");
+  save_one(path, arange(3));
+  CHECK(folder.list().size() == 2);
+  running.commit();
+  CHECK(content_of(path) == "last");
+  CHECK(folder.list() == std::vector{"a.npy"s});
 }
 
 TEST_CASE("mapped tensors outlive saves over their file, and are never written to") {

@@ -43,7 +43,7 @@ Net net_of(int value) { return {{layer_of(value), layer_of(value + 1)}, tensor(v
 /// Cannot be copied or rebuilt, and has a member that is not listed.
 class Optimizer {
  public:
-  explicit Optimizer(int value) : step(value), id(value) {
+  explicit Optimizer(int value) : step(value) {
     moments[0] = tensor(value);
     moments[1] = tensor(-value);
   }
@@ -51,8 +51,8 @@ class Optimizer {
 
   Tensor moments[2];
   long step;
-  const int id;
-  std::string unlisted = "kept";
+  const int id = 1;
+  long unlisted = 0;
   TENDRIL_FIELDS(moments, step, id)
 };
 
@@ -113,7 +113,7 @@ TEST_CASE("several trees are loaded through std::tie") {
 
   Net net = net_of(0);
   Optimizer optimizer(1);
-  optimizer.unlisted = "mine";
+  optimizer.unlisted = 3;
   Tensor key = random::key(0);
   io::load_into(path, std::tie(net, optimizer, key));
   CHECK(tree::equal(net, trained));
@@ -121,7 +121,7 @@ TEST_CASE("several trees are loaded through std::tie") {
   CHECK(optimizer.moments[1].item<int>() == -7);
   CHECK(optimizer.step == 7);
   CHECK(optimizer.id == 1);
-  CHECK(optimizer.unlisted == "mine");
+  CHECK(optimizer.unlisted == 3);
 }
 
 TEST_CASE("every standard container is loaded") {

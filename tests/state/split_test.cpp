@@ -107,23 +107,37 @@ TEST_CASE("update sets some cells and plain tensors in place, or nothing at all"
   Model model;
   const Param held = model.w;
   const Cache* pointee = model.first.get();
-  update(model, {{"again", tensor(6.f)}, {"plain", tensor(7.f)}, {"seen", tensor(8.f)}},
+  update(model, {{"again", tensor({5.f, 6.f})}, {"plain", tensor(7.f)}, {"seen", tensor(8.f)}},
          State{{"first", tensor(9.f)}});
-  expect_values(stack({held.value(), model.plain, model.seen.value(), pointee->value()}), {4},
+  expect_values(stack({held.value()[1], model.plain, model.seen.value(), pointee->value()}), {4},
                 {6, 7, 8, 9});
   expect_values(model.mean.value(), {}, {3});
   check_sharing(model);
 
   const State before = state(model);
   const Tensor zero = tensor(0.f);
-  check_throws<TreeError>([&] { update(model, {{"w", zero}, {"plain", zero}, {"x", zero}}); },
+  const Tensor pair = zeros({2});
+  check_throws<TreeError>([&] { update(model, {{"w", pair}, {"plain", zero}, {"x", zero}}); },
                           {"update", "\"x\""});
-  check_throws<TreeError>([&] { update(model, {{"w", zero}, {"again", zero + 1}}); },
+  check_throws<TreeError>([&] { update(model, {{"w", pair}, {"again", pair + 1}}); },
                           {"\"w\"", "\"again\""});
-  check_throws<ValueError>([&] { update(model, {{"w", zero}, {"mean", Tensor()}}); }, {"mean"});
-  check_throws<TreeError>([&] { update(std::as_const(model), {{"w", zero}, {"plain", zero}}); },
+  check_throws<ValueError>([&] { update(model, {{"w", pair}, {"mean", Tensor()}}); }, {"mean"});
+  check_throws<TreeError>([&] { update(std::as_const(model), {{"w", pair}, {"plain", zero}}); },
                           {"plain", "const"});
   CHECK(tree::equal(state(model), before));
+}
+
+TEST_CASE("update keeps shapes, but for those of caches, and may change the precision") {
+  Model model;
+  check_throws<TreeError>([&] { update(model, {{"plain", tensor(0.f)}, {"w", ones({3})}}); },
+                          {"update", "[2]", "[3]"});
+  check_throws<TreeError>([&] { update(model, {{"plain", ones({1})}}); }, {"plain", "[1]"});
+  check_throws<TreeError>([&] { update(model, {{"mean", tensor(1)}}); }, {"mean", "int32"});
+  CHECK(tree::equal(state(model), state(Model())));
+
+  update(model, {{"first", ones({3})}, {"w", ones({2}, bfloat16)}});
+  CHECK(model.first->value().shape() == Shape{3});
+  CHECK(model.w.value().dtype() == bfloat16);
 }
 
 TEST_CASE("pop leaves the chosen Variables without a value") {

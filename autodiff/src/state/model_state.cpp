@@ -2,10 +2,12 @@
 #include <unordered_map>
 
 #include <tendril/detail/model_state.hpp>
+#include <tendril/state/split.hpp>
 
 #include "../leaves.hpp"
 #include "core/fail.hpp"
 #include "core/tracer.hpp"
+#include "io/parts.hpp"
 #include "overlay.hpp"
 #include "selection.hpp"
 
@@ -107,6 +109,23 @@ Tensors given_leaves(std::string_view op, const Forest& model, States states) {
   return given;
 }
 
+/// Throws unless `value` can stand in for what the leaf holds. Its precision may differ.
+void require_fit(const Forest& model, std::size_t leaf, const Tensor& value) {
+  const Tensor& present = model.leaves[leaf];
+  const Forest::Slot* slot = model.variable_at(leaf);
+  const Kind* kind = slot != nullptr ? &slot->cell->kind() : nullptr;
+  if (!present.defined() || is_vacant(model, leaf) || is_of_kind<kinds::Cache>(kind) ||
+      is_of_kind<kinds::Intermediate>(kind)) {
+    return;
+  }
+  if (value.shape() != present.shape() ||
+      is_floating(value.dtype()) != is_floating(present.dtype())) {
+    fail<TreeError>("update: ", describe(model, leaf), " is ", present.dtype(), " of shape ",
+                    present.shape(), ", but the State has ", value.dtype(), " of shape ",
+                    value.shape(), "; to change a model's shapes, use merge or Variable::set");
+  }
+}
+
 }  // namespace
 
 std::vector<State> partition(std::string_view op, const Forest& model,
@@ -117,7 +136,7 @@ std::vector<State> partition(std::string_view op, const Forest& model,
 std::vector<State> pop_variables(const Forest& model, std::span<const Filter> filters) {
   Partition found = divide("pop", model, filters, Unmatched::skipped, Among::variables);
   for (const CellPointer& cell : found.cells) {
-    write(cell, vacancy());
+    write(cell, popped_vacancy());
   }
   return std::move(found.states);
 }
@@ -125,7 +144,12 @@ std::vector<State> pop_variables(const Forest& model, std::span<const Filter> fi
 // A skeleton's leaves are undefined, but for the vacancies.
 Forest skeleton_of(Forest model) {
   for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {
-    model.leaves[leaf] = is_vacant(model, leaf) ? vacancy() : Tensor();
+    Tensor& content = model.leaves[leaf];
+    if (!is_vacant(model, leaf)) {
+      content = Tensor();
+    } else if (!is_popped(content)) {
+      content = vacancy();
+    }
   }
   for (Forest::Slot& slot : model.variables) {
     slot.cell = make_cell(slot.cell->kind(), vacancy(), slot.cell->traits());
@@ -152,16 +176,51 @@ Tensors merged_leaves(const Forest& skeleton, States states) {
       fail<TreeError>("merge: no State has a tensor for ", describe(skeleton, leaf),
                       "; pass every State that split gave");
     }
-    leaves[leaf] = vacancy();
+    leaves[leaf] = skeleton.leaves[leaf];
   }
   return leaves;
+}
+
+std::vector<std::string> newly_filled(std::string_view op, const Forest& model, States states) {
+  std::vector<std::string> paths;
+  Tensors given;
+  Selection selection(model);
+  for (const Forest::Slot& slot : model.variables) {
+    // Only a Param can be a layer's parameter, and most models have none without a value.
+    if (!is_vacant(model, slot.leaf) || is_popped(model.leaves[slot.leaf]) ||
+        !is_of_kind<kinds::Param>(&slot.cell->kind())) {
+      continue;
+    }
+    if (given.empty()) {
+      given = given_leaves(op, model, states);
+    }
+    if (given[slot.first_leaf].defined()) {
+      paths.push_back(selection.path(slot.leaf));
+    }
+  }
+  return paths;
+}
+
+void require_no_layer_parameter(std::string_view op, const io::detail::Inventory& model,
+                                const std::vector<std::string>& paths) {
+  for (const io::detail::Part& part : model.parts) {
+    if (io::detail::is_layer_parameter(part) && std::ranges::count(paths, part.name) > 0) {
+      fail<TreeError>(op, ": a State has \"", part.name,
+                      "\", but that layer was made without it; make the layer with it, or leave it "
+                      "out of the State");
+    }
+  }
 }
 
 PlannedUpdate::PlannedUpdate(const Forest& model, States states, bool may_assign)
     : model_(model), values_(given_leaves("update", model, states)) {
   Selection selection(model);
   for (std::size_t leaf = 0; leaf < values_.size(); ++leaf) {
-    if (!values_[leaf].defined() || model.variable_at(leaf) != nullptr) {
+    if (!values_[leaf].defined()) {
+      continue;
+    }
+    require_fit(model, leaf, values_[leaf]);
+    if (model.variable_at(leaf) != nullptr) {
       continue;
     }
     if (!may_assign) {

@@ -12,70 +12,65 @@
 #include <vector>
 
 #include <tendril/detail/settable.hpp>
-#include <tendril/io/parts.hpp>
+#include <tendril/io/collect.hpp>
 #include <tendril/tree/map.hpp>
 
 namespace tendril::io::detail {
 
-/// Requires `parts` to be sorted by name. Null if none has this one.
+// These require `parts` to be sorted by name.
+
+/// Null if none has this name.
 const Part* find_part(const std::vector<Part>& parts, std::string_view name);
 
+/// Whether one has this name, or one that goes on from it.
+bool has_part_under(const std::vector<Part>& parts, const std::string& name);
+
+/// Gives the handles among the parts their tensors.
+void set_handles(const std::vector<Part>& parts);
+
 using tendril::detail::HoldsPlainLeaf;
-using tendril::detail::Settable;
-
-/// The leaf policy of restoring. A settable handle stays as it is, and is set through.
-using Restored = tendril::detail::UpToSettable<Saved>;
-
-struct SettableLeaves {
-  template <class T>
-  static constexpr bool is_leaf = Settable<T>;
-};
-
-/// Lets a file fill each settable handle that holds no tensor.
-template <class T>
-void add_empty_handles(std::vector<Part>& parts, const T& tensors) {
-  const auto add = [&]<class Handle>(const std::string& name, const Handle& handle) {
-    if (tree::Node<Handle>::children(handle).size() == 0) {
-      parts.push_back({name, {}, {}, {}, true});
-    }
-  };
-  tree::for_each_with_path<SettableLeaves>(add, tensors);
-}
-
-template <class T>
-void set_handles(const std::vector<Part>& parts, const T& tensors) {
-  const auto set = [&]<class Handle>(const std::string& name, const Handle& handle) {
-    if (const Part* part = find_part(parts, name)) {
-      tree::Node<Handle>::set(handle, part->tensor);
-    }
-  };
-  tree::for_each_with_path<SettableLeaves>(set, tensors);
-}
 
 /// Gives the loaded value of a leaf, or the present one if nothing was loaded for it.
 struct LoadedValue {
+  std::string_view op;
   const std::vector<Part>& parts;
 
   template <class T>
-  T operator()(const std::string& name, const T& present) const {
-    const Part* part = find_part(parts, name);
-    return part == nullptr ? present : convert(*part, present);
+  T operator()([[maybe_unused]] const std::string& name, const T& present) const {
+    if constexpr (RestorableStatic<T>) {
+      return has_part_under(parts, name) ? T(rebuilt(name, present.value())) : present;
+    } else if constexpr (std::is_same_v<T, Tensor> || RestorableField<T>) {
+      const Part* part = find_part(parts, name);
+      return part == nullptr ? present : value_of<T>(*part);
+    } else {
+      return present;
+    }
   }
 
   template <class T>
-  static T convert([[maybe_unused]] const Part& part, const T& present) {
+  T rebuilt(std::string_view name, const T& held) const {
+    tree::detail::WalkOf<InStatic, T> walk(op);
+    const tree::detail::Path root;
+    return tree::detail::Mapper<InStatic, decltype(walk), const LoadedValue, true>{walk, *this}
+        .template map<T>({&root, &name}, held);
+  }
+
+  template <class T>
+  static T value_of(const Part& part) {
     if constexpr (std::is_same_v<T, Tensor>) {
       return part.tensor;
-    } else if constexpr (tree::detail::is_static_wrapper<T>) {
-      return convert(part, present.value());
+    } else if constexpr (SavedAsField<T>) {
+      return T(value_of<FieldOf<T>>(part));
     } else if constexpr (std::is_same_v<T, std::string>) {
       return part.text;
-    } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
-      T number = present;
+    } else if constexpr (std::is_same_v<T, Shape>) {
+      Shape shape;
+      parse_shape(part.text, shape);
+      return shape;
+    } else {
+      T number{};
       parse_number(part.field, part.text, &number);
       return number;
-    } else {
-      return present;  // A handle, or a view of a string, which has nowhere to keep another.
     }
   }
 };
@@ -110,20 +105,12 @@ inline constexpr bool kOpensInPlace<std::pair<T...>> = true;
 template <class... T>
 inline constexpr bool kOpensInPlace<std::tuple<T...>> = true;
 
-/// A tuple of references, as from `std::tie`, which can be written through even if it is const.
-template <class T>
-inline constexpr bool kIsTie = false;
-
-template <class... T>
-inline constexpr bool kIsTie<std::tuple<T...>> =
-    ((std::is_lvalue_reference_v<T> || kIsTie<T>) && ...);
-
 /// Plans every assignment before it makes the first, so an exception leaves the tree as it was.
 /// It leaves settable handles alone.
 template <class Walk>
 class Restorer {
  public:
-  Restorer(std::string_view op, const std::vector<Part>& parts) : walk_(op), loaded_{parts} {}
+  Restorer(std::string_view op, const std::vector<Part>& parts) : walk_(op), loaded_{op, parts} {}
 
   template <class Node>
   void plan(const tree::detail::Path& path, Node& node) {
@@ -137,6 +124,10 @@ class Restorer {
                     "io::load_into, update: a const part of the tree holds a tensor, which "
                     "therefore cannot be replaced. Remove the const, or use io::load or merge");
     } else if constexpr (kKind == Kind::kLeaf || !kOpensInPlace<T>) {
+      // A node is rebuilt even so, since it may share a pointer with one that changes.
+      if (kKind == Kind::kLeaf && !has_part_under(loaded_.parts, to_string(path))) {
+        return;
+      }
       tree::detail::Mapper<Restored, Walk, LoadedValue, true> mapper{walk_, loaded_};
       defer(node, mapper.template map<T>(path, std::as_const(node)));
     } else if constexpr (tree::detail::HasIdentity<T>) {

@@ -99,7 +99,7 @@ class Exchange(unittest.TestCase):
         expected = {f"tendril.field.{name}": text for name, text in FIELDS.items()}
         expected["tendril.version"] = "1"
         with safetensors.safe_open(self.rewrite("checkpoint", "out.safetensors"), "np") as file:
-            self.assertEqual(file.metadata(), expected)
+            self.assertEqual(file.metadata(), expected | {"tendril.layout": "tendril"})
             self.assertEqual(file.keys(), ["w"])
         with np.load(self.rewrite("checkpoint", "out.npz")) as file:
             self.assertEqual(json.loads(file["__tendril_metadata__"].tobytes()), expected)

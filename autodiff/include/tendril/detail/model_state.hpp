@@ -42,6 +42,9 @@ using States = std::initializer_list<const State*>;
 /// The leaves from which a skeleton is rebuilt.
 Tensors merged_leaves(const Forest& skeleton, States states);
 
+/// The paths of the Variables that get a value from the States, have none, and were not popped.
+std::vector<std::string> newly_filled(std::string_view op, const Forest& model, States states);
+
 /// What `update` will write. The constructor makes every check.
 class PlannedUpdate {
  public:

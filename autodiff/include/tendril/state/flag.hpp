@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include <tendril/detail/watch.hpp>
+#include <tendril/io/members.hpp>
 #include <tendril/tree/node.hpp>
 
 namespace tendril {
@@ -43,6 +44,11 @@ struct tree::Node<Flag> {
   static bool equal(const Flag& a, const Flag& b) {
     return static_cast<bool>(a) == static_cast<bool>(b);
   }
+};
+
+template <>
+struct io::detail::AsField<Flag> {
+  static bool value(const Flag& flag) { return flag; }
 };
 
 }  // namespace tendril

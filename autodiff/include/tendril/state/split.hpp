@@ -9,6 +9,7 @@
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -46,6 +47,22 @@ auto state_or_tuple(std::vector<State> states) {
     return std::move(states[0]);
   } else {
     return state_tuple<Count>(std::move(states));
+  }
+}
+
+/// Throws TreeError if one of `paths` is a parameter of a layer.
+void require_no_layer_parameter(std::string_view op, const io::detail::Inventory& model,
+                                const std::vector<std::string>& paths);
+
+/// Throws TreeError if the States give a layer a parameter that it was made without. `forest` is
+/// the model as it was before.
+template <class T>
+void require_same_design(std::string_view op, const T& model, const Forest& forest, States states) {
+  if constexpr (HoldsVariable<T>) {
+    if (const auto paths = newly_filled(op, forest, states); !paths.empty()) {
+      require_no_layer_parameter(
+          op, io::detail::inventory_of<io::detail::Purpose::kLoading>(op, model), paths);
+    }
   }
 }
 
@@ -120,16 +137,22 @@ template <class T, std::convertible_to<Filter>... Filters>
 }
 
 /// A model with fresh cells, shared as those of the one that was split. Of several States that have
-/// a path, the last counts. Throws TreeError for a path that is missing or unknown.
+/// a path, the last counts. Throws TreeError for a path that is missing or unknown, or is a
+/// parameter that a layer was made without.
 template <class T, std::convertible_to<State>... States>
 [[nodiscard]] T merge(const ModelDefinition<T>& definition, const States&... states) {
   const detail::Forest& skeleton = detail::DefinitionAccess::skeleton(definition);
-  return skeleton.rebuild<T>(0, detail::merged_leaves(skeleton, {detail::address_of(states)...}));
+  T model =
+      skeleton.rebuild<T>(0, detail::merged_leaves(skeleton, {detail::address_of(states)...}));
+  detail::require_same_design("merge", model, skeleton, {detail::address_of(states)...});
+  return model;
 }
 
 /// Sets the Variables and plain tensors at the paths of `states` in place, and leaves the others.
 /// Of several States that have a path, the last counts. Throws TreeError, and changes nothing, for
-/// an unknown path or for a plain tensor of a model that is const or a temporary.
+/// an unknown path, a tensor of another shape, floating point in place of integers or the reverse,
+/// a parameter that a layer was made without, or a plain tensor of a model that is const or a
+/// temporary. A Cache or an Intermediate takes any tensor.
 template <class T, std::convertible_to<State>... States>
 void update(T&& model, const State& first, const States&... others) {
   using Model = std::remove_reference_t<T>;
@@ -137,11 +160,12 @@ void update(T&& model, const State& first, const States&... others) {
                               io::detail::kIsTie<std::remove_cv_t<Model>>;
   const detail::Forest forest = detail::model_forest("update", model);
   const detail::PlannedUpdate planned(forest, {&first, detail::address_of(others)...}, kMayAssign);
+  detail::require_same_design("update", model, forest, {&first, detail::address_of(others)...});
   if constexpr (kMayAssign && detail::HoldsPlainLeaf<T>) {
     if (!planned.plain().empty()) {
       std::vector<io::detail::Part> parts;
       for (const auto& [path, value] : planned.plain()) {
-        parts.push_back({path, value, {}, {}});
+        parts.push_back({path, value});
       }
       io::detail::Restorer<tree::detail::WalkOf<io::detail::Restored, T>> restorer("update", parts);
       restorer.plan({}, model);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/init.hpp>
 #include <tendril/ops/convolution.hpp>
 #include <tendril/state/rngs.hpp>
@@ -16,6 +18,12 @@ struct tree::Node<Padding> {
   static bool equal(const Padding& a, const Padding& b) {
     return a.is_same() == b.is_same() && a.by_axis() == b.by_axis();
   }
+};
+
+template <>
+struct io::detail::AsField<Padding> {
+  /// The same text for all spellings of one padding.
+  static std::string value(const Padding& padding);
 };
 
 namespace nn {
@@ -50,6 +58,10 @@ struct Conv {
   Shape dilation;
   std::int64_t groups;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"weight", io::detail::Role::kWeight},    {"bias", io::detail::Role::kParameter},
+      {"stride", io::detail::Role::kSetting},   {"padding", io::detail::Role::kSetting},
+      {"dilation", io::detail::Role::kSetting}, {"groups", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(weight, bias, stride, padding, dilation, groups)
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/mode.hpp>
 #include <tendril/state/rngs.hpp>
 #include <tendril/tree/fields.hpp>
@@ -25,6 +26,10 @@ struct Dropout {
   Shape shared_axes;
   Training training;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"stream", io::detail::Role::kNotInTorch},
+      {"rate", io::detail::Role::kSetting},
+      {"shared_axes", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(stream, rate, shared_axes, training)
 };
 

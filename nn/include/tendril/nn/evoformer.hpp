@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/dropout.hpp>
 #include <tendril/nn/linear.hpp>
 #include <tendril/nn/normalization.hpp>
@@ -55,6 +56,8 @@ struct GatedAttention {
   Linear out;
   std::int64_t heads;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"heads", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(query, key, value, gate, out, heads)
 };
 
@@ -134,6 +137,8 @@ struct TriangleMultiplication {
   Linear out;
   Edges edges;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"edges", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(norm, left, left_gate, right, right_gate, product_norm, gate, out, edges)
 };
 
@@ -151,6 +156,8 @@ struct TriangleAttention {
   GatedAttention attention;
   Around around;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"around", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(norm, pair_bias, attention, around)
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/attention.hpp>
 #include <tendril/state/flag.hpp>
 #include <tendril/state/variable.hpp>
@@ -51,6 +52,10 @@ struct KeyValueCache {
   std::int64_t width;
   Flag decoding;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"heads", io::detail::Role::kSetting},
+      {"width", io::detail::Role::kSetting},
+      {"decoding", io::detail::Role::kMode}};
   TENDRIL_FIELDS(keys, values, length, heads, width, decoding)
 };
 

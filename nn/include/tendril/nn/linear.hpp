@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/init.hpp>
 #include <tendril/state/rngs.hpp>
 #include <tendril/tree/fields.hpp>
@@ -28,6 +29,8 @@ struct Linear {
   /// [out], or without a value.
   Param bias;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"weight", io::detail::Role::kWeight}, {"bias", io::detail::Role::kParameter}};
   TENDRIL_FIELDS(weight, bias)
 };
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/key_value_cache.hpp>
 #include <tendril/nn/linear.hpp>
 #include <tendril/nn/mode.hpp>
@@ -45,6 +46,8 @@ struct MultiHeadAttention {
   KeyValueCache cache;
   bool causal;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"causal", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(query, key, value, out, cache, causal)
 };
 

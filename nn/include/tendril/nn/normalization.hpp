@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/mode.hpp>
 #include <tendril/state/variable.hpp>
 #include <tendril/tree/fields.hpp>
@@ -27,6 +28,10 @@ struct LayerNorm {
   Param bias;
   Static<double> eps;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"scale", io::detail::Role::kParameter, "weight"},
+      {"bias", io::detail::Role::kParameter},
+      {"eps", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(scale, bias, eps)
 };
 
@@ -45,6 +50,8 @@ struct RMSNorm {
   Param scale;
   Static<double> eps;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"scale", io::detail::Role::kParameter, "weight"}, {"eps", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(scale, eps)
 };
 
@@ -75,6 +82,14 @@ struct BatchNorm {
   Static<double> eps;
   Training training;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"scale", io::detail::Role::kParameter, "weight"},
+      {"bias", io::detail::Role::kParameter},
+      {"mean", io::detail::Role::kState, "running_mean"},
+      {"variance", io::detail::Role::kState, "running_var"},
+      {"num_batches_tracked", io::detail::Role::kOnlyInTorch},
+      {"momentum", io::detail::Role::kSetting},
+      {"eps", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(scale, bias, mean, variance, momentum, eps, training)
 };
 

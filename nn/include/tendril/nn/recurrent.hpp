@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <tendril/io/members.hpp>
 #include <tendril/nn/linear.hpp>
 
 // A cell takes its state and one step's input [..., in], and returns the next state and the output
@@ -30,6 +31,8 @@ struct GRUCell {
   /// Has no bias.
   Linear recurrent;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"input", io::detail::Role::kUnlikeTorch}, {"recurrent", io::detail::Role::kUnlikeTorch}};
   TENDRIL_FIELDS(input, recurrent)
 };
 
@@ -53,6 +56,8 @@ struct LSTMCell {
   /// Has no bias.
   Linear recurrent;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"input", io::detail::Role::kUnlikeTorch}, {"recurrent", io::detail::Role::kUnlikeTorch}};
   TENDRIL_FIELDS(input, recurrent)
 };
 

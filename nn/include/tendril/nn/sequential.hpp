@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include <tendril/io/members.hpp>
 #include <tendril/tensor.hpp>
 #include <tendril/tree/fields.hpp>
 
@@ -60,6 +61,8 @@ struct Sequential {
 
   std::tuple<Layers...> layers;
 
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"layers", io::detail::Role::kSequence}};
   TENDRIL_FIELDS(layers)
 };
 
