@@ -14,8 +14,11 @@
 
 namespace tendril::detail::gpu {
 
+/// It names a call, because nvcc finds no address of a device function in a constraint.
+/// `trait_checks.cu` has nvcc confirm this trait and the others.
 template <class F>
-concept HasBoolForm = requires { &F::template on_bools<Value<std::uint32_t>>; };
+concept HasBoolForm = requires(Value<std::uint32_t> x) { F::on_bools(x); } ||
+                      requires(Value<std::uint32_t> x) { F::on_bools(x, x); };
 
 /// A long formula is compiled once for all its lanes and kernels. Beside it, a call costs little.
 template <class F>
@@ -59,18 +62,28 @@ constexpr bool takes() {
   }
 }
 
-/// Kernels that would be the same code are instantiated once.
+/// The element type of the packed kernel, so that kernels with the same code are instantiated once.
+template <class F, class T>
+using PackedElement =
+    std::conditional_t<std::signed_integral<T> && F::kIgnoresSign, WordOf<sizeof(T)>, T>;
+
+/// The type that the strided kernel computes in.
+template <class T>
+using StridedElement =
+    std::conditional_t<std::integral<T>,
+                       std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>,
+                       Working<T>>;
+
 template <class F, class T>
 MapKernel packed_formula() {
-  using Function = Apply<F, T>;
+  using Element = PackedElement<F, T>;
+  using Function = Apply<F, Element>;
   if constexpr (F::kArity == 3 || !takes<F, T>()) {
     return nullptr;
-  } else if constexpr (std::signed_integral<T> && F::kIgnoresSign) {
-    return packed_formula<F, WordOf<sizeof(T)>>();
   } else if constexpr (F::kArity == 1) {
-    return map_kernel<kPackLanes<T>, Function, typename Function::Out, T>;
+    return map_kernel<kPackLanes<T>, Function, typename Function::Out, Element>;
   } else {
-    return map_kernel<kPackLanes<T>, Function, typename Function::Out, T, T>;
+    return map_kernel<kPackLanes<T>, Function, typename Function::Out, Element, Element>;
   }
 }
 
@@ -124,10 +137,8 @@ MapKernel strided_formula_of(formula::List<Formulas...> /*formulas*/) {
 /// Both kernels of formula number `index` for elements of type `T`.
 template <class T>
 MapKernels formula_kernels(std::size_t index) {
-  using Integer = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
-  using Wide = std::conditional_t<std::integral<T>, Integer, Working<T>>;
-  return {strided_formula_of<Wide>(formula::All{}), packed_formula<T>(index, formula::All{}),
-          kPackLanes<T>, index};
+  return {strided_formula_of<StridedElement<T>>(formula::All{}),
+          packed_formula<T>(index, formula::All{}), kPackLanes<T>, index};
 }
 
 // In two files, which compile side by side.

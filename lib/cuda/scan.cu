@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include <math.h>  // NOLINT(modernize-deprecated-headers): CUDA's overloads are the global ones.
+
 #include <tendril/backend/builtin_attributes.hpp>
 
 #include "cuda/copy.hpp"
@@ -47,6 +49,28 @@ __device__ void write(const Arrays& arrays, std::int64_t offset, Running value) 
   }
 }
 
+/// `fraction * 2^exponent`. The product of a run of factors may be beyond float64 although every
+/// running product fits, so it is kept in this form.
+struct Scaled {
+  double fraction;
+  std::int64_t exponent;
+
+  __device__ static Scaled of(double value, std::int64_t exponent = 0) {
+    int own = 0;
+    const double fraction = ::frexp(value, &own);
+    return {fraction, exponent + own};
+  }
+
+  __device__ friend Scaled operator*(Scaled a, Scaled b) {
+    return of(a.fraction * b.fraction, a.exponent + b.exponent);
+  }
+
+  __device__ double value() const {
+    constexpr std::int64_t kBeyondRange = 2000;
+    return ::ldexp(fraction, static_cast<int>(most(least(exponent, kBeyondRange), -kBeyondRange)));
+  }
+};
+
 // A scanner loads states, joins an earlier one with a later one, and stores them.
 
 template <class Running, bool Multiplies>
@@ -62,22 +86,36 @@ struct Accumulating {
   }
 };
 
+template <>
+struct Accumulating<double, true> {
+  using State = Scaled;
+
+  __device__ static State load(const Arrays& arrays, std::int64_t offset, bool /*is_first*/) {
+    return Scaled::of(read<double>(arrays.in, offset, arrays.dtype));
+  }
+  __device__ static State join(State a, State b) { return a * b; }
+  __device__ static void store(const Arrays& arrays, std::int64_t offset, State state) {
+    write(arrays, offset, state.value());
+  }
+};
+
 struct Recurring {
   /// The step from y to factor y + term. A factor of zero forgets y, whatever it was.
   struct State {
-    double factor;
+    Scaled factor;
     double term;
   };
 
   __device__ static State load(const Arrays& arrays, std::int64_t offset, bool is_first) {
-    return {is_first ? 0 : read<double>(arrays.in, offset, arrays.dtype),
+    return {Scaled::of(is_first ? 0 : read<double>(arrays.in, offset, arrays.dtype)),
             read<double>(arrays.terms, offset, arrays.dtype)};
   }
   __device__ static State join(State a, State b) {
-    if (b.factor == 0) {
+    if (b.factor.fraction == 0) {
       return b;
     }
-    return {a.factor == 0 ? 0 : a.factor * b.factor, a.term * b.factor + b.term};
+    return {a.factor.fraction == 0 ? a.factor : a.factor * b.factor,
+            (Scaled::of(a.term) * b.factor).value() + b.term};
   }
   __device__ static void store(const Arrays& arrays, std::int64_t offset, State state) {
     write(arrays, offset, state.term);

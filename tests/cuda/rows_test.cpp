@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <tendril/transforms/jvp.hpp>
+
 #include "gpu.hpp"
 #include "support/catch.hpp"
 #include "support/op_checks.hpp"
@@ -87,6 +89,17 @@ TEST_CASE("scans along rows and columns match the CPU") {
   // The gradient is a recurrence, which the zero restarts.
   const Tensor factors = (1 + varied({3000}) / 100).at(2000).set(0);
   expect_with_gradient([](const Tensors& x) { return cumprod(x[0]); }, {factors});
+}
+
+TEST_CASE("a running product that fits is right although a run of its factors overflows") {
+  // 1e-300, 1, 1e300, 1, and so on, from factors of which any two equal ones are beyond float64.
+  const Tensor factors =
+      tile(tensor({1e-300, 1e300, 1e300, 1e-300}, float64), {GENERATE(2, 9, 3000)});
+  expect_as_on_cpu([](const Tensors& x) { return log(cumprod(x[0])); }, {factors}, 1e-9);
+  const auto slopes = [](const Tensors& x) {
+    return jvp([](const Tensor& at) { return log(cumprod(at)); }, x[0], x[0]).second;
+  };
+  expect_as_on_cpu(slopes, {tile(tensor({1e-200, 1e200, 1e200, 1e-200}, float64), {300})}, 1e-9);
 }
 
 TEST_CASE("softmax and its relatives match the CPU, forward and backward") {
