@@ -10,8 +10,9 @@ struct Connection {
   Place place;
 };
 
-/// Loads and starts the MPI module if a launcher has started this process among others. Throws
-/// WorldError if it then cannot reach them. `on_end` is as for `Transport::start`.
+/// Loads and starts the MPI module if a launcher has started this process among others, or the
+/// program has started MPI. Throws WorldError if it cannot reach the others. `on_end` is as for
+/// `Transport::start`.
 Connection connect(void (*on_end)());
 
 }  // namespace tendril::detail::dist

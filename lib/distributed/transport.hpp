@@ -31,7 +31,8 @@ class Transport {
   /// `all` has a part of equal size for each rank. Sends this rank's and fills the others.
   virtual void gather(Bytes all) = 0;
 
-  /// A small `gather` that may have long to wait, and so gives up the processor.
+  /// A small `gather` that may have long to wait, and so gives up the processor. It precedes the
+  /// other calls, and throws before it sends anything on a thread that MPI does not allow.
   virtual void meet(Bytes all) = 0;
 
   virtual void broadcast(Bytes bytes, int root) = 0;

@@ -36,6 +36,8 @@ class Mpi final : public Transport {
  public:
   Place start(void (*on_end)()) override {
     initialise();
+    check(MPI_Query_thread(&thread_level_), "MPI_Query_thread");
+    require_allowed_thread();
     // On a communicator of its own, no message of Tendril's can meet one of the program's.
     check(MPI_Comm_dup(MPI_COMM_WORLD, &everyone_), "MPI_Comm_dup");
     MPI_Comm_set_errhandler(everyone_, MPI_ERRORS_RETURN);
@@ -72,6 +74,7 @@ class Mpi final : public Transport {
     using Clock = std::chrono::steady_clock;
     constexpr std::chrono::milliseconds kSpin{2};
     constexpr std::chrono::microseconds kNap{100};
+    require_allowed_thread();
     MPI_Request request = MPI_REQUEST_NULL;
     check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, all.data(), share_of(all), MPI_BYTE, everyone_,
                          &request),
@@ -111,6 +114,19 @@ class Mpi final : public Transport {
     }
   }
 
+  void require_allowed_thread() const {
+    if (thread_level_ >= MPI_THREAD_SERIALIZED) {
+      return;
+    }
+    int is_main = 0;
+    check(MPI_Is_thread_main(&is_main), "MPI_Is_thread_main");
+    if (is_main == 0) {
+      fail<WorldError>("dist::World: at the thread level that MPI was started with, only the ",
+                       "thread that started it may communicate; make the call on that thread, or ",
+                       "start MPI by MPI_Init_thread with MPI_THREAD_SERIALIZED");
+    }
+  }
+
   static int before_finalising(MPI_Comm /*self*/, int /*key*/, void* value, void* /*state*/) {
     auto& mpi = *static_cast<Mpi*>(value);
     mpi.on_end_();
@@ -121,6 +137,7 @@ class Mpi final : public Transport {
 
   MPI_Comm everyone_ = MPI_COMM_NULL;
   Place place_;
+  int thread_level_ = MPI_THREAD_SINGLE;
   bool owns_mpi_ = false;
   void (*on_end_)() = nullptr;
 };
