@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <vector>
 
 #include <tendril/transforms/check_grads.hpp>
 
@@ -40,12 +42,47 @@ Tensor wide(const Tensor& x) { return x.astype(float64); }
 
 double total(const Tensor& x) { return sum(x).item<double>(); }
 
+/// Among the finite floating elements.
+double largest_size(const Tensors& tensors) {
+  double largest = 0;
+  for (const Tensor& x : tensors) {
+    if (is_floating(x.dtype()) && x.size() > 0) {
+      largest = std::max(largest, max(where(isfinite(x), abs(x), 0)).item<double>());
+    }
+  }
+  return largest;
+}
+
 /// A central difference along one direction.
 struct Difference {
   Tensors direction;  ///< As it came out after rounding. Undefined where nothing moved.
   Tensors slopes;     ///< In float64. Undefined for results that are not floating.
+  Tensors rounding;   ///< What the rounding of the results alone may add to each slope.
   Tensors allowed;    ///< How far a true derivative may lie from each slope.
 };
+
+// Note [Small slopes]
+// An absolute tolerance would pass any derivative that is small enough. A relative one would fail a
+// right derivative whose slope is lost in the function's own rounding. So the difference is
+// repeated with shorter steps, and a slope is held to the relative tolerance as far as these agree.
+// Their ratios are not simple, lest results that move by a few units in the last place agree by
+// chance.
+constexpr std::array kShorterSteps{0.7937, 0.5903, 0.4142};
+constexpr double kSpreadMargin = 100;
+
+/// `spread` is the furthest that a shorter step's slope lies from `slope`, and `scale` is the size
+/// of the values that it is computed among.
+Tensor allowed_error(const Tensor& slope, const Tensor& spread, double scale,
+                     const Precision& precision) {
+  const Tensor size = abs(slope);
+  const Tensor absolute = precision.tolerance * maximum(size, 1);
+  // No step shows a term that was rounded away beside an intermediate value near 1.
+  const Tensor unseen = minimum(size / 2, 2 * precision.epsilon / precision.step);
+  // What a cancellation leaves may vary smoothly too.
+  const double residue = 16 * precision.epsilon * scale;
+  const Tensor relative = precision.tolerance * size + kSpreadMargin * spread + unseen + residue;
+  return where((slope != 0) & (relative < absolute), relative, absolute);
+}
 
 class Checker {
  public:
@@ -55,6 +92,7 @@ class Checker {
   /// `modes` names those that were applied to the user's function to give this one.
   void check(LeafFunction function, std::int64_t order, const std::string& modes) {
     const Tensors results = function(primals_);
+    scale_ = std::max(scale_, largest_size(results));
     Precision precision = precision_of(primals_, results);
     precision.step = options_.step.value_or(precision.step);
     precision.tolerance = options_.tolerance.value_or(precision.tolerance);
@@ -62,13 +100,15 @@ class Checker {
     // One leaf at a time, so that a mismatch has a path and a large leaf cannot hide a small one.
     for (std::size_t leaf = 0; leaf < primals_.size(); ++leaf) {
       if (is_floating(primals_[leaf].dtype())) {
-        const Difference difference = central_difference(function, leaf, precision);
+        const Difference difference = bounded_difference(function, leaf, precision);
         const std::string subject = concatenate(modes, " derivative by ", describe(names_, leaf));
         if (options_.forward) {
           check_forward(function, difference, "forward" + subject);
         }
         if (options_.reverse) {
           check_reverse(function, difference, leaf, cotangents, "reverse" + subject);
+          check_reverse(function, difference, leaf,
+                        at_small_slopes(cotangents, difference, precision), "reverse" + subject);
         }
       }
     }
@@ -111,36 +151,72 @@ class Checker {
     return drawn;
   }
 
-  Difference central_difference(LeafFunction function, std::size_t leaf,
-                                const Precision& precision) {
+  /// Leaves `allowed` empty. The direction is `step` over `precision.step`, at any `share` of it.
+  Difference central_difference(LeafFunction function, std::size_t leaf, const Tensor& step,
+                                double share, const Precision& precision) const {
     const Tensor& x = primals_[leaf];
-    // A large element needs a larger step, or rounding would swallow it.
-    const Tensor least = where(isfinite(x), abs(x) * (16 * precision.epsilon), 0);
-    const Tensor step = random_like(x) * maximum(least, precision.step);
     Tensors above = primals_;
     Tensors below = primals_;
-    above[leaf] = x + step;
-    below[leaf] = x - step;
-    Difference difference{.direction = Tensors(primals_.size()), .slopes = {}, .allowed = {}};
-    const double width = 2 * precision.step;
+    above[leaf] = x + step * share;
+    below[leaf] = x - step * share;
+    Difference difference{
+        .direction = Tensors(primals_.size()), .slopes = {}, .rounding = {}, .allowed = {}};
+    const double width = 2 * precision.step * share;
     const Tensor moved = where(isfinite(x), wide(above[leaf]) - wide(below[leaf]), 0);
     difference.direction[leaf] = (moved / width).astype(x.dtype());
     above = function(above);
     below = function(below);
     for (std::size_t i = 0; i < above.size(); ++i) {
       Tensor slope;
-      Tensor allowed;
+      Tensor rounding;
       if (is_floating(above[i].dtype())) {
-        const Tensor same = above[i] == below[i];
-        slope = where(same, 0, (wide(above[i]) - wide(below[i])) / width);
-        const Tensor rounding = abs(wide(above[i])) * (4 * precision.epsilon / width);
-        allowed =
-            precision.tolerance * maximum(abs(slope), 1) + where(isfinite(rounding), rounding, 0);
+        slope = where(above[i] == below[i], 0, (wide(above[i]) - wide(below[i])) / width);
+        rounding = abs(wide(above[i])) * (4 * precision.epsilon / width);
+        rounding = where(isfinite(rounding), rounding, 0);
       }
       difference.slopes.push_back(slope);
-      difference.allowed.push_back(allowed);
+      difference.rounding.push_back(rounding);
     }
     return difference;
+  }
+
+  /// A difference along a random direction, with its allowed errors. See Note [Small slopes].
+  Difference bounded_difference(LeafFunction function, std::size_t leaf,
+                                const Precision& precision) {
+    const Tensor& x = primals_[leaf];
+    // A large element needs a larger step, or rounding would swallow it.
+    const Tensor least = where(isfinite(x), abs(x) * (16 * precision.epsilon), 0);
+    const Tensor step = random_like(x) * maximum(least, precision.step);
+    Difference difference = central_difference(function, leaf, step, 1, precision);
+    std::vector<Tensors> others;
+    others.reserve(kShorterSteps.size());
+    for (const double share : kShorterSteps) {
+      others.push_back(central_difference(function, leaf, step, share, precision).slopes);
+    }
+    difference.allowed.resize(difference.slopes.size());
+    for (std::size_t i = 0; i < difference.slopes.size(); ++i) {
+      if (const Tensor& slope = difference.slopes[i]; slope.defined()) {
+        Tensor spread = zeros_like(slope);
+        for (const Tensors& slopes : others) {
+          spread = maximum(spread, abs(slopes[i] - slope));
+        }
+        difference.allowed[i] =
+            allowed_error(slope, spread, scale_, precision) + difference.rounding[i];
+      }
+    }
+    return difference;
+  }
+
+  /// Zeroes the other cotangents, since in a sum their allowed errors would hide the small slopes.
+  static Tensors at_small_slopes(Tensors cotangents, const Difference& difference,
+                                 const Precision& precision) {
+    for (std::size_t i = 0; i < cotangents.size(); ++i) {
+      if (cotangents[i].defined()) {
+        const Tensor is_small = difference.allowed[i] < precision.tolerance / kSpreadMargin;
+        cotangents[i] = where(is_small, cotangents[i], 0);
+      }
+    }
+    return cotangents;
   }
 
   void check_forward(LeafFunction function, const Difference& difference,
@@ -170,7 +246,7 @@ class Checker {
     for (std::size_t i = 0; i < cotangents.size(); ++i) {
       if (cotangents[i].defined()) {
         expected += total(difference.slopes[i] * wide(cotangents[i]));
-        variance += total(square(difference.allowed[i]));
+        variance += total(where(cotangents[i] == 0, 0, square(difference.allowed[i])));
       }
     }
     if (!(std::abs(found - expected) <= std::sqrt(variance))) {
@@ -188,6 +264,8 @@ class Checker {
   Tensors primals_;
   const CheckGradsOptions& options_;
   std::uint32_t draws_ = 0;
+  /// The largest result so far, of the function or of a derivative.
+  double scale_ = 0;
 };
 
 }  // namespace

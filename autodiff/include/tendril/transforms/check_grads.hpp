@@ -20,7 +20,7 @@ struct CheckGradsOptions {
   /// arguments and results, as does the tolerance: 1e-5 and 1e-5 for float64, 3e-3 and 1e-2 for
   /// float32.
   std::optional<double> step{};
-  /// Relative, and absolute for values below 1.
+  /// Relative. For a slope below 1 it is absolute as far as finite differences cannot resolve it.
   std::optional<double> tolerance{};
   /// Chooses the random directions.
   std::uint64_t seed = 0;
