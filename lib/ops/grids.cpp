@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <tendril/ops/grids.hpp>
+#include <tendril/ops/validation.hpp>
 
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
@@ -90,8 +91,10 @@ Tensor onehot_like(const Tensor& x, const Tensor& indices, Scalar value) {
     fail<ShapeError>(kOp, ": indices of shape ", Shape(examples), " do not fit shape ",
                      Shape(shape), "; they need that shape without its last axis");
   }
+  const Tensor labels = flatten(index_tensor(kOp, indices));
   const std::int64_t count = indices.size();
-  const std::array places{iota(count, x.device()), flatten(index_tensor(kOp, indices))};
+  const std::array places{iota(count, x.device()),
+                          validated(labels, labels < 0, "onehot_like: an index is negative")};
   const Tensor values = broadcast_to(boxed(kOp, value, x.dtype(), x.device()), {count});
   return naming_shape(shape, [&] {
     Tensor rows = backend::zeros({{count, shape.back()}, x.dtype(), x.device()});

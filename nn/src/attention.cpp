@@ -5,7 +5,9 @@
 #include <tendril/error.hpp>
 #include <tendril/nn/attention.hpp>
 #include <tendril/ops/attention.hpp>
+#include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/manipulation.hpp>
+#include <tendril/ops/validation.hpp>
 
 namespace tendril::nn {
 namespace {
@@ -27,6 +29,18 @@ bool fit_evoformer(const Shape& q, const Shape& k, const Shape& mask, const Shap
   return fits(mask, batch, {q[-4], k[-3]}) && fits(bias, batch, {q[-2], q[-3], k[-3]});
 }
 
+/// As bools, an additive mask of 0 and -1e9 would show just the keys that it should hide.
+Tensor shown_by(const Tensor& mask) {
+  if (mask.dtype() == bool_) {
+    return mask;
+  }
+  const Tensor shown = mask != 0;
+  return tendril::detail::validated(
+      shown, shown & (mask != 1),
+      "evoformer_attention: the mask has a value other than 0 and 1; for an additive mask, pass "
+      "mask == 0");
+}
+
 }  // namespace
 
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
@@ -45,7 +59,7 @@ Tensor evoformer_attention(const Tensor& q, const Tensor& k, const Tensor& v, co
     throw ShapeError(message.str());
   }
   return tendril::detail::attend("evoformer_attention", q, k, v, std::array{expand_dims(bias, -4)},
-                                 expand_dims(mask.astype(bool_), {-3, -2}), false, {});
+                                 expand_dims(shown_by(mask), {-3, -2}), false, {});
 }
 
 }  // namespace tendril::nn

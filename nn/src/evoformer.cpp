@@ -4,6 +4,7 @@
 #include <tendril/core.hpp>
 #include <tendril/nn/attention.hpp>
 #include <tendril/nn/evoformer.hpp>
+#include <tendril/ops/validation.hpp>
 
 #include "parameters.hpp"
 
@@ -119,8 +120,18 @@ Tensor transposed(const Tensor& grid) { return swapaxes(grid, kRows, kColumns); 
 
 Mask transposed_mask(const Mask& mask) { return mask ? matrix_transpose(*mask) : mask; }
 
-Tensor masked(Tensor x, const Mask& mask) {
-  return mask ? std::move(x) * expand_dims(mask->astype(bool_), -1) : x;
+/// As bools, an additive mask of 0 and -1e9 would show just what it should hide.
+Tensor shown_by(const Tensor& mask) {
+  if (mask.dtype() == bool_) {
+    return mask;
+  }
+  return tendril::detail::validated(
+      mask > 0, ~(mask >= 0),
+      "Evoformer: a mask is negative or NaN; for an additive mask, pass mask == 0");
+}
+
+Tensor masked(const Tensor& x, const Mask& mask) {
+  return mask ? where(expand_dims(shown_by(*mask), -1), x, 0) : x;
 }
 
 Tensor split_last(const Tensor& x, std::int64_t parts) {
@@ -150,7 +161,7 @@ Tensor GatedAttention::operator()(const Tensor& x, const Mask& mask, const Mask&
   const std::int64_t count = positive("GatedAttention", "heads", heads);
   AttentionOptions terms;
   if (mask) {
-    terms.mask = expand_dims(mask->astype(bool_), {-3, -2});
+    terms.mask = expand_dims(shown_by(*mask), {-3, -2});
   }
   if (bias) {
     Shape wanted = without_last(x.shape(), 3);
@@ -218,7 +229,7 @@ Tensor OuterProductMean::operator()(const Tensor& msa, const Mask& mask) const {
   }
   // bfloat16 cannot count past 256.
   const DType dtype = total.dtype();
-  const Tensor shown = mask->astype(bool_).astype(at_least_single(dtype));
+  const Tensor shown = shown_by(*mask).astype(at_least_single(dtype));
   const Tensor count = matmul(matrix_transpose(shown), shown);
   return (std::move(total) / expand_dims(kCountOffset + count, -1)).astype(dtype);
 }

@@ -1,7 +1,9 @@
 #include <cmath>
 
 #include <tendril/nn/linear.hpp>
+#include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/matmul.hpp>
+#include <tendril/ops/validation.hpp>
 
 #include "parameters.hpp"
 
@@ -38,7 +40,10 @@ Tensor Embedding::operator()(const Tensor& ids) const {
     fail<DTypeError>("Embedding: ids must be integers, not ", ids.dtype(),
                      "; convert them with astype");
   }
-  return take(unstacked("Embedding", weight, 2), ids, 0);
+  const Tensor rows = tendril::detail::validated(
+      ids, ids < 0,
+      "Embedding: an id is negative; ids start at 0, so give padding an id of its own");
+  return take(unstacked("Embedding", weight, 2), rows, 0);
 }
 
 Tensor Embedding::attend(const Tensor& x) const {

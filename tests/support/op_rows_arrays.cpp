@@ -154,7 +154,7 @@ Rows repetition_rows() {
           [](E x) { return tabulate({2, height(x), 3}, [&](P p) { return x[p[0]][p]; }); },
           {{{2, 1}, {3}}, {{0, 1}, {3}}}),
       row(
-          "onehot_like", [](T x) { return onehot_like(x[0], x[1]); },
+          "onehot_like", [](T x) { return onehot_like(x[0], x[1] % 4); },
           [](E x) {
             return tabulate(x[0].shape,
                             [&](P p) { return Real((x[1].index({p[0]}) + 4) % 4 == p[1]); });

@@ -28,7 +28,7 @@ Tensor tril(const Tensor& x, Integer k = 0);
 Tensor triu(const Tensor& x, Integer k = 0);
 
 /// Zeros like `x` [..., classes], with `value` at the integer `indices` [...] of the last axis.
-/// Throws IndexError for an index out of range.
+/// Throws IndexError for an index that is negative or too large.
 Tensor onehot_like(const Tensor& x, const Tensor& indices, Scalar value = 1);
 
 }  // namespace tendril

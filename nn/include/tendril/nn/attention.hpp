@@ -32,7 +32,8 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
 /// The attention of AlphaFold's Evoformer, in which all R rows share a pair bias: from
 /// `q` [B, R, M, H, D], `k` [B, R, L, H, D], `v` [B, R, L, H, E], `mask` [B, R, L] and
 /// `bias` [B, H, M, L] to [B, R, M, H, E]. B may be any number of axes, or none. A key is hidden
-/// where `mask` is false or 0. Throws ShapeError if the sizes do not fit.
+/// where `mask` is false or 0, and a value other than 0 and 1 is an error. Throws ShapeError if the
+/// sizes do not fit.
 Tensor evoformer_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask,
                            const Tensor& bias);
 

@@ -10,7 +10,8 @@
 
 // The Evoformer block of AlphaFold 2, and its layers. For S sequences of N residues, `msa` is
 // [..., S, N, msa features] and `pair` is [..., N, N, pair features]. A mask has the shape of its
-// input without the features, and hides where it is false or 0. Other shapes are a ShapeError.
+// input without the features, and hides where it is false or 0. Other shapes are a ShapeError, and
+// a negative value, as in an additive mask, is an error too.
 //
 // Each layer normalises its input and gives an update of that shape, which the block adds. A
 // constructor throws ValueError for a size below 1 or a rate outside [0, 1].

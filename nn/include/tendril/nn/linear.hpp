@@ -45,7 +45,8 @@ struct Embedding {
   Embedding(Integer count, Integer features, const Rngs& rngs,
             const EmbeddingOptions& options = {});
 
-  /// From integers [...] to their rows, [..., features]. Throws IndexError for one out of range.
+  /// From integers [...] to their rows, [..., features]. Throws IndexError for one that is
+  /// negative or too large.
   Tensor operator()(const Tensor& ids) const;
 
   /// From [..., features] to the product with each row, [..., count]: the logits of a language
