@@ -1,13 +1,18 @@
-// Counter-based random numbers. Each sampler turns bits into values exactly as JAX does.
+// Counter-based random numbers. Each sampler turns bits into values as JAX does, except where that
+// gives the wrong distribution.
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
+#include <tendril/ops/validation.hpp>
+
+#include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "cpu/threefry.hpp"
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
+#include "ops/normal_tail.hpp"
 
 namespace tendril {
 namespace detail {
@@ -105,11 +110,40 @@ Sampling sampling_of(std::string_view op, DType dtype) {
   }
 }
 
+/// The top `count` of the bits, as a number from 0 up to 1.
+Tensor fraction_of(Tensor bits, DType dtype, int count) {
+  const std::int64_t unused = 8 * itemsize(bits.dtype()) - count;
+  return (std::move(bits) >> unused).astype(dtype) * std::ldexp(1.0, -count);
+}
+
 Tensor unit_interval(std::string_view op, const Tensor& key, const Shape& shape, DType dtype) {
   const auto [word, fraction_bits] = sampling_of(op, dtype);
-  const Tensor steps = random_bits(op, key, shape, word) >> (8 * itemsize(word) - fraction_bits);
-  return steps.astype(dtype) * std::ldexp(1.0, -fraction_bits);
+  return fraction_of(random_bits(op, key, shape, word), dtype, fraction_bits);
 }
+
+/// `unit_interval` with more random bits after its own, `working`'s in all. The steps of `dtype`
+/// alone are too coarse for a tail or a rare event.
+Tensor refined_unit(std::string_view op, const Tensor& key, const Shape& shape, DType dtype,
+                    DType working) {
+  const DType own = sampling_of(op, dtype).word;
+  if (dtype == working) {
+    return unit_interval(op, key, shape, dtype);
+  }
+  const auto [word, fraction_bits] = sampling_of(op, working);
+  Tensor bits = random_bits(op, key, shape, word);
+  if (word == uint64) {
+    // A word of 32 bits is the exclusive or of this one's halves.
+    bits = bits ^ (bits << 32);
+  }
+  if (const std::int64_t unused = 32 - 8 * itemsize(own); unused > 0) {
+    // A narrower word is the low end of that.
+    bits = (bits << unused) | (bits >> (8 * itemsize(word) - unused));
+  }
+  return fraction_of(std::move(bits), working, fraction_bits);
+}
+
+/// float32's steps of 2^-23 serve events that are at least this likely.
+constexpr double kCommonEnough = 0x1p-10;
 
 Shape shape_of(std::string_view op, Operand parameter) {
   return parameter.is_tensor() ? Shape(checked_sizes(op, parameter.tensor())) : Shape{};
@@ -129,6 +163,53 @@ Tensor stretched(Tensor unit, const Tensor& low, const Tensor& high) {
   return maximum(low, std::move(unit) * (high - low) + low);
 }
 
+/// False only if all of `condition` can be read at once, and is false.
+bool may_hold(const Tensor& condition) {
+  const Tensor holds = any(condition);
+  return is_tracer(holds) || holds.device() != tendril::cpu || static_cast<bool>(holds);
+}
+
+/// The largest number of `dtype` that is at most `x`.
+Tensor rounded_down(const Tensor& x, DType dtype) {
+  const Tensor nearest = x.astype(dtype);
+  return dtype == x.dtype() ? x : where(nearest > x, nextafter(nearest, -INFINITY), nearest);
+}
+
+Tensor rounded_up(const Tensor& x, DType dtype) { return -rounded_down(-x, dtype); }
+
+/// The number just below 1, which keeps erfinv away from its poles.
+double below_one(DType dtype) { return 1 - finfo(dtype).eps / 2; }
+
+/// Beyond this, erf is so near 1 that inverting it loses digits.
+constexpr double tail_start(DType dtype) { return dtype == float64 ? 4 : 2; }
+
+/// Normal samples between the bounds, in their dtype, by inverting erf.
+Tensor central_samples(std::string_view op, const Tensor& key, const Shape& shape, DType dtype,
+                       const Tensor& low, const Tensor& high) {
+  const DType working = low.dtype();
+  Tensor unit = refined_unit(op, key, shape, dtype, working);
+  const Tensor root = parameter(op, key, std::numbers::sqrt2, shape, working);
+  const Tensor level = stretched(std::move(unit), erf(low / root), erf(high / root));
+  return erfinv(clip(level, -below_one(working), below_one(working))) * root;
+}
+
+/// Replaces those of the `samples` whose bounds are both in one tail.
+Tensor with_tail_samples(std::string_view op, const Tensor& key, Tensor samples, DType dtype,
+                         const Tensor& low, const Tensor& high) {
+  const double tail = tail_start(dtype);
+  const Tensor is_mirrored = high < -tail;
+  const Tensor is_far = (low > tail) | is_mirrored;
+  if (!may_hold(is_far)) {
+    return samples;
+  }
+  const Tensor start = where(is_far, where(is_mirrored, -high, low), tail).astype(float64);
+  const Tensor end = where(is_far, where(is_mirrored, -low, high), tail + 1).astype(float64);
+  const Tensor share = refined_unit(op, key, samples.shape(), dtype, float64) + 0x1p-53;
+  const Tensor far = normal_tail_quantile(where(is_mirrored, 1 - share, share), start, end)
+                         .astype(samples.dtype());
+  return where(is_far, where(is_mirrored, -far, far), samples);
+}
+
 /// A bound of `randint` in a dtype that holds it exactly.
 Tensor integer_bound(std::string_view op, const Tensor& key, Operand given, const Shape& shape) {
   const bool is_unsigned =
@@ -144,6 +225,30 @@ Tensor integer_bound(std::string_view op, const Tensor& key, Operand given, cons
 Tensor cut_to_range(const Tensor& bound, const IntegerInfo& range, DType dtype) {
   return where(bound > range.max, range.max,
                where(bound < range.min, range.min, bound.astype(dtype)));
+}
+
+/// The upper half of the product of two uint64.
+Tensor upper_product(const Tensor& a, const Tensor& b) {
+  const auto low = [](const Tensor& x) { return x & UINT32_MAX; };
+  const Tensor first = (a >> 32) * low(b) + ((low(a) * low(b)) >> 32);
+  const Tensor second = low(a) * (b >> 32) + low(first);
+  return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
+}
+
+/// `word % span` without its bias. The few highest words are an incomplete round of the span, and
+/// make the `surplus` lowest remainders too likely. They draw again, and move if that gives
+/// another.
+Tensor fair_remainder(std::string_view op, const Tensor& keys, const Tensor& word,
+                      const Tensor& span) {
+  const Tensor first = random_bits(op, keys[0], word.shape(), uint64);
+  const Tensor second = random_bits(op, keys[1], word.shape(), uint64);
+  // The whole part of span times a fraction of 128 bits.
+  const Tensor wide = span.astype(uint64);
+  const Tensor rest = first * wide;
+  const Tensor carry = rest + upper_product(second, wide) < rest;
+  const Tensor again = (upper_product(first, wide) + carry).astype(word.dtype());
+  const Tensor surplus = (~span + 1) % span;
+  return where((~word < surplus) & (again >= surplus), again, word % span);
 }
 
 }  // namespace
@@ -192,9 +297,26 @@ Tensor random::uniform(const Tensor& key, const Shape& shape, Operand low, Opera
                        DType dtype) {
   constexpr std::string_view kOp = "random::uniform";
   const Tensor here = placed(kOp, key, {low, high});
-  Tensor unit = unit_interval(kOp, here, shape, dtype);
-  const Tensor start = parameter(kOp, here, low, shape, dtype);
-  return stretched(std::move(unit), start, parameter(kOp, here, high, shape, dtype));
+  const DType working = working_dtype(dtype);
+  Tensor unit = refined_unit(kOp, here, shape, dtype, working);
+  const Tensor start = parameter(kOp, here, low, shape, working);
+  Tensor end = parameter(kOp, here, high, shape, working);
+  const double largest = finfo(dtype).max;
+  end = validated(end, maximum(abs(start), abs(end)) > largest,
+                  "random::uniform: a bound is beyond the dtype's range; draw in a wider dtype");
+
+  Tensor samples;
+  if (const Tensor overflows = isinf(end - start); may_hold(overflows)) {
+    const Tensor scale = 1 + overflows.astype(working);
+    samples = stretched(std::move(unit), start / scale, end / scale) * scale;
+  } else {
+    samples = stretched(std::move(unit), start, end);
+  }
+  if (dtype != working) {
+    samples = maximum(rounded_down(samples, dtype), rounded_up(start, dtype));
+  }
+  // Rounding gives `end` half of a step's share and `start` the other half.
+  return where(samples >= end, start.astype(dtype), samples);
 }
 
 Tensor random::randint(const Tensor& key, const Shape& shape, Operand low, Operand high,
@@ -216,20 +338,24 @@ Tensor random::randint(const Tensor& key, const Shape& shape, Operand low, Opera
       where(end > first, (end - first).astype(word) + (given_end > range.max).astype(word), 1);
 
   // Two words stand for one number of twice the width, whose remainder has less bias.
-  const Tensor keys = hash_counters(kOp, here, 0, {.count = 2, .both_words = true});
+  const Tensor keys = hash_counters(kOp, here, 0, {.count = 4, .both_words = true});
   const Tensor upper = random_bits(kOp, keys[0], shape, word);
   const Tensor lower = random_bits(kOp, keys[1], shape, word);
-  const Tensor weight = square((std::uint64_t{1} << (4 * itemsize(word))) % span) % span;
-  const Tensor offset = where(span == 0, lower, (upper % span * weight + lower % span) % span);
+  const std::uint64_t half_word = std::uint64_t{1} << (4 * itemsize(word));
+  const Tensor weight = square(half_word % span) % span;
+  Tensor offset = where(span == 0, lower, (upper % span * weight + lower % span) % span);
+  // That overflows for a span of more than half a word's bits.
+  if (const Tensor is_wide = span > half_word; may_hold(is_wide)) {
+    offset = where(is_wide, fair_remainder(kOp, keys[slice(2, 4)], lower, span), offset);
+  }
   return (first + offset.astype(working)).astype(dtype);
 }
 
 Tensor random::normal(const Tensor& key, const Shape& shape, DType dtype) {
   constexpr std::string_view kOp = "random::normal";
-  // The number just above -1 keeps both ends of the interval away from erfinv's poles.
-  const double lowest = std::ldexp(1.0, -sampling_of(kOp, dtype).fraction_bits - 1) - 1;
-  return erfinv(unit_interval(kOp, placed(kOp, key, {}), shape, dtype) * 2 + lowest) *
-         std::numbers::sqrt2;
+  const DType working = working_dtype(dtype);
+  Tensor unit = refined_unit(kOp, placed(kOp, key, {}), shape, dtype, working);
+  return (erfinv(std::move(unit) * 2 - below_one(working)) * std::numbers::sqrt2).astype(dtype);
 }
 
 Tensor random::truncated_normal(const Tensor& key, Operand lower, Operand upper) {
@@ -246,18 +372,25 @@ Tensor random::truncated_normal(const Tensor& key, Operand lower, Operand upper,
                                 DType dtype) {
   constexpr std::string_view kOp = "random::truncated_normal";
   const Tensor here = placed(kOp, key, {lower, upper});
-  if (!lower.is_tensor() && !upper.is_tensor() &&
-      !(lower.number().as<double>() < upper.number().as<double>())) {
+  const bool are_numbers = !lower.is_tensor() && !upper.is_tensor();
+  if (are_numbers && !(lower.number().as<double>() < upper.number().as<double>())) {
     fail<ValueError>(kOp, ": the lower bound ", lower.number(), " must be less than the upper, ",
                      upper.number());
   }
-  Tensor unit = unit_interval(kOp, here, shape, dtype);
-  const Tensor low = parameter(kOp, here, lower, shape, dtype);
-  const Tensor high = parameter(kOp, here, upper, shape, dtype);
-  const Tensor root = parameter(kOp, here, std::numbers::sqrt2, shape, dtype);
-  const Tensor samples =
-      erfinv(stretched(std::move(unit), erf(low / root), erf(high / root))) * root;
-  return clip(samples, nextafter(low, INFINITY), nextafter(high, -INFINITY));
+  const Tensor low = parameter(kOp, here, lower, shape, working_dtype(dtype));
+  const Tensor high = parameter(kOp, here, upper, shape, working_dtype(dtype));
+  Tensor samples = central_samples(kOp, here, shape, dtype, low, high);
+  const Tensor least = nextafter(rounded_down(low, dtype), INFINITY);
+  Tensor greatest = nextafter(rounded_up(high, dtype), -INFINITY);
+  greatest = validated(
+      greatest, (least > greatest) & (low != high),
+      "random::truncated_normal: the dtype has no number above the lower bound and below the "
+      "upper; check their order, or draw in a wider dtype");
+  if (!are_numbers || lower.number().as<double>() > tail_start(dtype) ||
+      upper.number().as<double>() < -tail_start(dtype)) {
+    samples = with_tail_samples(kOp, here, std::move(samples), dtype, low, high);
+  }
+  return clip(samples.astype(dtype), least, greatest);
 }
 
 Tensor random::bernoulli(const Tensor& key, Operand p) {
@@ -269,8 +402,11 @@ Tensor random::bernoulli(const Tensor& key, Operand p, const Shape& shape) {
   const Tensor here = placed(kOp, key, {p});
   const DType dtype = p.is_tensor() ? floating_dtype(checked(kOp, p.tensor()).dtype)
                                     : working_dtype(default_dtype());
-  const Tensor unit = unit_interval(kOp, here, shape, dtype);
-  return unit < parameter(kOp, here, p, shape, dtype);
+  const bool is_common =
+      !p.is_tensor() && std::abs(p.number().as<double>() - 0.5) <= 0.5 - kCommonEnough;
+  const DType working = is_common ? dtype : float64;
+  const Tensor unit = refined_unit(kOp, here, shape, dtype, working);
+  return unit < parameter(kOp, here, p, shape, working);
 }
 
 Tensor random::categorical(const Tensor& key, const Tensor& logits, Integer axis) {
@@ -294,10 +430,15 @@ Tensor random::categorical(const Tensor& key, const Tensor& logits, Integer axis
   const Shape all =
       joined({Sizes(shape).first(place), given.subspan(along, 1), Sizes(shape).subspan(place)});
   const DType dtype = floating_dtype(logits.dtype());
-  const Tensor unit = maximum(unit_interval(kOp, placed(kOp, key, {logits}), all, dtype),
-                              finfo(dtype).smallest_normal);
-  // With Gumbel noise added, each logit is the largest as often as its softmax says.
-  return argmax(logits.astype(dtype) - log(-log(unit)), place);
+  const DType working = working_dtype(dtype);
+  const bool has_few_classes = static_cast<double>(given[along]) * kCommonEnough <= 1;
+  const DType drawn = has_few_classes ? working : float64;
+  const Tensor unit = maximum(refined_unit(kOp, placed(kOp, key, {logits}), all, dtype, drawn),
+                              finfo(drawn).smallest_normal);
+  // With Gumbel noise added, each logit is the largest as often as its softmax says. Large logits
+  // would swallow the noise.
+  const Tensor scores = logits.astype(working);
+  return argmax(scores - max(scores, axis, keepdims) - log(-log(unit).astype(working)), place);
 }
 
 Tensor random::permutation(const Tensor& key, Integer count) {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <tendril/core.hpp>
 #include <tendril/nn/init.hpp>
@@ -15,6 +16,17 @@ using detail::fail;
 constexpr double kTruncatedDeviation = 0.87962566103423978;
 
 DType drawn_in(DType dtype) { return detail::at_least_single(detail::floating("nn::init", dtype)); }
+
+/// `x` in `dtype`. What rounding takes below `low`, or to `high` or above, moves one step back.
+Tensor rounded_within(const Tensor& x, double low, double high, DType dtype) {
+  Tensor nearest = x.astype(dtype);
+  if (dtype == x.dtype() || low == high) {
+    return nearest;
+  }
+  const Tensor exact = nearest.astype(x.dtype());
+  return where(exact < low, nextafter(nearest, INFINITY),
+               where(exact >= high, nextafter(nearest, -INFINITY), nearest));
+}
 
 void require_scale(std::string_view op, double scale) {
   if (!(scale >= 0) || std::isinf(scale)) {
@@ -65,7 +77,8 @@ Initializer uniform(double low, double high) {
     fail<ValueError>("init::uniform: low must not exceed high, but they are ", low, " and ", high);
   }
   return [=](const Tensor& key, const Shape& shape, DType dtype) {
-    return random::uniform(key, shape, low, high, drawn_in(dtype)).astype(dtype);
+    return rounded_within(random::uniform(key, shape, low, high, drawn_in(dtype)), low, high,
+                          dtype);
   };
 }
 
@@ -79,7 +92,8 @@ Initializer normal(double deviation) {
 Initializer truncated_normal(double deviation) {
   require_scale("init::truncated_normal", deviation);
   return [=](const Tensor& key, const Shape& shape, DType dtype) {
-    return (random::truncated_normal(key, -2, 2, shape, drawn_in(dtype)) * deviation).astype(dtype);
+    Tensor drawn = random::truncated_normal(key, -2, 2, shape, drawn_in(dtype));
+    return rounded_within(std::move(drawn) * deviation, -2 * deviation, 2 * deviation, dtype);
   };
 }
 

@@ -6,9 +6,10 @@
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/tensor.hpp>
 
-// A key is a uint32 tensor of shape [2], and one key always gives the same numbers: JAX's. Anything
-// else in its place is a ShapeError or a DTypeError. Use `vmap` for many keys at once. A
-// parameter of a distribution is a number, or a tensor that broadcasts to `shape`.
+// A key is a uint32 tensor of shape [2], and one key always gives the same numbers: JAX's, except
+// where those have the wrong distribution. Anything else in a key's place is a ShapeError or a
+// DTypeError. Use `vmap` for many keys at once. A parameter of a distribution is a number, or a
+// tensor that broadcasts to `shape`.
 
 namespace tendril::random {
 
@@ -37,10 +38,11 @@ Tensor fold_in(const Tensor& key, Operand data);
 /// Uniform random bits of an unsigned dtype.
 Tensor bits(const Tensor& key, const Shape& shape = {}, DType dtype = uint32);
 
-/// Uniform on [0, 1).
+/// Uniform on [0, 1), in steps of the dtype's `eps`.
 Tensor uniform(const Tensor& key, const Shape& shape = {}, DType dtype = default_dtype());
 
-/// Uniform from `low` up to `high`, which rounding can reach. Where `high <= low` it is `low`.
+/// Uniform from `low` up to, and without, `high`. Where `high <= low` it is `low`. A bound beyond
+/// the dtype's range is an error.
 Tensor uniform(const Tensor& key, const Shape& shape, Operand low, Operand high,
                DType dtype = default_dtype());
 
@@ -53,7 +55,7 @@ Tensor randint(const Tensor& key, const Shape& shape, Operand low, Operand high,
 Tensor normal(const Tensor& key, const Shape& shape = {}, DType dtype = default_dtype());
 
 /// Standard normal, restricted to the open interval. The shape defaults to that of the bounds.
-/// Throws ValueError for numbers that enclose nothing.
+/// Bounds that enclose no number of the dtype are an error.
 Tensor truncated_normal(const Tensor& key, Operand lower, Operand upper);
 Tensor truncated_normal(const Tensor& key, Operand lower, Operand upper, const Shape& shape,
                         DType dtype = default_dtype());
