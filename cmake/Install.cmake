@@ -15,8 +15,8 @@ configure_package_config_file(cmake/tendril-config.cmake.in package/tendril-conf
 write_basic_package_version_file(package/tendril-config-version.cmake
                                  COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/tendril-config.cmake
-              ${PROJECT_BINARY_DIR}/package/tendril-config-version.cmake cmake/FindCBLAS.cmake
-              cmake/FindLibzip.cmake cmake/FindOneDNN.cmake
+              ${PROJECT_BINARY_DIR}/package/tendril-config-version.cmake cmake/FindLibzip.cmake
+              cmake/FindOneDNN.cmake
         DESTINATION ${package_dir})
 
 # The file finds the package from its own place, so both may be moved. The run path lets a program
@@ -28,13 +28,12 @@ if(TENDRIL_LIBRARY_TYPE STREQUAL "STATIC_LIBRARY")
   list(FILTER pc_requires INCLUDE REGEX "^absl::")
   list(TRANSFORM pc_requires REPLACE "::" "_")
   list(JOIN pc_requires " " pc_requires)
-  set(pc_files ${Libzip_LIBRARY} ${CBLAS_LAPACK_LIBRARY} ${CBLAS_LIBRARY})
+  set(pc_files ${Libzip_LIBRARY})
   if(TENDRIL_HAS_ONEDNN)
     list(APPEND pc_files ${OneDNN_LIBRARY})
   endif()
-  cmake_path(GET CBLAS_LIBRARY PARENT_PATH blas_dir)
   list(JOIN pc_files " " pc_libraries)
-  string(APPEND pc_libraries " -Wl,-rpath,${blas_dir} ${OpenMP_CXX_FLAGS} -ldl")
+  string(APPEND pc_libraries " ${OpenMP_CXX_FLAGS} -ldl")
 endif()
 configure_file(cmake/tendril.pc.in package/tendril.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/tendril.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -20,7 +20,7 @@ set(TENDRIL_DEPENDENCIES
     absl::synchronization
     OpenMP::OpenMP_CXX
     Libzip::Libzip
-    CBLAS::CBLAS
+    $<BUILD_INTERFACE:CBLAS::headers>
     ${CMAKE_DL_LIBS})
 
 set(TENDRIL_HAS_ONEDNN OFF)
@@ -54,6 +54,9 @@ target_include_directories(
   PRIVATE lib)
 target_link_libraries(tendril PUBLIC tendril::tree PRIVATE ${TENDRIL_DEPENDENCIES})
 target_compile_options(tendril PRIVATE ${TENDRIL_WARNINGS})
+set_property(SOURCE lib/cpu/blas.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             TENDRIL_BLAS_FILE="${CBLAS_RUNTIME_FILE}"
+             TENDRIL_LAPACK_FILE="${CBLAS_LAPACK_RUNTIME_FILE}")
 if(TENDRIL_HAS_ONEDNN)
   target_compile_definitions(tendril PRIVATE TENDRIL_HAS_ONEDNN)
 endif()

@@ -102,6 +102,7 @@ if(TENDRIL_BUILD_EXAMPLES AND BUILD_SHARED_LIBS)
                                                 TENDRIL_TEST_DEVICES=$<TARGET_FILE:toy_module>)
 endif()
 
+add_subdirectory(process)
 if(TENDRIL_CUDA)
   add_subdirectory(cuda)
 endif()

@@ -2,19 +2,19 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
-#include <new>
 
 #include <absl/base/config.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <tendril/runtime.hpp>
 
 #include "core/fork_safe_mutex.hpp"
+#include "core/memory_limits.hpp"
 #include "core/memory_meter.hpp"
+#include "core/out_of_memory.hpp"
+#include "core/shared_cache.hpp"
 
 namespace tendril::detail {
 
@@ -35,83 +35,18 @@ constexpr std::size_t kHugePage = 2 << 20;
 /// and faulting them in again costs more than the arithmetic on them.
 constexpr SizeClass kFirstSharedClass = size_class_of(32 << 10);
 
-constexpr std::size_t bytes_of(SizeClass size_class) {
-  if (size_class < 16) {
-    return (std::size_t{size_class} + 1) * 64;
-  }
-  const std::size_t step = size_class - 16U;
-  return (5 + step % 4) << (8 + step / 4);
+std::size_t usable_bytes() {
+  static const std::size_t bytes = usable_memory();
+  return bytes;
 }
-
-static_assert(bytes_of(size_class_of(1025)) == 1280 && bytes_of(size_class_of(4096)) == 4096);
 
 /// A long tape of small tensors needs tens of thousands of the smallest blocks at once.
-constexpr std::size_t thread_list_length(SizeClass size_class) {
-  return (bytes_of(size_class) <= 256 ? 8 << 20 : 1 << 20) / bytes_of(size_class);
+std::size_t thread_list_length(SizeClass size_class) {
+  const std::size_t most = std::min<std::size_t>(1 << 20, cache_limit(usable_bytes()) / 128);
+  return (bytes_of(size_class) <= 256 ? 8 * most : most) / bytes_of(size_class);
 }
 
-std::size_t shared_byte_limit() {
-  static const std::size_t limit =
-      std::min(std::size_t{2} << 30, static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) / 8 *
-                                         static_cast<std::size_t>(sysconf(_SC_PAGESIZE)));
-  return limit;
-}
-
-/// The large free blocks of all threads, oldest first. It has no destructor, so tensors may still
-/// be freed while the process exits.
-class SharedCache {
- public:
-  void* take(SizeClass size_class) {
-    const std::scoped_lock lock(mutex_);
-    for (std::size_t i = count_; i-- > 0;) {
-      if (entries_[i].size_class == size_class) {
-        return remove(i);
-      }
-    }
-    return nullptr;
-  }
-
-  void give(void* block, SizeClass size_class) {
-    const std::size_t limit = shared_byte_limit();
-    if (bytes_of(size_class) > limit) {
-      std::free(block);
-      return;
-    }
-    const std::scoped_lock lock(mutex_);
-    while (count_ == entries_.size() || bytes_ + bytes_of(size_class) > limit) {
-      std::free(remove(0));
-    }
-    entries_[count_++] = {block, size_class};
-    bytes_ += bytes_of(size_class);
-  }
-
-  void clear() {
-    const std::scoped_lock lock(mutex_);
-    while (count_ > 0) {
-      std::free(remove(count_ - 1));
-    }
-  }
-
- private:
-  struct Entry {
-    void* block = nullptr;
-    SizeClass size_class = 0;
-  };
-
-  void* remove(std::size_t i) {
-    const Entry entry = entries_[i];
-    std::copy(entries_.data() + i + 1, entries_.data() + count_, entries_.data() + i);
-    --count_;
-    bytes_ -= bytes_of(entry.size_class);
-    return entry.block;
-  }
-
-  ForkSafeMutex<SharedCache> mutex_;
-  std::array<Entry, 1024> entries_{};
-  std::size_t count_ = 0;
-  std::size_t bytes_ = 0;
-};
-
+constinit ForkSafeMutex<SharedCache> shared_mutex;
 constinit SharedCache shared_cache;
 constinit std::atomic<std::int64_t> system_blocks = 0;
 
@@ -130,12 +65,26 @@ class Unparked {
   ~Unparked() { meter_blocks(true); }
 };
 
+bool is_shared(SizeClass size_class) { return kCaching && size_class >= kFirstSharedClass; }
+
+/// For a block that no thread's list takes.
+void pass_on(void* block, SizeClass size_class) {
+  if (is_shared(size_class)) {
+    const std::size_t usable = usable_bytes();
+    const std::scoped_lock lock(shared_mutex);
+    shared_cache.give(block, size_class, usable);
+  } else {
+    std::free(block);
+  }
+}
+
 void empty(BlockCache& cache) {
-  for (BlockCache::List& list : cache.lists) {
+  for (SizeClass size_class = 0; size_class < BlockCache::kClasses; ++size_class) {
+    BlockCache::List& list = cache.lists[size_class];
     while (void* block = list.head) {
       list.head = *static_cast<void**>(block);
       ++list.room;
-      std::free(block);
+      pass_on(block, size_class);
     }
   }
 }
@@ -178,18 +127,32 @@ void* take_from_system(std::size_t bytes) {
   return block;
 }
 
-class OutOfMemory : public std::bad_alloc {
- public:
-  explicit OutOfMemory(double bytes) {
-    std::snprintf(message_.data(), message_.size(),
-                  "out of memory: could not allocate %.0f bytes; use smaller tensors", bytes);
+void* take_fresh_block(std::size_t bytes) {
+  const std::size_t wanted =
+      kCaching ? bytes_of(size_class_of(bytes)) : std::max<std::size_t>(bytes, 1);
+  void* block = take_from_system(wanted);
+  if (block == nullptr) {
+    release_cached_memory();
+    block = take_from_system(wanted);
   }
+  if (block == nullptr) {
+    throw_out_of_memory(static_cast<double>(bytes));
+  }
+  return block;
+}
 
-  const char* what() const noexcept override { return message_.data(); }
-
- private:
-  std::array<char, 112> message_{};
-};
+void* take_shared_block(std::size_t bytes) {
+  const std::size_t usable = usable_bytes();
+  std::unique_lock lock(shared_mutex);
+  void* block = shared_cache.take(size_class_of(bytes), usable);
+  if (block == nullptr) {
+    lock.unlock();
+    block = take_fresh_block(bytes);
+    lock.lock();
+    shared_cache.add(size_class_of(bytes));
+  }
+  return block;
+}
 
 }  // namespace
 
@@ -211,26 +174,10 @@ void* take_uncached_block(std::size_t bytes) {
   if (bytes > kLargestBlock) {
     throw_out_of_memory(static_cast<double>(bytes));
   }
-  const SizeClass size_class = size_class_of(bytes);
-  void* block = nullptr;
   if (kCaching && thread_state.blocks == &no_block_cache && !thread_state.blocks_retired) {
     start_thread_cache();
   }
-  if (kCaching && size_class >= kFirstSharedClass) {
-    block = shared_cache.take(size_class);
-  }
-  const std::size_t wanted = kCaching ? bytes_of(size_class) : std::max<std::size_t>(bytes, 1);
-  if (block == nullptr) {
-    block = take_from_system(wanted);
-  }
-  if (block == nullptr) {
-    release_cached_memory();
-    block = take_from_system(wanted);
-  }
-  if (block == nullptr) {
-    throw_out_of_memory(static_cast<double>(bytes));
-  }
-  return block;
+  return is_shared(size_class_of(bytes)) ? take_shared_block(bytes) : take_fresh_block(bytes);
 }
 
 void give_uncached_block(void* block, SizeClass size_class) noexcept {
@@ -238,14 +185,12 @@ void give_uncached_block(void* block, SizeClass size_class) noexcept {
     const Unparked unparked;
     give_block(block, size_class);
     meter_bytes(tendril::cpu, -static_cast<std::int64_t>(bytes_of(size_class)));
-  } else if (kCaching && size_class >= kFirstSharedClass) {
-    shared_cache.give(block, size_class);
   } else {
-    std::free(block);
+    pass_on(block, size_class);
   }
 }
 
-void throw_out_of_memory(double bytes) { throw OutOfMemory(bytes); }
+void throw_out_of_memory(double bytes) { throw OutOfMemory(bytes, "use smaller tensors"); }
 
 void* take_pooled(std::size_t bytes) { return take_block(bytes); }
 
@@ -261,5 +206,6 @@ bool caches_blocks() { return kCaching; }
 
 void tendril::release_cached_memory() {
   detail::empty(*detail::own_cache());
+  const std::scoped_lock lock(detail::shared_mutex);
   detail::shared_cache.clear();
 }

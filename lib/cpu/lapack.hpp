@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 
 // LAPACK's Fortran interface. Every distribution has it, whereas Debian's LAPACKE is a package
@@ -42,46 +41,5 @@ using Syevd = void(Letter job, Letter triangle, Int n, T* a, Int lda, T* values,
 template <class T>
 using Gesdd = void(Letter job, Int m, Int n, T* a, Int lda, T* s, T* u, Int ldu, T* vt, Int ldvt,
                    T* work, Int work_size, int* integers, int* info, Length);
-
-extern "C" {
-// OpenBLAS's own getrf is a little faster, but gives NaN after a subnormal pivot.
-Getrf<float> sgetrf2_;
-Getrf<double> dgetrf2_;
-Getrs<float> sgetrs_;
-Getrs<double> dgetrs_;
-Trsm<float> strsm_;
-Trsm<double> dtrsm_;
-Potrf<float> spotrf_;
-Potrf<double> dpotrf_;
-Geqrf<float> sgeqrf_;
-Geqrf<double> dgeqrf_;
-Orgqr<float> sorgqr_;
-Orgqr<double> dorgqr_;
-Syevd<float> ssyevd_;
-Syevd<double> dsyevd_;
-Gesdd<float> sgesdd_;
-Gesdd<double> dgesdd_;
-}
-
-template <std::floating_point T, class Single, class Double>
-constexpr auto* choose(Single* for_float, Double* for_double) {
-  if constexpr (std::same_as<T, float>) {
-    return for_float;
-  } else {
-    return for_double;
-  }
-}
-
-template <std::floating_point T>
-struct Routines {
-  static constexpr Getrf<T>* getrf = choose<T>(sgetrf2_, dgetrf2_);
-  static constexpr Getrs<T>* getrs = choose<T>(sgetrs_, dgetrs_);
-  static constexpr Trsm<T>* trsm = choose<T>(strsm_, dtrsm_);
-  static constexpr Potrf<T>* potrf = choose<T>(spotrf_, dpotrf_);
-  static constexpr Geqrf<T>* geqrf = choose<T>(sgeqrf_, dgeqrf_);
-  static constexpr Orgqr<T>* orgqr = choose<T>(sorgqr_, dorgqr_);
-  static constexpr Syevd<T>* syevd = choose<T>(ssyevd_, dsyevd_);
-  static constexpr Gesdd<T>* gesdd = choose<T>(sgesdd_, dgesdd_);
-};
 
 }  // namespace tendril::detail::cpu::lapack

@@ -1,20 +1,19 @@
 #include "cpu/linalg.hpp"
 
 #include <cmath>
+#include <new>
 #include <numbers>
 #include <optional>
 
 #include <absl/functional/function_ref.h>
 
-#include "cpu/lapack.hpp"
+#include "cpu/blas.hpp"
 #include "cpu/matrix_stack.hpp"
 #include "cpu/parallel.hpp"
 #include "cpu/thread_limit.hpp"
 
 namespace tendril::detail::cpu {
 namespace {
-
-using lapack::Routines;
 
 template <class T>
 constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
@@ -48,11 +47,29 @@ std::int64_t grain_for(double work) {
   return static_cast<std::int64_t>(kWorkPerThread / (work + kCallWork));
 }
 
+/// Calls `body(begin, end, most_threads)` on ranges of `count` items of `work` each, where one call
+/// of the library does at most `most_work`. Short of memory for threads, it uses one.
+void for_each_range(std::int64_t count, double work, double most_work,
+                    absl::FunctionRef<void(std::int64_t, std::int64_t, int)> body) {
+  std::int64_t grain = grain_for(work);
+  int threads = allowed_threads(most_work);
+  std::optional<BlasReservation> reservation;
+  try {
+    reservation.emplace(part_count(count, grain), threads);
+  } catch (const std::bad_alloc&) {
+    grain = count;
+    threads = 1;
+    reservation.emplace(1, 1);
+  }
+  parallel_for(count, grain,
+               [&](std::int64_t begin, std::int64_t end) { body(begin, end, threads); });
+}
+
 template <class T>
 void for_each_matrix(const MatrixStack<T>& a, absl::FunctionRef<void(std::int64_t)> body) {
   const double work = factoring_work(a);
-  parallel_for(a.count, grain_for(work), [&](std::int64_t begin, std::int64_t end) {
-    const ThreadLimit limit(allowed_threads(work));
+  for_each_range(a.count, work, work, [&](std::int64_t begin, std::int64_t end, int threads) {
+    const ThreadLimit limit(std::min(threads, allowed_threads(work)));
     for (std::int64_t i = begin; i < end; ++i) {
       body(i);
     }
@@ -81,7 +98,7 @@ void factor_lu(const MatrixStack<T>& a, std::int64_t i, int* pivots) {
     std::iota(pivots, pivots + a.rows, 1);
   } else if (a.rows > 0) {
     int info = 0;
-    Routines<T>::getrf(&a.rows, &a.rows, a[i], &a.rows, pivots, &info);
+    routines<T>().getrf(&a.rows, &a.rows, a[i], &a.rows, pivots, &info);
   }
 }
 
@@ -104,7 +121,8 @@ template <class T>
 void solve_stack(const ArrayView& x, const MatrixStack<T>& a, const ArrayView& b, Solver<T> solve) {
   const MatrixStack<T> sides(x, b);
   const double work = static_cast<double>(a.area()) * sides.columns;
-  parallel_for(sides.count, grain_for(work), [&](std::int64_t begin, std::int64_t end) {
+  const double all = work * static_cast<double>(sides.count);
+  for_each_range(sides.count, work, all, [&](std::int64_t begin, std::int64_t end, int threads) {
     while (begin < end) {
       const std::int64_t matrix = a.paired_with(x, begin);
       const std::int64_t most = std::min(end - begin, kLongestMatrixSide / sides.columns);
@@ -112,7 +130,7 @@ void solve_stack(const ArrayView& x, const MatrixStack<T>& a, const ArrayView& b
       while (run < most && a.paired_with(x, begin + run) == matrix) {
         ++run;
       }
-      const ThreadLimit limit(allowed_threads(work * static_cast<double>(run)));
+      const ThreadLimit limit(std::min(threads, allowed_threads(work * static_cast<double>(run))));
       if (!solve(matrix, sides[begin], static_cast<int>(run * sides.columns))) {
         std::fill(sides[begin], sides[begin + run], kNan<T>);
       }
@@ -155,14 +173,14 @@ bool factor_qr(const MatrixStack<T>& a, std::int64_t i, int used,
                absl::FunctionRef<void()> read_triangle) {
   const Scratch tau(static_cast<std::size_t>(used) * sizeof(T));
   const auto reflect = [&](T* work, const int* size, int* info) {
-    Routines<T>::geqrf(&a.rows, &used, a[i], &a.rows, tau.as<T>(), work, size, info);
+    routines<T>().geqrf(&a.rows, &used, a[i], &a.rows, tau.as<T>(), work, size, info);
   };
   if (!a.is_finite(i) || (used > 0 && !run_with_workspace<T>(reflect))) {
     return false;
   }
   read_triangle();
   return run_with_workspace<T>([&](T* work, const int* size, int* info) {
-    Routines<T>::orgqr(&a.rows, &a.columns, &used, a[i], &a.rows, tau.as<T>(), work, size, info);
+    routines<T>().orgqr(&a.rows, &a.columns, &used, a[i], &a.rows, tau.as<T>(), work, size, info);
   });
 }
 
@@ -194,8 +212,8 @@ void lu_solve(const ArrayView& x, const ArrayView& factors, const ArrayView& piv
         return false;
       }
       int info = 0;
-      Routines<T>::getrs(transpose ? "T" : "N", &a.rows, &columns, a[i], &a.rows, swaps[i], sides,
-                         &a.rows, &info, 1);
+      routines<T>().getrs(transpose ? "T" : "N", &a.rows, &columns, a[i], &a.rows, swaps[i], sides,
+                          &a.rows, &info, 1);
       return true;
     });
   });
@@ -213,8 +231,8 @@ void triangular_solve(const ArrayView& x, const ArrayView& a, const ArrayView& b
         return false;
       }
       const T one = 1;
-      Routines<T>::trsm("L", lower ? "L" : "U", "N", unit_diagonal ? "U" : "N", &stack.rows,
-                        &columns, &one, stack[i], &stack.rows, sides, &stack.rows, 1, 1, 1, 1);
+      routines<T>().trsm("L", lower ? "L" : "U", "N", unit_diagonal ? "U" : "N", &stack.rows,
+                         &columns, &one, stack[i], &stack.rows, sides, &stack.rows, 1, 1, 1, 1);
       return true;
     });
   });
@@ -250,7 +268,7 @@ void cholesky(const ArrayView& factor, const ArrayView& a) {
     for_each_matrix(stack, [&](std::int64_t i) {
       int info = 1;
       if (stack.is_finite(i)) {
-        Routines<T>::potrf("L", &stack.rows, stack[i], &stack.rows, &info, 1);
+        routines<T>().potrf("L", &stack.rows, stack[i], &stack.rows, &info, 1);
       }
       for (int column = 1; column < stack.columns; ++column) {
         std::fill_n(&stack.at(i, 0, column), column, T{0});
@@ -321,8 +339,8 @@ void eigh(const ArrayView& values, const ArrayView* vectors, const ArrayView& a)
       T* const spectrum = elements<T>(values) + i * n;
       const Scratch integers(static_cast<std::size_t>(integer_count) * sizeof(int));
       const auto decompose = [&](T* work, const int* size, int* info) {
-        Routines<T>::syevd(vectors != nullptr ? "V" : "N", "L", &n, stack[i], &n, spectrum, work,
-                           size, integers.as<int>(), &integer_count, info, 1, 1);
+        routines<T>().syevd(vectors != nullptr ? "V" : "N", "L", &n, stack[i], &n, spectrum, work,
+                            size, integers.as<int>(), &integer_count, info, 1, 1);
       };
       if (!stack.is_finite(i) || !run_with_workspace<T>(decompose)) {
         stack.spoil(i);
@@ -353,9 +371,9 @@ void svd(const ArrayView* u, const ArrayView& s, const ArrayView* vh, const Arra
       T* const spectrum = elements<T>(s) + i * k;
       const Scratch integers(8 * static_cast<std::size_t>(k) * sizeof(int));
       const auto decompose = [&](T* work, const int* size, int* info) {
-        Routines<T>::gesdd(left ? "S" : "N", &m, &stack.columns, stack[i], &m, spectrum,
-                           left ? (*left)[i] : nullptr, &m, right ? (*right)[i] : nullptr, &k, work,
-                           size, integers.as<int>(), info, 1);
+        routines<T>().gesdd(left ? "S" : "N", &m, &stack.columns, stack[i], &m, spectrum,
+                            left ? (*left)[i] : nullptr, &m, right ? (*right)[i] : nullptr, &k,
+                            work, size, integers.as<int>(), info, 1);
       };
       if (!stack.is_finite(i) || !run_with_workspace<T>(decompose)) {
         std::fill_n(spectrum, k, kNan<T>);

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <new>
 #include <optional>
 
-#include <cblas.h>
 #ifdef TENDRIL_HAS_ONEDNN
 #include <oneapi/dnnl/dnnl.h>
 #endif
 
+#include "cpu/blas.hpp"
 #include "cpu/thread_limit.hpp"
 
 namespace tendril::detail::cpu {
@@ -44,22 +45,25 @@ struct Sizes {
   int out_leading;
 };
 
-bool gemm(const Product<float>& product, const Sizes& sizes, Layout a, Layout b) {
-#ifdef TENDRIL_HAS_ONEDNN
-  return dnnl_sgemm(a.letter(), b.letter(), sizes.m, sizes.n, sizes.k, 1, product.a.data, a.leading,
-                    product.b.data, b.leading, 0, product.out, sizes.out_leading) == dnnl_success;
-#else
-  cblas_sgemm(CblasRowMajor, a.cblas(), b.cblas(), sizes.m, sizes.n, sizes.k, 1, product.a.data,
-              a.leading, product.b.data, b.leading, 0, product.out, sizes.out_leading);
-  return true;
-#endif
+template <class T>
+bool gemm(const Product<T>& product, const Sizes& sizes, Layout a, Layout b, int threads) {
+  try {
+    const BlasReservation reservation(1, threads);
+    routines<T>().gemm(CblasRowMajor, a.cblas(), b.cblas(), sizes.m, sizes.n, sizes.k, 1,
+                       product.a.data, a.leading, product.b.data, b.leading, 0, product.out,
+                       sizes.out_leading);
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
 }
 
-bool gemm(const Product<double>& product, const Sizes& sizes, Layout a, Layout b) {
-  cblas_dgemm(CblasRowMajor, a.cblas(), b.cblas(), sizes.m, sizes.n, sizes.k, 1, product.a.data,
-              a.leading, product.b.data, b.leading, 0, product.out, sizes.out_leading);
-  return true;
+#ifdef TENDRIL_HAS_ONEDNN
+bool gemm(const Product<float>& product, const Sizes& sizes, Layout a, Layout b, int /*threads*/) {
+  return dnnl_sgemm(a.letter(), b.letter(), sizes.m, sizes.n, sizes.k, 1, product.a.data, a.leading,
+                    product.b.data, b.leading, 0, product.out, sizes.out_leading) == dnnl_success;
 }
+#endif
 
 template <class T>
 bool try_gemm(const Product<T>& product, int threads) {
@@ -71,7 +75,7 @@ bool try_gemm(const Product<T>& product, int threads) {
   const Sizes sizes{static_cast<int>(product.m), static_cast<int>(product.n),
                     static_cast<int>(product.k), static_cast<int>(product.out_stride)};
   const ThreadLimit limit(threads);
-  return gemm(product, sizes, *a, *b);
+  return gemm(product, sizes, *a, *b, threads);
 }
 
 }  // namespace

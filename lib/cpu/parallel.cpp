@@ -16,6 +16,7 @@
 #include <tendril/runtime.hpp>
 
 #include "core/fail.hpp"
+#include "core/memory_limits.hpp"
 #include "core/memory_meter.hpp"
 
 namespace tendril::detail::cpu {
@@ -31,6 +32,31 @@ constinit std::atomic<bool> is_forked_child{false};
 // Registered at load time, since the host program may use OpenMP and fork before any kernel runs.
 [[gnu::constructor]] void watch_for_forks() {
   pthread_atfork(nullptr, nullptr, [] { is_forked_child.store(true, std::memory_order_relaxed); });
+}
+
+std::size_t default_stack_bytes() {
+  pthread_attr_t attributes;
+  std::size_t bytes = 0;
+  pthread_attr_init(&attributes);
+  pthread_attr_getstacksize(&attributes, &bytes);
+  pthread_attr_destroy(&attributes);
+  return bytes;
+}
+
+/// Starts the calling thread's team if there is room for its stacks. OpenMP ends the process when
+/// there is none.
+bool start_team(int size) {
+  constexpr std::size_t kMoreForEach = 1 << 20;
+  constinit static thread_local int started = 1;
+  if (size > started && can_map((size - started) * (default_stack_bytes() + kMoreForEach))) {
+    // A compiler would drop an empty region.
+#pragma omp parallel num_threads(size)
+    {
+#pragma omp barrier
+    }
+    started = size;
+  }
+  return size <= started;
 }
 
 }  // namespace
@@ -51,7 +77,8 @@ int default_thread_limit() {
 }
 
 bool can_start_threads() {
-  return !is_forked_child.load(std::memory_order_relaxed) && omp_in_parallel() == 0;
+  return !is_forked_child.load(std::memory_order_relaxed) && omp_in_parallel() == 0 &&
+         start_team(num_threads());
 }
 
 void run_parts(int parts, void (*run)(const void* body, int part), const void* body) {

@@ -11,7 +11,8 @@ namespace tendril::detail::cpu {
 /// `TENDRIL_NUM_THREADS`, or else OpenMP's default. Throws ValueError if it is not a count.
 int default_thread_limit();
 
-/// False inside a parallel region, and in a forked child, where GNU OpenMP would hang.
+/// False inside a parallel region, in a forked child, where GNU OpenMP would hang, and under a cap
+/// on memory that leaves no room for the threads.
 bool can_start_threads();
 
 /// How many parts to cut `count` items into, so that each has a thread and at least `grain` items.
