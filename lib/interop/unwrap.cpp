@@ -153,7 +153,8 @@ Tensor exportable(std::string_view op, Tensor tensor, Consumer consumer) {
                                                  [](std::int64_t stride) { return stride > 0; });
   const bool is_safe = consumer == Consumer::only_reads ? !is_borrowed(array)
                                                         : !is_tracer(tensor) && is_reusable(header);
-  return steps_forward && is_safe ? array : dense_copy(op, array, array.dtype());
+  tensor = steps_forward && is_safe ? array : dense_copy(op, array, array.dtype());
+  return tensor;
 }
 
 RawView export_view(const Tensor& array) {

@@ -98,9 +98,7 @@ using HeldBy = std::remove_cvref_t<decltype(std::declval<T>().value())>;
 template <class T>
 constexpr bool is_saved_static() {
   using tree::detail::Kind;
-  if constexpr (!tree::detail::is_static_wrapper<T>) {
-    return false;
-  } else if constexpr (kIsLink<HeldBy<T>>) {
+  if constexpr (!requires { requires tree::detail::is_static_wrapper<T> && !kIsLink<HeldBy<T>>; }) {
     return false;
   } else if constexpr (Field<HeldBy<T>> || std::is_same_v<HeldBy<T>, Tensor>) {
     return true;

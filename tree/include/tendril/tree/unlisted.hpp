@@ -79,14 +79,12 @@ class MaskEraser {
     erase_pointers(word_at(0), kMaxTableBytes);
   }
 
-  /// Where padding is not known, any gap that the alignment could explain is taken for it.
-  [[gnu::cold]] void erase_gaps_below(std::size_t alignment) const {
-    for (std::size_t begin = 0, end = 0; begin < size_; begin = ++end) {
-      while (end < size_ && mask_[end] != 0) {
-        ++end;
-      }
-      if (end - begin < alignment) {
-        std::memset(mask_ + begin, 0, end - begin);
+  /// Where padding is not known, it is taken to reach from the end of each listed member to the
+  /// next multiple of the alignment.
+  [[gnu::cold]] void erase_possible_padding(std::size_t alignment) const {
+    for (std::size_t i = 1; i < size_; ++i) {
+      if (i % alignment != 0 && mask_[i - 1] == 0) {
+        mask_[i] = 0;
       }
     }
   }
@@ -182,7 +180,7 @@ class Unlisted<T, Fields<Declared...>, std::index_sequence<I...>> {
       eraser.erase_virtual_tables();
     }
     if constexpr (!KnowsPadding<T>) {
-      eraser.erase_gaps_below(alignof(T));
+      eraser.erase_possible_padding(alignof(T));
     }
     found.has_unlisted = found.mask != BitMask<T>{};
     is_known_to_omit<T>.store(found.has_unlisted, std::memory_order_relaxed);

@@ -266,9 +266,10 @@ concept MayOmitMembers = !Specialised<T> && Listed<T> && Unlisted<T>::may_exist;
 [[noreturn, gnu::cold, gnu::noinline]] inline void fail_on_unlisted_leaf(std::string_view op,
                                                                          const Path& path,
                                                                          std::string_view name) {
-  fail({op, ": the ", name, " at ", place(to_string(path)),
-        " holds a tensor in a member that TENDRIL_FIELDS does not list, so it would be left out; "
-        "list that member, in a Static if it is a constant"});
+  constexpr std::string_view kCause =
+      " holds a tensor in a member that TENDRIL_FIELDS does not list, so it would be left out; "
+      "list that member, in a Static if it is a constant";
+  fail({op, ": the ", name, " at ", place(to_string(path)), kCause});
 }
 
 /// Throws if a walk of this record would pass over a leaf. A class that cannot be copied cannot be
