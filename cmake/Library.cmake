@@ -61,11 +61,10 @@ if(TENDRIL_HAS_ONEDNN)
   target_compile_definitions(tendril PRIVATE TENDRIL_HAS_ONEDNN)
 endif()
 
-# A small op is a handful of calls and one thread-local read, so these make each of them as cheap
-# in a shared library as it is in a program.
+# A small op is a handful of calls, and these make each as cheap in a shared library as it is in a
+# program.
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  target_compile_options(tendril PRIVATE -fno-semantic-interposition -fno-plt
-                                         -ftls-model=initial-exec)
+  target_compile_options(tendril PRIVATE -fno-semantic-interposition -fno-plt)
   if(BUILD_SHARED_LIBS)
     set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
     target_link_options(tendril PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed

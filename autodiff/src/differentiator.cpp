@@ -76,7 +76,7 @@ bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs)
 }
 
 bool may_differentiate() {
-  for (Interpreter* level = thread_state.chain; level != nullptr; level = level->parent()) {
+  for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
     if (dynamic_cast<Recorder*>(level) != nullptr ||
         dynamic_cast<Differentiator*>(level) != nullptr) {
       return true;
@@ -93,7 +93,7 @@ Fence::Post::~Post() {
 
 Fence::Fence(std::string_view op, const PooledVector<Tensor>& arguments, Inside inside) : op_(op) {
   GateAttributes gate{inside == Inside::constant ? kEveryLevel : 0, op};
-  for (Interpreter* level = thread_state.chain; level != nullptr; level = level->parent()) {
+  for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
     if (auto* differentiator = dynamic_cast<Differentiator*>(level)) {
       posts_.emplace_back(*differentiator);
       differentiator->marks().next = differentiator->fresh_index();

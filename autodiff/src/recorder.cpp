@@ -112,7 +112,7 @@ Program::Recording Recorder::finish(const Tensors& results) {
 }
 
 bool is_recording() {
-  const Interpreter* head = thread_state.chain;
+  const Interpreter* head = thread_state().chain;
   return dynamic_cast<const Recorder*>(head) != nullptr && !head->kind().has_real_value;
 }
 

@@ -9,7 +9,7 @@ namespace tendril::detail {
 namespace {
 
 bool is_every_call_seen() {
-  const Interpreter* level = thread_state.chain;
+  const Interpreter* level = thread_state().chain;
   while (level != nullptr && !level->sees_every_call()) {
     level = level->parent();
   }

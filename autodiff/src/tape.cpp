@@ -151,7 +151,7 @@ inline void Tape::run_rule(std::size_t position, backend::Backward& rule) const 
 
 template <class Self>
 Tensors Tape::pull(Self& tape, Tensors cotangents) {
-  const ScopedValue pulling(thread_state.pulling_tag, tape.tag_);
+  const ScopedValue pulling(thread_state().pulling_tag, tape.tag_);
   List<Tensor> gathered(tape.slots_.size());
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
     if (tape.results_[i] != TapeSlot::kConstant && cotangents[i].defined()) {

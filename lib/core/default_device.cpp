@@ -2,17 +2,15 @@
 
 #include <tendril/default_device.hpp>
 
+#include "core/thread_state.hpp"
+
 namespace tendril {
-namespace {
 
-constinit thread_local Device current;
+Device default_device() { return detail::thread_state().default_device; }
 
-}  // namespace
+DefaultDevice::DefaultDevice(Device device)
+    : previous_(std::exchange(detail::thread_state().default_device, device)) {}
 
-Device default_device() { return current; }
-
-DefaultDevice::DefaultDevice(Device device) : previous_(std::exchange(current, device)) {}
-
-DefaultDevice::~DefaultDevice() { current = previous_; }
+DefaultDevice::~DefaultDevice() { detail::thread_state().default_device = previous_; }
 
 }  // namespace tendril

@@ -30,7 +30,8 @@ void process(Interpreter& level, const Call& call, std::span<Tensor> outputs) {
     }
   }
   const Call settled{call.primitive, inputs, call.attributes};
-  for (Interpreter* level = detail::thread_state.chain; level != nullptr; level = level->parent()) {
+  for (Interpreter* level = detail::thread_state().chain; level != nullptr;
+       level = level->parent()) {
     if (level->tag() == innermost || level->sees_every_call()) {
       process(*level, settled, outputs);
       return;
@@ -42,7 +43,7 @@ void process(Interpreter& level, const Call& call, std::span<Tensor> outputs) {
 }  // namespace
 
 void dispatch(const Call& call, std::span<Tensor> outputs) {
-  Interpreter* const head = detail::thread_state.chain;
+  Interpreter* const head = detail::thread_state().chain;
   bool traced = false;
   for (const Input& input : call.inputs) {
     if (detail::checked(call.primitive.name, *input).has(detail::Header::kTracer)) {

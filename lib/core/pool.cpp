@@ -54,7 +54,7 @@ constinit std::atomic<std::int64_t> system_blocks = 0;
 /// its place. So every block comes by the slow path, and the fast one needs no test.
 constinit thread_local BlockCache* parked_cache = nullptr;
 
-BlockCache*& own_cache() { return parked_cache != nullptr ? parked_cache : thread_state.blocks; }
+BlockCache*& own_cache() { return parked_cache != nullptr ? parked_cache : thread_state().blocks; }
 
 /// Brings the parked cache back for one block.
 class Unparked {
@@ -97,7 +97,7 @@ struct CacheRetirement {
 
   ~CacheRetirement() {
     BlockCache* cache = std::exchange(own_cache(), &no_block_cache);
-    thread_state.blocks_retired = true;
+    thread_state().blocks_retired = true;
     empty(*cache);
     delete cache;
   }
@@ -108,7 +108,7 @@ void start_thread_cache() {
   for (SizeClass size_class = 0; size_class < BlockCache::kClasses; ++size_class) {
     cache->lists[size_class].room = thread_list_length(size_class);
   }
-  thread_state.blocks = cache;
+  thread_state().blocks = cache;
   static thread_local const CacheRetirement retirement;
 }
 
@@ -158,9 +158,9 @@ void* take_shared_block(std::size_t bytes) {
 
 void meter_blocks(bool on) {
   if (on) {
-    parked_cache = std::exchange(thread_state.blocks, &no_block_cache);
+    parked_cache = std::exchange(thread_state().blocks, &no_block_cache);
   } else {
-    thread_state.blocks = std::exchange(parked_cache, nullptr);
+    thread_state().blocks = std::exchange(parked_cache, nullptr);
   }
 }
 
@@ -174,7 +174,7 @@ void* take_uncached_block(std::size_t bytes) {
   if (bytes > kLargestBlock) {
     throw_out_of_memory(static_cast<double>(bytes));
   }
-  if (kCaching && thread_state.blocks == &no_block_cache && !thread_state.blocks_retired) {
+  if (kCaching && thread_state().blocks == &no_block_cache && !thread_state().blocks_retired) {
     start_thread_cache();
   }
   return is_shared(size_class_of(bytes)) ? take_shared_block(bytes) : take_fresh_block(bytes);

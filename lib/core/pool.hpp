@@ -50,7 +50,7 @@ void give_uncached_block(void* block, SizeClass size_class) noexcept;
 inline void* take_block(std::size_t bytes) {
   const SizeClass size_class = size_class_of(bytes);
   if (size_class < BlockCache::kClasses) [[likely]] {
-    BlockCache::List& list = thread_state.blocks->lists[size_class];
+    BlockCache::List& list = thread_state().blocks->lists[size_class];
     if (void* block = list.head) [[likely]] {
       list.head = *static_cast<void**>(block);
       ++list.room;
@@ -62,7 +62,7 @@ inline void* take_block(std::size_t bytes) {
 
 inline void give_block(void* block, SizeClass size_class) noexcept {
   if (size_class < BlockCache::kClasses) [[likely]] {
-    BlockCache::List& list = thread_state.blocks->lists[size_class];
+    BlockCache::List& list = thread_state().blocks->lists[size_class];
     if (list.room > 0) [[likely]] {
       *static_cast<void**>(block) = list.head;
       list.head = block;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 
+#include <tendril/device.hpp>
 #include <tendril/dtype.hpp>
 
 namespace tendril::detail {
@@ -11,8 +13,8 @@ class Interpreter;
 class Overlay;
 struct BlockCache;
 
-/// All that the core keeps per thread. It is small and needs no constructor, so that reaching it is
-/// one load. Public headers get at it through functions alone.
+/// What the core keeps per thread and reads on the path of a small op. Public headers get at it
+/// through functions alone.
 struct ThreadState {
   Interpreter* chain;
   BlockCache* blocks;
@@ -21,11 +23,31 @@ struct ThreadState {
   /// The tag of the tape whose backward pass is running. Only a rule that captured one of its
   /// tracers can still reach one.
   std::uint64_t pulling_tag;
+  Device default_device;
   DType default_dtype;
   bool blocks_retired;
 };
 
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState thread_state;
+// Note [Reaching thread-local data]
+// A shared library finds its thread-local data by a call of the dynamic linker, which is a large
+// part of a small op. The initial-exec model avoids the call, but then dlopen fails in a host that
+// has no static TLS left. TLS descriptors avoid both, but on x86-64 glibc's overwrite vector
+// registers at a thread's first access. So the library is compiled for the general model, and takes
+// a short cut if it was loaded with the program: its data is then at one offset in every thread.
+
+/// From the thread pointer to the ThreadState, or 0 unless that is the same in every thread. It is
+/// hidden so that reading it is one load.
+[[gnu::visibility("hidden")]] inline constinit std::ptrdiff_t thread_state_offset = 0;
+
+[[gnu::const, gnu::cold]] ThreadState* look_up_thread_state() noexcept;
+
+inline ThreadState& thread_state() noexcept {
+  if (thread_state_offset == 0) [[unlikely]] {
+    return *look_up_thread_state();
+  }
+  return *reinterpret_cast<ThreadState*>(static_cast<std::byte*>(__builtin_thread_pointer()) +
+                                         thread_state_offset);
+}
 
 /// Gives a variable another value until the end of the scope.
 template <std::copyable T>
@@ -45,7 +67,7 @@ class ScopedValue {
 /// Makes an interpreter, or none, the head of this thread's chain until the end of the scope.
 class ChainScope : ScopedValue<Interpreter*> {
  public:
-  explicit ChainScope(Interpreter* head) : ScopedValue(thread_state.chain, head) {}
+  explicit ChainScope(Interpreter* head) : ScopedValue(thread_state().chain, head) {}
 };
 
 }  // namespace tendril::detail

@@ -44,16 +44,16 @@ class LiveTags {
 
 Interpreter::Interpreter(const TracerKind& kind, bool sees_every_call)
     : kind_(kind),
-      parent_(thread_state.chain),
+      parent_(thread_state().chain),
       tag_(LiveTags::instance().add()),
       sees_every_call_(sees_every_call) {}
 
 Interpreter::~Interpreter() { LiveTags::instance().remove(tag_); }
 
-Interpreter* current_interpreter() { return thread_state.chain; }
+Interpreter* current_interpreter() { return thread_state().chain; }
 
 bool is_in_chain(std::uint64_t tag) {
-  const Interpreter* level = thread_state.chain;
+  const Interpreter* level = thread_state().chain;
   while (level != nullptr && level->tag() != tag) {
     level = level->parent();
   }
@@ -92,7 +92,7 @@ const Tensor& settled(std::string_view op, const Tensor& tensor) {
   const Tensor* current = &tensor;
   while (is_tracer(*current) && !is_in_chain(tracer_of(*current).tag)) {
     const TracerHeader& tracer = tracer_of(*current);
-    if (tracer.tag == thread_state.pulling_tag || LiveTags::instance().contains(tracer.tag)) {
+    if (tracer.tag == thread_state().pulling_tag || LiveTags::instance().contains(tracer.tag)) {
       throw_captured(op, *tracer.kind);
     }
     if (!tracer.kind->has_real_value || tracer.kind->ends_with_call) {

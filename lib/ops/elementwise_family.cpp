@@ -213,7 +213,7 @@ Input as_input(std::string_view op, Operand operand, DType dtype, Device device,
 }
 
 [[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x) {
-  if (thread_state.chain == nullptr && x.is_tensor()) {
+  if (thread_state().chain == nullptr && x.is_tensor()) {
     if (Tensor out = direct(op, input_of(x)); out.defined()) {
       return out;
     }
@@ -222,7 +222,7 @@ Input as_input(std::string_view op, Operand operand, DType dtype, Device device,
 }
 
 [[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x, Operand y) {
-  if (thread_state.chain == nullptr && (x.is_tensor() || y.is_tensor())) {
+  if (thread_state().chain == nullptr && (x.is_tensor() || y.is_tensor())) {
     Tensor out =
         !y.is_tensor()   ? direct_with_number(op, input_of(x), y.number(), Form::scalar_second)
         : !x.is_tensor() ? direct_with_number(op, input_of(y), x.number(), Form::scalar_first)

@@ -20,3 +20,12 @@ add_capped_test(no_room_for_a_call 500 2 "product: right.*stack: ")
 add_capped_test(no_room_for_two_calls 620 2 "product: right.*stack: ")
 add_capped_test(no_room_for_threads 300 200 "product: right.*stack: ")
 add_capped_test(room_for_all 1500 2 "product: right.*solve: right.*stack: right")
+
+add_library(static_tls MODULE programs/static_tls.cpp)
+add_library(plugin MODULE programs/plugin.cpp)
+target_link_libraries(plugin PRIVATE tendril::tendril Threads::Threads)
+add_executable(crowded_host programs/crowded_host.cpp)
+target_link_libraries(crowded_host PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+add_dependencies(process_tests static_tls plugin crowded_host)
+add_test(NAME process/dlopen_without_static_tls
+         COMMAND crowded_host $<TARGET_FILE:static_tls> $<TARGET_FILE:plugin>)

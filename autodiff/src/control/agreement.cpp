@@ -97,7 +97,7 @@ Tensor to_predicate(std::string_view op, const Tensor& value) {
   // One that can be read stays so, which it would not if jit recorded an op on it.
   const bool is_real = is_concrete(given);
   const Tensor& source = is_real ? concrete(op, given) : given;
-  const ChainScope scope(is_real ? nullptr : thread_state.chain);
+  const ChainScope scope(is_real ? nullptr : thread_state().chain);
   return (source.ndim() == 0 ? source : reshape(source, Shape{})).astype(bool_);
 }
 

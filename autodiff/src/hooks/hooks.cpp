@@ -55,7 +55,7 @@ void run_callback(const Call& call, std::span<Tensor> /*outputs*/) {
     leaves.push_back(*input);
   }
   const ChainScope untraced(nullptr);
-  const ScopedValue committed(thread_state.overlay, nullptr);
+  const ScopedValue committed(thread_state().overlay, nullptr);
   const NoOverrides defaults;
   callback.call(callback.function.get(), site.structure, leaves);
 }
@@ -162,7 +162,7 @@ PendingHook pending_hook(std::string_view op, HookSite site, Tensors leaves) {
 }
 
 bool may_fire(std::string_view name) {
-  for (const Interpreter* level = thread_state.chain; level != nullptr; level = level->parent()) {
+  for (const Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
     if (level->sees_every_call()) {
       return true;
     }

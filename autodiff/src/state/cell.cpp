@@ -70,10 +70,10 @@ CellPointer make_cell(const Kind& kind, Tensor value, CellTraits traits) {
   return cell;
 }
 
-Tensor read(const CellPointer& cell) { return Overlay::read(thread_state.overlay, cell); }
+Tensor read(const CellPointer& cell) { return Overlay::read(thread_state().overlay, cell); }
 
 void write(const CellPointer& cell, Tensor value) {
-  Overlay::write(thread_state.overlay, cell, checked_value(cell->kind(), std::move(value)));
+  Overlay::write(thread_state().overlay, cell, checked_value(cell->kind(), std::move(value)));
 }
 
 Tensors read_all(const Cells& cells) {

@@ -11,7 +11,7 @@ namespace tendril::detail {
 namespace {
 
 Guards* current_guards() {
-  return thread_state.overlay != nullptr ? thread_state.overlay->guards() : nullptr;
+  return thread_state().overlay != nullptr ? thread_state().overlay->guards() : nullptr;
 }
 
 int state_of(const Guards::Guard& guard) { return guard.token->load(std::memory_order_relaxed); }

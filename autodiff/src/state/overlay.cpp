@@ -25,7 +25,7 @@ void commit(const CellValues& writes) {
 }
 
 Overlay::Overlay(std::optional<Import> import, Guards* guards)
-    : parent_(std::exchange(thread_state.overlay, this)), import_(import), guards_(guards) {
+    : parent_(std::exchange(thread_state().overlay, this)), import_(import), guards_(guards) {
   birth_.level = next_level();
   birth_.root = parent_ != nullptr ? parent_->birth_.root : birth_.level;
   if (guards_ == nullptr && parent_ != nullptr) {
@@ -34,7 +34,7 @@ Overlay::Overlay(std::optional<Import> import, Guards* guards)
 }
 
 Birth Overlay::birth_now() {
-  return thread_state.overlay != nullptr ? thread_state.overlay->birth_ : Birth{};
+  return thread_state().overlay != nullptr ? thread_state().overlay->birth_ : Birth{};
 }
 
 Overlay::Entry& Overlay::entry_for(const CellPointer& cell) {
@@ -72,7 +72,7 @@ CellValues Overlay::writes() const {
 
 void Overlay::commit() {
   if (!entries_.empty()) {
-    const ScopedValue outside(thread_state.overlay, parent_);
+    const ScopedValue outside(thread_state().overlay, parent_);
     detail::commit(writes());
   }
 }

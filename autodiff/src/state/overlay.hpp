@@ -39,7 +39,7 @@ class Overlay {
   explicit Overlay(std::optional<Import> import = std::nullopt, Guards* guards = nullptr);
   Overlay(const Overlay&) = delete;
   Overlay& operator=(const Overlay&) = delete;
-  ~Overlay() { thread_state.overlay = parent_; }
+  ~Overlay() { thread_state().overlay = parent_; }
 
   /// Makes the Variables of `arguments` read as their share of `leaves`.
   void bind(const Forest& arguments, const Tensors& leaves);

@@ -30,7 +30,7 @@ void settle(std::string_view op, Forest& forest) {
 bool is_frozen(const Cell& cell) { return cell.is_frozen(); }
 
 void modify(const CellPointer& cell, FunctionRef<void(Tensor&)> change) {
-  if (thread_state.overlay == nullptr && thread_state.chain == nullptr) {
+  if (thread_state().overlay == nullptr && thread_state().chain == nullptr) {
     cell->modify(change);
   } else {
     Tensor value = read(cell);
