@@ -1,5 +1,6 @@
 #include "flat_call.hpp"
 
+#include "core/frozen_mark.hpp"
 #include "core/tracer.hpp"
 
 namespace tendril::detail {
@@ -19,6 +20,9 @@ Tensors FlatCall::operator()(const Tensors& leaves) const {
 }
 
 Tensors FlatCall::operator()(const Tensors& leaves, Overlay& overlay) const {
+  for (const std::size_t leaf : arguments_.marked) {
+    mark_tracer_as_frozen(leaves[leaf]);
+  }
   overlay.bind(arguments_, leaves);
   results_ = function_(leaves);
   overlay.mark_new(results_);

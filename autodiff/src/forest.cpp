@@ -30,6 +30,20 @@ void link(PooledVector<Forest::Slot>& slots) {
   }
 }
 
+/// Empty if no result is marked.
+Tensors with_marked_results(const Forest& forest, const Tensors& leaves) {
+  Tensors marked;
+  for (const std::size_t leaf : forest.marked) {
+    if (leaf < leaves.size() && tree_of(forest, leaf).argument == Forest::kResult) {
+      if (marked.empty()) {
+        marked = leaves;
+      }
+      marked[leaf] = with_frozen_mark(leaves[leaf]);
+    }
+  }
+  return marked;
+}
+
 }  // namespace
 
 Forest::Forest() = default;
@@ -65,7 +79,10 @@ const Forest::Slot* Forest::variable_at(std::size_t leaf) const {
 }
 
 Rebuilder::Rebuilder(const Forest& forest, const Tensors& leaves, Cells cells)
-    : forest_(forest), leaves_(leaves), cells_(cells) {}
+    : forest_(forest),
+      marked_leaves_(with_marked_results(forest, leaves)),
+      leaves_(marked_leaves_.empty() ? leaves : marked_leaves_),
+      cells_(cells) {}
 
 Rebuilder::~Rebuilder() = default;
 
@@ -83,6 +100,7 @@ CellHandle Rebuilder::handle_at(std::size_t leaf) {
       return cells_ == Cells::fresh && tree_of(forest_, leaf).argument != Forest::kResult;
     };
     traits.frozen = forest_.is_frozen(leaf) || (traits.frozen && !is_derivative());
+    traits.may_be_frozen = traits.may_be_frozen && !is_derivative();
     made = make_cell(slot.cell->kind(), leaves_[slot.first_leaf], std::move(traits));
   }
   return CellHandle(made);

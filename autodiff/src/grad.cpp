@@ -43,6 +43,9 @@ Gradient gradient(std::string_view op, FlatFunction function, const Forest& prim
       found.gradients[i] =
           broadcast_to(boxed(op, 0, primal.dtype(), primal.device()), primal.shape());
     }
+    if (primals.is_frozen(i)) {
+      found.gradients[i] = with_frozen_mark(std::move(found.gradients[i]));
+    }
   }
   found.results.leaves = std::move(results);
   whole.commit();

@@ -15,7 +15,7 @@ constexpr TracerKind kJit{
 
 bool has_traits(const Cell& cell, const CellTraits& traits) {
   return cell.is_tied() == traits.tied && cell.is_frozen() == traits.frozen &&
-         cell.tags() == traits.tags;
+         cell.may_be_frozen() == traits.may_be_frozen && cell.tags() == traits.tags;
 }
 
 }  // namespace
@@ -23,6 +23,7 @@ bool has_traits(const Cell& cell, const CellTraits& traits) {
 JitEntry::JitEntry(FlatFunction function, const Forest& arguments, const Tensors& leaves)
     : trees_(arguments.trees),
       specs_(specs_of(leaves)),
+      marked_(arguments.marked),
       default_dtype_(default_dtype()),
       default_device_(default_device()),
       trace_(kJit, function, arguments, specs_, &guards_) {
@@ -53,7 +54,7 @@ bool JitEntry::serves(const Forest& arguments, const Tensors& leaves) const {
            (recorded.pinned == nullptr || recorded.pinned == slot.cell.get());
   };
   return default_dtype_ == default_dtype() && default_device_ == default_device() &&
-         std::ranges::equal(leaves, specs_, has_spec) &&
+         std::ranges::equal(leaves, specs_, has_spec) && arguments.marked == marked_ &&
          std::ranges::equal(arguments.trees, trees_, same_tree) &&
          std::ranges::equal(arguments.variables, variables_, same_variable) && guards_.hold() &&
          trace_.applies(arguments);

@@ -37,6 +37,7 @@ class JitEntry {
   PooledVector<Forest::Tree> trees_;
   Specs specs_;
   std::vector<Variable> variables_;
+  std::vector<std::size_t> marked_;
   DType default_dtype_;
   Device default_device_;
   Guards guards_;

@@ -68,6 +68,11 @@ LeafAxes leaf_axes(std::string_view op, const Forest& forest, const Tensors& val
     if (!choice.rules.empty()) {
       apply_path_rules(op, choice, entry.structure, std::span(axes).subspan(entry.first_leaf));
     }
+    if (choice.by_filter) {
+      for (const StateAxes::Rule& rule : choice.by_filter->rules) {
+        selection.require_names(op, rule.filter);
+      }
+    }
     for (std::size_t leaf = entry.first_leaf; choice.by_filter && leaf < axes.size(); ++leaf) {
       const auto rule = std::ranges::find_if(choice.by_filter->rules, [&](const auto& each) {
         return selection.matches(each.filter, leaf, values[leaf]);

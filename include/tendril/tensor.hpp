@@ -32,6 +32,9 @@ void read(std::string_view op, const Tensor& tensor, void* to, DType dtype, std:
 /// Whether the shapes, the dtypes and all elements are equal.
 bool identical_values(const Tensor& a, const Tensor& b);
 
+/// The same values, with Header::kMayBeFrozen if they are floating.
+Tensor with_frozen_mark(Tensor gradient);
+
 std::int64_t iteration_length(const Tensor& tensor);
 Tensor leading_slice(const Tensor& tensor, std::int64_t position);
 
@@ -233,6 +236,7 @@ class [[nodiscard]] Tensor {
 
  private:
   friend detail::TensorAccess;
+  friend tree::Node<Tensor>;
 
   explicit Tensor(detail::Header* adopted) noexcept : header_(adopted) {}
 
@@ -267,6 +271,14 @@ struct tree::Node<Tensor> {
 
   static bool equal(const Tensor& a, const Tensor& b) {
     return tendril::detail::identical_values(a, b);
+  }
+
+  static bool has_mark(const Tensor& leaf) {
+    return leaf.defined() && leaf.header_->has(tendril::detail::Header::kMayBeFrozen);
+  }
+
+  static Tensor with_mark(Tensor leaf) {
+    return tendril::detail::with_frozen_mark(std::move(leaf));
   }
 };
 

@@ -9,6 +9,7 @@
 #include "cpu/channel_kernels.hpp"
 #include "cpu/kernel_table.hpp"
 #include "cpu/parallel.hpp"
+#include "formulas/square_range.hpp"
 
 namespace tendril::detail::cpu {
 namespace {
@@ -132,11 +133,17 @@ struct Line {
 };
 
 template <class T>
-void batch_norm_as(Views outputs, Views inputs, double eps) {
+bool is_within_range(double squares) {
+  return squares <= formula::SquareRange<T>::kLimit &&
+         squares >= 1 / formula::SquareRange<T>::kLimit;
+}
+
+template <class T>
+bool batch_norm_as(Views outputs, Views inputs, double eps) {
   const T* scale = elements<T>(inputs[1]);
   const T* bias = elements<T>(inputs[2]);
   T* mean = elements<T>(outputs[1]);
-  T* variance = elements<T>(outputs[2]);
+  T* deviation = elements<T>(outputs[2]);
   const auto channels = static_cast<std::size_t>(inputs[1].size);
   std::vector<T> centre(channels);
   const CentredRows<T> rows{elements<T>(inputs[0]), nullptr, centre.data(), inputs[0].shape[0],
@@ -153,19 +160,23 @@ void batch_norm_as(Views outputs, Views inputs, double eps) {
   for (std::size_t i = 0; i < channels; ++i) {
     const double shift = sums[i] / count;
     const double spread = std::max(sums[channels + i] / count - shift * shift, 0.0);
+    if (!is_within_range<T>(spread + eps)) {
+      return false;
+    }
     const double slope = scale[i] / std::sqrt(spread + eps);
     mean[i] = static_cast<T>(centre[i] + shift);
-    variance[i] = static_cast<T>(spread);
+    deviation[i] = static_cast<T>(std::sqrt(spread));
     line.slope[i] = static_cast<T>(slope);
     line.offset[i] = static_cast<T>(bias[i] - slope * shift);
   }
   line.apply(rows, elements<T>(outputs[0]));
+  return true;
 }
 
 template <class T>
-void batch_norm_backward_as(Views outputs, Views inputs, double eps) {
+bool batch_norm_backward_as(Views outputs, Views inputs, double eps) {
   const T* scale = elements<T>(inputs[2]);
-  const T* variance = elements<T>(inputs[4]);
+  const T* deviation = elements<T>(inputs[4]);
   T* d_scale = elements<T>(outputs[1]);
   T* d_bias = elements<T>(outputs[2]);
   const auto channels = static_cast<std::size_t>(inputs[2].size);
@@ -175,7 +186,11 @@ void batch_norm_backward_as(Views outputs, Views inputs, double eps) {
   const std::vector<double> sums = channel_sums(rows);
   Line<T> line(channels);
   for (std::size_t i = 0; i < channels; ++i) {
-    const double inverse = 1 / std::sqrt(variance[i] + eps);
+    const double squares = double{deviation[i]} * deviation[i] + eps;
+    if (!is_within_range<T>(squares)) {
+      return false;
+    }
+    const double inverse = 1 / std::sqrt(squares);
     // What the mean lost when it was rounded.
     const double shift = sums[i] / count;
     const double along_ones = sums[2 * channels + i];
@@ -189,6 +204,7 @@ void batch_norm_backward_as(Views outputs, Views inputs, double eps) {
     line.offset[i] = static_cast<T>(-gain * along_ones / count - slope * shift);
   }
   line.apply(rows, elements<T>(outputs[0]));
+  return true;
 }
 
 }  // namespace
@@ -203,13 +219,14 @@ void max_pool_backward(const ArrayView& d_images, const ArrayView& images, const
                            : max_pool_backward_as<float>)(d_images, images, d_out, windows);
 }
 
-void batch_norm(Views outputs, Views inputs, double eps) {
-  (inputs[0].dtype == float64 ? batch_norm_as<double> : batch_norm_as<float>)(outputs, inputs, eps);
+bool batch_norm(Views outputs, Views inputs, double eps) {
+  return (inputs[0].dtype == float64 ? batch_norm_as<double> : batch_norm_as<float>)(outputs,
+                                                                                     inputs, eps);
 }
 
-void batch_norm_backward(Views outputs, Views inputs, double eps) {
-  (inputs[0].dtype == float64 ? batch_norm_backward_as<double>
-                              : batch_norm_backward_as<float>)(outputs, inputs, eps);
+bool batch_norm_backward(Views outputs, Views inputs, double eps) {
+  return (inputs[0].dtype == float64 ? batch_norm_backward_as<double>
+                                     : batch_norm_backward_as<float>)(outputs, inputs, eps);
 }
 
 }  // namespace tendril::detail::cpu

@@ -34,7 +34,7 @@ void update_as(std::span<const ArrayView> to, std::span<const ArrayView> from,
     return to.size() == kMostUpdated ? 1 - std::pow(beta, static_cast<double>(step.count)) : 1;
   };
   auto factors = formula::UpdateFactors<T>::from(attributes);
-  factors.set_step(static_cast<T>(step.rate), static_cast<T>(step.scale),
+  factors.set_step(static_cast<T>(step.rate), step.scale,
                    static_cast<T>(correction(attributes.beta1)),
                    static_cast<T>(std::sqrt(correction(attributes.beta2))));
 

@@ -10,20 +10,18 @@
 #include "cuda/kernels.hpp"
 #include "cuda/reduce.hpp"
 #include "cuda/rows.cuh"
+#include "formulas/square_range.hpp"
 
 namespace tendril::detail::gpu {
 namespace {
 
-/// The mean is in two parts, so that the rounding of a large one does not reach the result.
 template <class T>
-struct Statistics {
-  T rough_mean;
-  T rest_of_mean;
-  T inverse_deviation;
-
-  __device__ T standardize(T x) const {
-    return (x - rough_mean - rest_of_mean) * inverse_deviation;
+struct Statistics : formula::RowStatistics<T> {
+  __device__ T distance(T x) const {
+    return ::fma(x, this->factor, -this->rough_mean) - this->rest_of_mean;
   }
+
+  __device__ T standardize(T x) const { return distance(x) * this->gain; }
 };
 
 template <class T>
@@ -44,16 +42,31 @@ struct Norm {
   }
 
   template <int Lanes>
-  __device__ Statistics<T> measure(const Row& row) const {
+  __device__ Statistics<T> measure_scaled(const Row& row, T factor) const {
     const T* elements = x + row.offset;
-    T rough = 0;
-    T rest = 0;
+    Statistics<T> found{};
+    found.factor = factor;
+    const auto distance = [&](T value) { return found.distance(value); };
     if (is_centred) {
-      rough = mean<Lanes>(row, [](T value) { return value; }, elements);
-      rest = mean<Lanes>(row, [&](T value) { return value - rough; }, elements);
+      found.rough_mean = mean<Lanes>(row, distance, elements);
+      found.rest_of_mean = mean<Lanes>(row, distance, elements);
     }
-    const auto square = [&](T value) { return (value - rough - rest) * (value - rough - rest); };
-    return {rough, rest, 1 / ::sqrt(mean<Lanes>(row, square, elements) + eps)};
+    found.variance =
+        mean<Lanes>(row, [&](T value) { return distance(value) * distance(value); }, elements);
+    return found;
+  }
+
+  template <int Lanes>
+  __device__ Statistics<T> measure(const Row& row) const {
+    Statistics<T> found = measure_scaled<Lanes>(row, 1);
+    const T factor = row.end > 0 ? found.needed_factor(eps) : 1;
+    // Teams that wait for each other in a sum must all measure again, or none.
+    const int together = rows.team > kWarp ? threads_in_block() : kWarp;
+    if (team_reduce(factor != 1 ? 1 : 0, together, [](int a, int b) { return a | b; }) != 0) {
+      found = measure_scaled<Lanes>(row, factor);
+    }
+    found.finish(eps, [](T square) -> T { return ::sqrt(square); });
+    return found;
   }
 };
 

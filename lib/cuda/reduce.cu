@@ -51,6 +51,7 @@ struct Plan {
   /// States [results, parts] if there are several parts.
   void* out;
   DType out_dtype;
+  double divisor;
 };
 
 // A source loads packs and lifts their lanes. The lanes of a pack belong to different results if
@@ -181,7 +182,7 @@ __global__ void __launch_bounds__(kBlock) reduce_parts(const __grid_constant__ P
       if (exists && member == 0 && plan.parts > 1) {
         static_cast<State*>(plan.out)[place * plan.parts + part] = state;
       } else if (exists && member == 0) {
-        store_result(plan.out, place, plan.out_dtype, Reducer::finish(state));
+        store_result(plan.out, place, plan.out_dtype, Reducer::finish(state, plan.divisor));
       }
     }
   }
@@ -214,6 +215,14 @@ Kernels kernels_of(DType dtype) {
     }
   }
   return kernels;
+}
+
+template <Moment Kind, class T>
+Kernels moment_kernels() {
+  using Reducer = Averaging<Kind, T>;
+  using State = typename Reducer::State;
+  return {reduce_parts<Reducer, Elements<T>>, reduce_parts<Reducer, States<State>>, sizeof(State),
+          reduce_parts<Reducer, Packs<T, false>>, reduce_parts<Reducer, Packs<T, true>>};
 }
 
 /// The kept and the reduced axes, each in the order of the input's memory.
@@ -329,7 +338,7 @@ View with_reduced_last(const View& in, std::uint64_t& axes) {
 }
 
 void reduce(Stream& stream, const Kernels& kernels, const View& out, const View& in,
-            std::uint64_t axes) {
+            std::uint64_t axes, double divisor = 1) {
   if (out.size() == 0) {
     return;
   }
@@ -340,7 +349,7 @@ void reduce(Stream& stream, const Kernels& kernels, const View& out, const View&
     layout.kept.push(out.size(), {{0, 1}});
   } else if (!layout.kept.fits_indexer() || !layout.reduced.fits_indexer()) {
     const Dense merged(stream, with_reduced_last(in, axes));
-    reduce(stream, kernels, out, merged.view(), axes);
+    reduce(stream, kernels, out, merged.view(), axes, divisor);
     return;
   }
   Plan plan{};
@@ -349,6 +358,7 @@ void reduce(Stream& stream, const Kernels& kernels, const View& out, const View&
   plan.in_dtype = in.dtype;
   plan.out = out.data;
   plan.out_dtype = out.dtype;
+  plan.divisor = divisor;
 
   Kernel kernel = kernels.elements;
   const auto lanes = static_cast<int>(kPackBytes / itemsize(in.dtype));
@@ -371,6 +381,15 @@ void run_reduction(Stream& stream, const Job& job) {
          job.attributes<backend::ReduceAttributes>().axes.bits);
 }
 
+template <Moment Kind>
+void run_moment(Stream& stream, const Job& job) {
+  const View& in = job.inputs[0];
+  const auto& attributes = job.attributes<backend::MomentAttributes>();
+  reduce(stream,
+         in.dtype == float32 ? moment_kernels<Kind, float>() : moment_kernels<Kind, double>(),
+         job.outputs[0], in, attributes.axes.bits, attributes.divisor);
+}
+
 }  // namespace
 
 void sum(Stream& stream, const View& out, const View& in, std::uint64_t axes) {
@@ -382,8 +401,11 @@ Entries reduction_kernels() {
       {"argmax", run_reduction<ArgMax, false>},
       {"argmin", run_reduction<ArgMin, false>},
       {"max", run_reduction<Max>},
+      {"mean", run_moment<Moment::mean>},
+      {"mean_square", run_moment<Moment::mean_square>},
       {"min", run_reduction<Min>},
       {"prod", run_reduction<Product, false>},
+      {"root_mean_square", run_moment<Moment::root_mean_square>},
       {"sum", run_reduction<Sum>},
   };
   return kEntries;

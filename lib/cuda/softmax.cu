@@ -1,4 +1,4 @@
-// Softmax and its relatives along the last axis. A team passes over its row up to three times, and
+// Softmax and its relatives along the last axis. A team passes over its row up to four times, and
 // after the first finds it in cache.
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include "cuda/copy.hpp"
 #include "cuda/kernels.hpp"
 #include "cuda/rows.cuh"
+#include "formulas/softmax.hpp"
 
 namespace tendril::detail::gpu {
 namespace {
@@ -39,10 +40,20 @@ __global__ void __launch_bounds__(kLargestBlock)
       shift = 0;
     }
     const auto weight = [&](W x) -> W { return ::exp(x - shift); };
-    const auto total = static_cast<W>(rows.sum(row, [&](std::int64_t column) {
-      return sum_pack<Lanes>(weight, in + row.offset + column);
-    }));
-    const W by_row = output == Output::softmax ? 1 / total : ::log(total);
+    const auto sum_of = [&](const auto& term) {
+      return static_cast<W>(rows.sum(row, [&](std::int64_t column) {
+        return sum_pack<Lanes>(term, in + row.offset + column);
+      }));
+    };
+    W by_row = 0;
+    if (output == Output::softmax) {
+      by_row = 1 / sum_of(weight);
+    } else {
+      // Terms that are exactly 1 are counted apart, since they would swallow the others.
+      const W ones = sum_of([&](W x) -> W { return x - shift == 0 ? 1 : 0; });
+      const W others = sum_of([&](W x) -> W { return x - shift == 0 ? 0 : weight(x); });
+      by_row = ::log1p(others + (ones - 1));
+    }
     if (output == Output::logsumexp) {
       if (row.leads) {
         out[row.index] = convert<T>(by_row + shift);
@@ -59,19 +70,30 @@ __global__ void __launch_bounds__(kLargestBlock)
   });
 }
 
-/// From the cotangent `d` of the result `y` to that of the input.
+/// From the cotangent `d` of the result `y` to that of the input. See Note [The leading class].
 template <class T, int Lanes>
 __global__ void __launch_bounds__(kLargestBlock)
     softmax_backward_rows(Rows rows, Output output, T* out, const T* d, const T* y) {
   const bool is_log = output == Output::log_softmax;
   rows.for_each([&](const Row& row) {
-    const auto total = static_cast<T>(rows.sum(row, [&](std::int64_t column) {
-      const std::int64_t at = row.offset + column;
-      return sum_pack<Lanes>([&](T d_y, T value) { return is_log ? d_y : d_y * value; }, d + at,
-                             y + at);
-    }));
+    const auto sum_of = [&](const auto& term) {
+      return static_cast<T>(rows.sum(row, [&](std::int64_t column) {
+        return sum_pack<Lanes>(term, d + row.offset + column, y + row.offset + column);
+      }));
+    };
+    const auto leads = [&](T value) {
+      return value > (is_log ? T{formula::kLeadingLogarithm} : T{formula::kLeadingProbability});
+    };
+    const T pivot = sum_of([&](T d_y, T value) -> T { return leads(value) ? d_y : 0; });
+    const T others = sum_of([&](T d_y, T value) -> T {
+      return leads(value) ? 0 : is_log ? d_y : (d_y - pivot) * value;
+    });
     const auto result = [&](T d_y, T value) -> T {
-      return is_log ? d_y - ::exp(value) * total : value * (d_y - total);
+      if (!is_log) {
+        return value * (d_y - pivot - others);
+      }
+      return leads(value) ? -d_y * ::expm1(value) - ::exp(value) * others
+                          : d_y - ::exp(value) * (pivot + others);
     };
     for (std::int64_t column = row.begin; column < row.end; column += row.step) {
       const std::int64_t at = row.offset + column;

@@ -48,7 +48,7 @@ __device__ T shuffle_from(T value, int lane) {
 }
 
 /// What `team_reduce` needs at the start of `shared_memory()`.
-inline constexpr std::size_t kTeamSharedBytes = std::size_t{16} * (kLargestBlock / kWarp);
+inline constexpr std::size_t kTeamSharedBytes = std::size_t{24} * (kLargestBlock / kWarp);
 
 /// Gives each member the combination of its team's values. The whole block must call it together.
 /// `combine` must commute.

@@ -41,8 +41,7 @@ struct Update {
       second = ::sqrt(-::expm1(steps * log_beta2));
     }
     formula::UpdateFactors<T> now = factors;
-    now.set_step(static_cast<T>(*rate), scale != nullptr ? static_cast<T>(*scale) : 1, first,
-                 second);
+    now.set_step(static_cast<T>(*rate), scale != nullptr ? *scale : 1, first, second);
     return now;
   }
 

@@ -39,6 +39,16 @@ struct Sigmoid : Formula<1, Domain::floating> {
   }
 };
 
+/// The cotangent of `x`, given that of `sigmoid(x)`.
+struct SigmoidBackward : Formula<2, Domain::floating> {
+  static constexpr std::string_view kName = "sigmoid_backward";
+  static constexpr int kCost = 4;
+  template <class V>
+  TENDRIL_FORMULA V operator()(V cotangent, V x) const {
+    return cotangent * logistic_density(x);
+  }
+};
+
 struct Silu : Formula<1, Domain::floating> {
   static constexpr std::string_view kName = "silu";
   static constexpr int kCost = 5;
@@ -66,6 +76,21 @@ struct Softplus : Formula<1, Domain::floating> {
 template <Floating V>
 inline constexpr auto kNormalBound = by_precision<V>(15, 39);
 
+/// e^(a^2 / 2) times the probability that a standard normal variable exceeds `a`, for
+/// 0 <= a <= kNormalBound.
+template <Floating V>
+TENDRIL_FORMULA V scaled_normal_tail(V a) {
+  if constexpr (Single<V>) {
+    // See Note [Fitted polynomials].
+    const V inverse = 1 / (a + 4);
+    return inverse * polynomial((a - 4) * inverse, 0.7552852F, -0.607896745F, 0.387133032F,
+                                -0.186519384F, 0.0604463071F, -0.00753973518F, -0.00367640983F,
+                                0.00153560168F, 0.000391494686F);
+  } else {
+    return 0.5 * scaled_erfc(a * (std::numbers::sqrt2 / 2));
+  }
+}
+
 /// The probability that a standard normal variable exceeds `a`, for 0 <= a <= kNormalBound. In
 /// float32 the error is only absolutely small, 4e-7, which spares a division.
 template <Floating V>
@@ -80,7 +105,7 @@ TENDRIL_FORMULA V normal_tail(V a) {
                             0.0013270031F),
                  n);
   } else {
-    return 0.5 * scaled_erfc(a * (std::numbers::sqrt2 / 2)) * Exp{}(-0.5 * a * a);
+    return scaled_normal_tail(a) * Exp{}(-0.5 * a * a);
   }
 }
 
@@ -103,7 +128,7 @@ struct GeluSlope : Formula<1, Domain::floating> {
     using T = typename V::Element;
     constexpr auto kPeak = static_cast<T>(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
     const V a = smaller(V(kNormalBound<V>), abs(x));
-    const V left = fma(a * -kPeak, Exp{}(-0.5F * a * a), normal_tail(a));
+    const V left = fma(a, -kPeak, scaled_normal_tail(a)) * Exp{}(-0.5F * a * a);
     return select(x < 0, left, 1 - left);
   }
 };

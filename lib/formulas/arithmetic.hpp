@@ -104,6 +104,28 @@ struct Hypot : Formula<2, Domain::floating> {
   }
 };
 
+/// a / hypot(a, b), the slope of that length by `a`. It is 0 at the origin.
+struct HypotSlope : Formula<2, Domain::floating> {
+  static constexpr std::string_view kName = "hypot_slope";
+  static constexpr int kCost = 5;
+  template <class V>
+  TENDRIL_FORMULA V operator()(V a, V b) const {
+    // The length itself may overflow, or be too small to have all its digits.
+    const V factor = select(larger(abs(a), abs(b)) > 4, V(0.5F), V(1 / Limits<V>::epsilon()));
+    const V length = Hypot{}(a * factor, b * factor);
+    return a * factor / select(length == 0, V(1), length);
+  }
+};
+
+/// 1 - x^2, which keeps its precision near 1 and -1.
+struct OneMinusSquare : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "one_minus_square";
+  template <class V>
+  TENDRIL_FORMULA V operator()(V x) const {
+    return (1 - x) * (1 + x);
+  }
+};
+
 struct Abs : Formula<1, Domain::numeric> {
   static constexpr std::string_view kName = "abs";
   template <class V>

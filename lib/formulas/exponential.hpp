@@ -78,6 +78,14 @@ struct Exp : Formula<1, Domain::floating> {
   }
 };
 
+/// e^x / (1 + e^x)^2, the slope of the sigmoid.
+template <Floating V>
+TENDRIL_FORMULA V logistic_density(V x) {
+  const auto [fraction, n] = unscaled_exp(larger(V(-kExponentBound<V>), -abs(x)));
+  const V e = scale(fraction, n);
+  return e / fma(e, e + 2, 1);
+}
+
 /// (e^x - 1) / 2^Halvings, for x small enough that 2^(n - Halvings) is a normal number.
 template <int Halvings, Floating V>
 TENDRIL_FORMULA V scaled_expm1(V x) {

@@ -49,13 +49,14 @@ struct Tanh : Formula<1, Domain::floating> {
   }
 };
 
-/// The gradient of `tanh`, given that of its result `y`.
-struct TanhGradient : Formula<2, Domain::floating> {
-  static constexpr std::string_view kName = "tanh_gradient";
+/// The cotangent of `x`, given that of `tanh(x)`. The result of `tanh` would not do in place of
+/// `x`, since it rounds to 1 long before the slope is 0.
+struct TanhBackward : Formula<2, Domain::floating> {
+  static constexpr std::string_view kName = "tanh_backward";
+  static constexpr int kCost = 4;
   template <class V>
-  TENDRIL_FORMULA V operator()(V gradient, V y) const {
-    // 1 - y y would cancel where y is near 1.
-    return gradient * ((1 - y) * (1 + y));
+  TENDRIL_FORMULA V operator()(V cotangent, V x) const {
+    return cotangent * (4 * logistic_density(x + x));
   }
 };
 

@@ -2,14 +2,25 @@
 
 // One step of an optimizer on one element.
 
+#include <cmath>
 #include <cstddef>
 #include <limits>
 
 #include <tendril/backend/update_attributes.hpp>
 
+#include "formulas/arithmetic.hpp"
 #include "formulas/formula.hpp"
 
 namespace tendril::detail::formula {
+
+/// The least second moment of Adam that is kept as it is. It is 0 where `eps` hides the root of any
+/// that underflows.
+template <class T>
+T least_second_moment(double eps) {
+  using Limits = std::numeric_limits<T>;
+  // The correction of the bias makes the root up to a few hundred times larger.
+  return eps * Limits::epsilon() > 256 * std::sqrt(Limits::min()) ? 0 : Limits::min();
+}
 
 /// What the elements of one update have in common, in their type.
 template <class T>
@@ -20,6 +31,9 @@ struct UpdateFactors {
             .beta2 = static_cast<T>(attributes.beta2),
             .rest1 = static_cast<T>(1 - attributes.beta1),
             .rest2 = static_cast<T>(1 - attributes.beta2),
+            .root_beta2 = static_cast<T>(std::sqrt(attributes.beta2)),
+            .root_rest2 = static_cast<T>(std::sqrt(1 - attributes.beta2)),
+            .least_second = least_second_moment<T>(attributes.eps),
             .eps = static_cast<T>(attributes.eps),
             .limit = attributes.limit < static_cast<double>(std::numeric_limits<T>::max())
                          ? static_cast<T>(attributes.limit)
@@ -30,8 +44,12 @@ struct UpdateFactors {
   }
 
   /// The corrections are Adam's `1 - beta1^count` and `sqrt(1 - beta2^count)`, or else 1.
-  TENDRIL_FORMULA void set_step(T rate, T gradient_scale, T correction1, T correction2) {
-    scale = gradient_scale;
+  TENDRIL_FORMULA void set_step(T rate, double gradient_scale, T correction1, T correction2) {
+    if (gradient_scale < std::numeric_limits<T>::min()) {
+      prescale = std::numeric_limits<T>::min();
+      gradient_scale /= prescale;
+    }
+    scale = static_cast<T>(gradient_scale);
     stride = rate * correction2 / correction1;
     decay *= rate;
     eps *= correction2;
@@ -41,11 +59,16 @@ struct UpdateFactors {
   T beta2;
   T rest1;
   T rest2;
+  T root_beta2;
+  T root_rest2;
+  T least_second;
   T eps;
   T limit;
   T penalty;
   T decay;
   bool nesterov;
+  /// The two factors of the gradient, whose product may be too small for `T`.
+  T prescale = 1;
   T scale = 1;
   T stride = 0;
 };
@@ -57,11 +80,35 @@ TENDRIL_FORMULA V without_subnormals(V x) {
   return select(abs(x) < V(Limits<V>::min()), V(0), x);
 }
 
+/// Advances Adam's second moment, and gives the divisor of the first. A moment that does not fit
+/// the type is kept as minus its square root, which does.
+template <Floating V>
+TENDRIL_FORMULA V advance_second_moment(const UpdateFactors<typename V::Element>& factors,
+                                        V& moment, V gradient) {
+  const V before = moment;
+  const V square = fma(V(factors.beta2), before, V(factors.rest2) * gradient * gradient);
+  moment = without_subnormals(square);
+  V divisor = sqrt(moment) + V(factors.eps);
+  const auto out_of_range =
+      before < 0 || square > Limits<V>::max() || square < V(factors.least_second);
+  if (any(out_of_range)) {
+    const V previous = select(before < 0, -before, sqrt(abs(before)));
+    const V root = Hypot{}(V(factors.root_beta2) * previous, V(factors.root_rest2) * gradient);
+    const auto fits = root * root >= Limits<V>::min() && root * root <= Limits<V>::max();
+    moment = select(out_of_range, select(fits, root * root, without_subnormals(-root)), moment);
+    divisor = select(out_of_range, root + V(factors.eps), divisor);
+    // Without an eps, a weight that has had no gradient stays where it is.
+    divisor = select(divisor == 0, V(Limits<V>::infinity()), divisor);
+  }
+  return divisor;
+}
+
 /// Advances a parameter and its `Count - 1` moments.
 template <std::size_t Count, Floating V>
 TENDRIL_FORMULA void update(const UpdateFactors<typename V::Element>& factors, V* state,
                             V gradient) {
-  gradient = smaller(V(factors.limit), larger(V(-factors.limit), gradient * V(factors.scale)));
+  gradient = gradient * V(factors.prescale) * V(factors.scale);
+  gradient = smaller(V(factors.limit), larger(V(-factors.limit), gradient));
   // A weight may be infinite, as in a mask, so it is never multiplied by a decay of 0.
   if (factors.penalty != 0) {
     gradient = fma(V(factors.penalty), state[0], gradient);
@@ -71,10 +118,9 @@ TENDRIL_FORMULA void update(const UpdateFactors<typename V::Element>& factors, V
     state[1] = without_subnormals(fma(V(factors.beta1), state[1], gradient));
     direction = factors.nesterov ? fma(V(factors.beta1), state[1], gradient) : state[1];
   } else if constexpr (Count == 3) {
-    state[1] = without_subnormals(fma(V(factors.beta1), state[1], V(factors.rest1) * gradient));
-    state[2] =
-        without_subnormals(fma(V(factors.beta2), state[2], V(factors.rest2) * gradient * gradient));
-    direction = state[1] / (sqrt(state[2]) + V(factors.eps));
+    const V first = fma(V(factors.beta1), state[1], V(factors.rest1) * gradient);
+    state[1] = without_subnormals(first);
+    direction = first / advance_second_moment(factors, state[2], gradient);
   }
   V change = V(factors.stride) * direction;
   if (factors.decay != 0) {

@@ -18,8 +18,16 @@ constexpr Elementwise kReluGradient = elementwise<formula::ReluGradient>(
 
 Tensor relu_gradient(Operand d, const Tensor& out) { return compute(kReluGradient, d, out); }
 
+Tensor sigmoid_backward(Operand d, const Tensor& x);
+
 constexpr Elementwise kSigmoid = elementwise<formula::Sigmoid>(
-    {kOut, [](Operand d, const Point& at) { return d * (at.out * (1 - at.out)); }});
+    {kX, [](Operand d, const Point& at) { return sigmoid_backward(d, at.x); }});
+
+constexpr Elementwise kSigmoidBackward = elementwise<formula::SigmoidBackward>(
+    {kY, [](Operand d, const Point& at) { return sigmoid_backward(d, at.y); }},
+    {kY | kOut, [](Operand d, const Point& at) { return d * (tanh(-0.5 * at.y) * at.out); }});
+
+Tensor sigmoid_backward(Operand d, const Tensor& x) { return compute(kSigmoidBackward, d, x); }
 
 constexpr Elementwise kSoftplus = elementwise<formula::Softplus>(
     {kX, [](Operand d, const Point& at) { return d * sigmoid(at.x); }});
@@ -59,8 +67,8 @@ constexpr Elementwise kGeluTanh = elementwise<formula::GeluTanh>(
 }  // namespace
 
 PrimitiveList activation_primitives() {
-  return list_primitives<kRelu, kReluGradient, kSigmoid, kSoftplus, kSilu, kGelu, kGeluSlope,
-                         kGeluTanh>();
+  return list_primitives<kRelu, kReluGradient, kSigmoid, kSigmoidBackward, kSoftplus, kSilu, kGelu,
+                         kGeluSlope, kGeluTanh>();
 }
 
 }  // namespace detail

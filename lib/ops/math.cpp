@@ -38,18 +38,27 @@ constexpr Elementwise kLogAddExp = elementwise<formula::LogAddExp>(
 constexpr Elementwise kSqrt =
     elementwise<formula::Sqrt>({kOut, [](Operand d, const Point& at) { return d / (2 * at.out); }});
 
-/// 0 at the origin, like the derivative of a norm.
-Tensor cosine(const Tensor& side, const Tensor& length) {
-  return side / where(length == 0, 1, length);
-}
+/// x / hypot(x, y), but 0 at the origin, like the derivative of a norm.
+Tensor hypot_slope(const Tensor& x, const Tensor& y);
 
 constexpr Elementwise kHypot = elementwise<formula::Hypot>(
-    {kX | kOut, [](Operand d, const Point& at) { return d * cosine(at.x, at.out); }},
-    {kY | kOut, [](Operand d, const Point& at) { return d * cosine(at.y, at.out); }});
+    {kX | kY, [](Operand d, const Point& at) { return d * hypot_slope(at.x, at.y); }},
+    {kX | kY, [](Operand d, const Point& at) { return d * hypot_slope(at.y, at.x); }});
+
+/// y / (x² + y²), the derivative by x of the angle from the y axis. It is NaN at the origin.
+Tensor turning(const Point& at) { return hypot_slope(at.y, at.x) / hypot(at.x, at.y); }
+
+// Differentiating the quotient instead would subtract nearly equal terms where x is the larger.
+constexpr Elementwise kHypotSlope = elementwise<formula::HypotSlope>(
+    {kX | kY,
+     [](Operand d, const Point& at) { return d * (turning(at) * hypot_slope(at.y, at.x)); }},
+    {kX | kY | kOut, [](Operand d, const Point& at) { return d * (turning(at) * -at.out); }});
+
+Tensor hypot_slope(const Tensor& x, const Tensor& y) { return compute(kHypotSlope, x, y); }
 
 constexpr Elementwise kErf =
     elementwise<formula::Erf>({kX, [](Operand d, const Point& at) {
-                                 return d * (exp(-square(at.x)) * (2 * std::numbers::inv_sqrtpi));
+                                 return d * (exp(-at.x * at.x) * (2 * std::numbers::inv_sqrtpi));
                                }});
 
 constexpr Elementwise kErfInv = elementwise<formula::ErfInv>(
@@ -71,8 +80,8 @@ Tensor polygamma(const Tensor& x, Operand order) { return compute(kPolygamma, x,
 }  // namespace
 
 PrimitiveList math_primitives() {
-  return list_primitives<kExp, kExpm1, kLog, kLog1p, kLog2, kLog10, kLogAddExp, kSqrt, kHypot, kErf,
-                         kErfInv, kLgamma, kPolygamma>();
+  return list_primitives<kExp, kExpm1, kLog, kLog1p, kLog2, kLog10, kLogAddExp, kSqrt, kHypot,
+                         kHypotSlope, kErf, kErfInv, kLgamma, kPolygamma>();
 }
 
 }  // namespace detail

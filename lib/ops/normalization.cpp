@@ -3,14 +3,19 @@
 
 #include "cpu/normalization.hpp"
 
+#include <cmath>
+
 #include <absl/container/inlined_vector.h>
 
 #include <tendril/ops/batch_norm.hpp>
 
+#include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "cpu/channels.hpp"
+#include "cpu/copy.hpp"
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
+#include "ops/moments.hpp"
 
 namespace tendril {
 namespace detail {
@@ -43,18 +48,31 @@ Tensor row_mean(const Tensor& x) { return mean(x, -1, keepdims); }
 
 struct Standardized {
   Tensor unit;
-  Tensor deviation;
+  Tensor inverse_deviation;
 };
 
-Standardized standardize(Normalization kind, Tensor x, double eps) {
-  if (kind == Normalization::layer) {
-    // The second time removes the rounding error of a large mean.
-    x = x - row_mean(x);
-    x = x - row_mean(x);
+/// Divides distances by the root of their mean square and eps.
+Standardized standardize(const Distances& distances, AxisSet axes, double eps) {
+  const auto& [values, factor] = distances;
+  if (values.size() == 0) {
+    // An empty row has the mean NaN, which must not reach a derivative.
+    return {values, values};
   }
-  // An empty row has the mean NaN, which must not reach a derivative.
-  const Tensor deviation = x.size() == 0 ? ones_like(x) : sqrt(row_mean(square(x)) + eps);
-  return {x / deviation, deviation};
+  const Tensor root_eps = factor * std::sqrt(eps);
+  const Tensor scaling =
+      range_factor(kept_moment(Moment::mean_square, values, axes) + square(root_eps));
+  Tensor scaled = values * scaling;
+  const Tensor deviation =
+      sqrt(kept_moment(Moment::mean_square, scaled, axes) + square(root_eps * scaling));
+  return {std::move(scaled) / deviation, factor * scaling / deviation};
+}
+
+Standardized standardize(Normalization kind, const Tensor& x, double eps) {
+  const AxisSet last{std::uint64_t{1} << (x.ndim() - 1)};
+  return standardize(kind == Normalization::layer
+                         ? distances_from_mean(x, last)
+                         : Distances{x, filled({{}, 1, x.dtype(), x.device()})},
+                     last, eps);
 }
 
 /// From (cotangent, x, scale) to the cotangents of the inputs. It measures the rows again, which
@@ -77,14 +95,14 @@ constexpr Primitive kNormBackward{
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
           const Tensor& d = call[0];
-          const auto [unit, deviation] = standardize(Kind, call[1], eps_of(call));
+          const auto [unit, inverse_deviation] = standardize(Kind, call[1], eps_of(call));
           const Tensor d_unit = d * call[2];
           Tensor d_x = d_unit - unit * row_mean(d_unit * unit);
           if (Kind == Normalization::layer) {
             d_x -= row_mean(d_unit);
             outputs[2] = backend::sum_to_shape(d, backend::sizes(call[2]));
           }
-          outputs[0] = std::move(d_x) / deviation;
+          outputs[0] = std::move(d_x) * inverse_deviation;
           outputs[1] = backend::sum_to_shape(d * unit, backend::sizes(call[2]));
         },
 };
@@ -188,42 +206,61 @@ void infer_rows_and_channels(const Call& call, std::span<Spec> outputs) {
   outputs[1] = outputs[2] = backend::spec_of(call[Rows + 1]);
 }
 
+/// The kernel `Run`, or the primitive's definition for values that are beyond it.
 template <auto Run>
-void run_on_dense(const Call& call, std::span<Tensor> outputs) {
+void run_or_define(const Call& call, std::span<Tensor> outputs) {
   const Tensors in = dense_inputs(call);
-  Run(views_of(outputs), views_of(in), eps_of(call));
+  if (Run(views_of(outputs), views_of(in), eps_of(call))) {
+    return;
+  }
+  const ChainScope untraced(nullptr);
+  Tensors defined(outputs.size());
+  call.primitive.definition(call, defined);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    cpu::copy(view_of(outputs[i]), view_of(defined[i]));
+  }
 }
 
-/// From (cotangent, x, scale, mean, variance) to the cotangents of x, scale and bias.
+/// `(x - mean) / deviation`. It works on halves, whose difference cannot overflow.
+Tensor in_deviations(const Tensor& x, const Tensor& mean, const Tensor& deviation) {
+  return (0.5 * x - 0.5 * mean) / (0.5 * deviation);
+}
+
+/// From (cotangent, x, scale, mean, deviation) to the cotangents of x, scale and bias.
 constexpr Primitive kBatchNormBackward{
     .name = "batch_norm_backward",
     .infer = infer_rows_and_channels<1>,
-    .kernel = run_on_dense<cpu::batch_norm_backward>,
+    .kernel = run_or_define<cpu::batch_norm_backward>,
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
           const Tensor& d = call[0];
           const std::int64_t rows = backend::sizes(d)[0];
-          const Tensor inverse = 1 / sqrt(call[4] + eps_of(call));
-          const Tensor unit = (call[1] - call[3]) * inverse;
+          const Tensor deviation = hypot(call[4], std::sqrt(eps_of(call)));
+          Tensor unit = in_deviations(call[1], call[3], deviation);
+          // What the mean lost when it was rounded.
+          const Tensor shift = mean(unit, 0);
+          unit -= shift;
           outputs[1] = sum(d * unit, 0);
           outputs[2] = sum(d, 0);
-          outputs[0] = (d - outputs[2] / rows - unit * (outputs[1] / rows)) * (call[2] * inverse);
+          outputs[0] = (d - outputs[2] / rows - unit * (outputs[1] / rows)) * (call[2] / deviation);
         },
 };
 
 void batch_norm_vjp(Backward& rule);
 
-/// From (x, scale, bias) to the result, the mean and the variance.
+/// From (x, scale, bias) to the result, the mean and the standard deviation.
 constexpr Primitive kBatchNorm{
     .name = "batch_norm",
     .infer = infer_rows_and_channels<0>,
-    .kernel = run_on_dense<cpu::batch_norm>,
+    .kernel = run_or_define<cpu::batch_norm>,
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
+          constexpr AxisSet kRows{1};
+          const Distances distances = distances_from_mean(call[0], kRows);
+          outputs[0] = standardize(distances, kRows, eps_of(call)).unit * call[1] + call[2];
           outputs[1] = mean(call[0], 0);
-          Tensor centred = call[0] - outputs[1];
-          outputs[2] = mean(square(centred), 0);
-          outputs[0] = std::move(centred) * (call[1] / sqrt(outputs[2] + eps_of(call))) + call[2];
+          outputs[2] = squeeze(
+              kept_moment(Moment::root_mean_square, distances.values, kRows) / distances.factor, 0);
         },
     .vjp = batch_norm_vjp,
     .residuals = always({.inputs = 0b11, .outputs = 0b110}),
@@ -240,7 +277,8 @@ void batch_norm_vjp(Backward& rule) {
     cotangents[0] += rule.cotangent(1) / rows;
   }
   if (rule.cotangent(2).defined()) {
-    cotangents[0] += (x - rule.output(1)) * (2 * rule.cotangent(2) / rows);
+    const Tensor deviation = where(rule.output(2) == 0, INFINITY, rule.output(2));
+    cotangents[0] += in_deviations(x, rule.output(1), deviation) * (rule.cotangent(2) / rows);
   }
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
     rule.add_cotangent(i, std::move(cotangents[i]));

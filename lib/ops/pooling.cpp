@@ -144,12 +144,10 @@ Tensor avg_pool(std::string_view op, std::size_t rank, const Tensor& x, const Sh
   const auto windows = pool_windows(op, images, window, options);
   const DType dtype = floating_dtype(x.dtype());
   const DType working = working_dtype(dtype);
-  Tensor means = sum(cut_windows(as_batch(x, images).astype(working), windows), {-3, -2});
-  if (options.count_include_pad) {
-    means /= product(windows.window);
-  } else {
+  Tensor means = mean(cut_windows(as_batch(x, images).astype(working), windows), {-3, -2});
+  if (!options.count_include_pad) {
     const Tensor present = filled({{images.size[0], images.size[1], 1}, 1, working, x.device()});
-    means /= sum(cut_windows(present, windows), {-3, -2});
+    means /= mean(cut_windows(present, windows), {-3, -2});
   }
   return reshape(means.astype(dtype), images.result_shape(window_counts(windows), images.channels));
 }

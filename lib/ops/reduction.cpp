@@ -2,6 +2,7 @@
 
 #include "cpu/reduce.hpp"
 #include "ops/family.hpp"
+#include "ops/moments.hpp"
 #include "ops/slice.hpp"
 
 namespace tendril {
@@ -170,20 +171,16 @@ Tensor reduce_truth(std::string_view name, const Primitive& op, bool if_empty, c
   return reduce(op, x.astype(bool_), attributes);
 }
 
-/// The sum over `divisor`, in a dtype where a half type's sum cannot overflow and large integers
-/// keep the digits in which they differ.
-Tensor average(const Tensor& x, const ReduceAttributes& attributes, double divisor) {
+/// It works in a dtype where large integers keep the digits in which they differ.
+Tensor statistic(std::string_view op, Moment kind, const Tensor& x, const Axes& axes,
+                 const VarianceOptions& options) {
+  const ReduceAttributes reduce = reduce_attributes(op, x, axes, {options.keepdims});
+  const auto count = static_cast<double>(reduced_count(backend::sizes(x), reduce.axes));
+  const double divisor = std::max(count - options.correction, 0.0);
+  const DType dtype = floating_dtype(x.dtype());
   const bool large_integers = is_integer(x.dtype()) && itemsize(x.dtype()) >= 4;
-  const DType dtype = large_integers ? float64 : working_dtype(floating_dtype(x.dtype()));
-  return reduce(kSum, x.astype(dtype), attributes) / divisor;
-}
-
-Tensor variance(std::string_view op, const Tensor& x, const Axes& axes,
-                const VarianceOptions& options) {
-  const ReduceAttributes attributes = reduce_attributes(op, x, axes, {options.keepdims});
-  const auto count = static_cast<double>(reduced_count(backend::sizes(x), attributes.axes));
-  const Tensor centre = average(x, {attributes.axes, true}, count);
-  return average(square(x - centre), attributes, std::max(count - options.correction, 0.0));
+  const Tensor wide = x.astype(large_integers ? float64 : working_dtype(dtype));
+  return moment(kind, wide, {reduce.axes, reduce.keepdims, divisor}).astype(dtype);
 }
 
 }  // namespace
@@ -218,9 +215,7 @@ Tensor prod(const Tensor& x, const Axes& axes, KeepDims keep) {
 }
 
 Tensor mean(const Tensor& x, const Axes& axes, KeepDims keep) {
-  const ReduceAttributes attributes = reduce_attributes("mean", x, axes, keep);
-  const auto count = static_cast<double>(reduced_count(backend::sizes(x), attributes.axes));
-  return average(x, attributes, count).astype(floating_dtype(x.dtype()));
+  return statistic("mean", Moment::mean, x, axes, {.keepdims = keep.value});
 }
 
 Tensor max(const Tensor& x, const Axes& axes, KeepDims keep) {
@@ -248,11 +243,11 @@ Tensor any(const Tensor& x, const Axes& axes, KeepDims keep) {
 }
 
 Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
-  return variance("var", x, axes, options).astype(floating_dtype(x.dtype()));
+  return statistic("var", Moment::var, x, axes, options);
 }
 
 Tensor std(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
-  return sqrt(variance("std", x, axes, options)).astype(floating_dtype(x.dtype()));
+  return statistic("std", Moment::std, x, axes, options);
 }
 
 }  // namespace tendril

@@ -26,6 +26,7 @@ PrimitiveList trigonometry_primitives();
 PrimitiveList activation_primitives();
 PrimitiveList representation_primitives();
 PrimitiveList matmul_primitives();
+PrimitiveList moment_primitives();
 PrimitiveList norm_primitives();
 PrimitiveList normalization_primitives();
 PrimitiveList pooling_primitives();

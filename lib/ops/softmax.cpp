@@ -4,7 +4,11 @@
 
 #include <cmath>
 
+#include <tendril/ops/validation.hpp>
+
+#include "core/tracer.hpp"
 #include "core/transfer.hpp"
+#include "formulas/softmax.hpp"
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/gather.hpp"
@@ -41,12 +45,42 @@ Tensor plain_softmax(const Tensor& shifted, const Tensor& /*shift*/) {
   return weights / row_sum(weights);
 }
 
+/// Terms that are exactly 1 are counted apart, since they would swallow the others.
+Tensor log_of_total(const Tensor& shifted) {
+  const Tensor is_one = shifted == 0;
+  const Tensor ones = row_sum(is_one.astype(shifted.dtype()));
+  return log1p(row_sum(where(is_one, 0, exp(shifted))) + (ones - 1));
+}
+
 Tensor plain_log_softmax(const Tensor& shifted, const Tensor& /*shift*/) {
-  return shifted - log(row_sum(exp(shifted)));
+  return shifted - log_of_total(shifted);
 }
 
 Tensor plain_logsumexp(const Tensor& shifted, const Tensor& shift) {
-  return squeeze(log(row_sum(exp(shifted))) + shift, -1);
+  return squeeze(log_of_total(shifted) + shift, -1);
+}
+
+// The next four follow Note [The leading class].
+
+Tensor relative_to_leader(const Tensor& d, const Tensor& leads) {
+  return d - row_sum(where(leads, d, 0));
+}
+
+Tensor softmax_cotangent(const Tensor& d, const Tensor& out) {
+  const Tensor relative = relative_to_leader(d, out > formula::kLeadingProbability);
+  return out * (relative - row_sum(relative * out));
+}
+
+Tensor log_softmax_tangent(const Tensor& d, const Tensor& out) {
+  const Tensor relative = relative_to_leader(d, out > formula::kLeadingLogarithm);
+  return relative - row_sum(relative * exp(out));
+}
+
+Tensor log_softmax_cotangent(const Tensor& d, const Tensor& out) {
+  const Tensor leads = out > formula::kLeadingLogarithm;
+  const Tensor probabilities = exp(out);
+  return where(leads, -d * expm1(out) - probabilities * row_sum(where(leads, 0, d)),
+               d - probabilities * row_sum(d));
 }
 
 template <void (*Rows)(const cpu::ArrayView&, const cpu::ArrayView&)>
@@ -66,10 +100,8 @@ constexpr Primitive kBackward{
         },
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
-          const Tensor& d = call[0];
-          const Tensor& out = call[1];
-          outputs[0] = Output == SoftmaxOutput::softmax ? out * (d - row_sum(d * out))
-                                                        : d - exp(out) * row_sum(d);
+          outputs[0] = (Output == SoftmaxOutput::softmax ? softmax_cotangent
+                                                         : log_softmax_cotangent)(call[0], call[1]);
         },
     .batch =
         [](Batch& rule) {
@@ -109,8 +141,7 @@ constexpr Primitive kLogSoftmax{
     .definition = shifted_definition<plain_log_softmax>,
     .jvp =
         [](Forward& rule) {
-          const Tensor& d = rule.tangent(0);
-          rule.set_tangent(0, d - row_sum(d * exp(rule.output())));
+          rule.set_tangent(0, log_softmax_tangent(rule.tangent(0), rule.output()));
         },
     .vjp =
         [](Backward& rule) {
@@ -151,10 +182,24 @@ constexpr Primitive kLogSumExp{
     .residuals = always({.inputs = 1, .outputs = 1}),
 };
 
+/// The kernels widen a half type themselves. But the derivatives are computed from the result, and
+/// for them it must not have been rounded.
+Tensor apply_to_rows(const Primitive& op, const Tensor& rows) {
+  const DType dtype = rows.dtype();
+  return dispatch(op, {is_tracer(rows) ? rows.astype(working_dtype(dtype)) : rows}).astype(dtype);
+}
+
+/// Labels must not count from the end, as other indices do.
+Tensor without_negatives(std::string_view op, const Tensor& labels, std::string_view complaint) {
+  const Tensor positions = index_tensor(op, labels);
+  return is_unsigned_integer(labels.dtype()) ? positions
+                                             : validated(positions, positions < 0, complaint);
+}
+
 Tensor along_axis(const Primitive& op, const Tensor& x, std::int64_t axis) {
   const std::size_t along = checked_axis(op.name, axis, checked_sizes(op.name, x));
   return as_last_axis(x.astype(floating_dtype(x.dtype())), along,
-                      [&op](const Tensor& rows) { return dispatch(op, {rows}); });
+                      [&op](const Tensor& rows) { return apply_to_rows(op, rows); });
 }
 
 }  // namespace
@@ -175,7 +220,7 @@ Tensor log_softmax(const Tensor& x, Integer axis) { return along_axis(kLogSoftma
 Tensor logsumexp(const Tensor& x, const Axes& axes, KeepDims keep) {
   const auto reduce = reduce_attributes(kLogSumExp.name, x, axes, keep);
   const Tensor rows = merged_at_end(x.astype(floating_dtype(x.dtype())), reduce.axes);
-  return reshape(dispatch(kLogSumExp, {rows}),
+  return reshape(apply_to_rows(kLogSumExp, rows),
                  reduced_shape(backend::sizes(x), reduce.axes, reduce.keepdims));
 }
 
@@ -188,7 +233,8 @@ Tensor crossentropy(const Tensor& logits, const Tensor& labels) {
         kOp, ": logits of shape ", Shape(shape), " and labels of shape ", Shape(examples),
         " do not fit; logits are [..., classes], and labels [...] with one class each");
   }
-  return -reshape(gather_along(kOp, log_softmax(logits), expand_dims(labels, -1), -1), examples);
+  const Tensor positions = without_negatives(kOp, labels, "crossentropy: a label is negative");
+  return -reshape(gather_along(kOp, log_softmax(logits), expand_dims(positions, -1), -1), examples);
 }
 
 Tensor kl_div_with_logits(const Tensor& logits_p, const Tensor& logits_q, Integer axis,
@@ -216,7 +262,8 @@ Tensor one_hot(const Tensor& indices, Integer classes, DType dtype) {
   constexpr std::string_view kOp = "one_hot";
   checked_size(kOp, joined({checked_sizes(kOp, indices), Shape{classes}}));
   const Tensor all = iota(classes, indices.device());
-  const Tensor chosen = gather(all, std::array{index_tensor(kOp, indices)}, {0, kOp});
+  const std::array positions{without_negatives(kOp, indices, "one_hot: an index is negative")};
+  const Tensor chosen = gather(all, positions, {0, kOp});
   return (expand_dims(chosen, -1) == all).astype(dtype);
 }
 

@@ -6,8 +6,10 @@ namespace tendril {
 namespace detail {
 namespace {
 
-/// 1 - x², which keeps its precision near 1 and -1.
-Tensor one_minus_square(const Tensor& x) { return (1 - x) * (1 + x); }
+constexpr Elementwise kOneMinusSquare = elementwise<formula::OneMinusSquare>(
+    {kX, [](Operand d, const Point& at) { return d * (-2 * at.x); }});
+
+Tensor one_minus_square(const Tensor& x) { return compute(kOneMinusSquare, x); }
 
 /// side / (x² + y²), without squares that could overflow.
 Tensor over_squared_length(const Tensor& side, const Point& at) {
@@ -30,8 +32,11 @@ constexpr Elementwise kAsin = elementwise<formula::Asin>(
 constexpr Elementwise kAcos = elementwise<formula::Acos>(
     {kX, [](Operand d, const Point& at) { return d / -sqrt(one_minus_square(at.x)); }});
 
-constexpr Elementwise kAtan = elementwise<formula::Atan>(
-    {kX, [](Operand d, const Point& at) { return d / (1 + square(at.x)); }});
+constexpr Elementwise kAtan = elementwise<formula::Atan>({kX, [](Operand d, const Point& at) {
+                                                            // The square of x could overflow.
+                                                            const Tensor length = hypot(at.x, 1);
+                                                            return d / length / length;
+                                                          }});
 
 constexpr Elementwise kAtan2 = elementwise<formula::Atan2>(
     {kX | kY, [](Operand d, const Point& at) { return d * over_squared_length(at.y, at); }},
@@ -44,16 +49,16 @@ constexpr Elementwise kCosh =
     elementwise<formula::Cosh>({kX, [](Operand d, const Point& at) { return d * sinh(at.x); }});
 
 /// Training spends much time here, so the backward step is one op.
-Tensor tanh_gradient(Operand d, const Tensor& out);
+Tensor tanh_backward(Operand d, const Tensor& x);
 
 constexpr Elementwise kTanh = elementwise<formula::Tanh>(
-    {kOut, [](Operand d, const Point& at) { return tanh_gradient(d, at.out); }});
+    {kX, [](Operand d, const Point& at) { return tanh_backward(d, at.x); }});
 
-constexpr Elementwise kTanhGradient = elementwise<formula::TanhGradient>(
-    {kY, [](Operand d, const Point& at) { return tanh_gradient(d, at.y); }},
-    {kX | kY, [](Operand d, const Point& at) { return d * (-2 * at.x * at.y); }});
+constexpr Elementwise kTanhBackward = elementwise<formula::TanhBackward>(
+    {kY, [](Operand d, const Point& at) { return tanh_backward(d, at.y); }},
+    {kY | kOut, [](Operand d, const Point& at) { return d * (-2 * tanh(at.y) * at.out); }});
 
-Tensor tanh_gradient(Operand d, const Tensor& out) { return compute(kTanhGradient, d, out); }
+Tensor tanh_backward(Operand d, const Tensor& x) { return compute(kTanhBackward, d, x); }
 
 constexpr Elementwise kAsinh = elementwise<formula::Asinh>(
     {kX, [](Operand d, const Point& at) { return d / hypot(at.x, 1); }});
@@ -68,7 +73,7 @@ constexpr Elementwise kAtanh = elementwise<formula::Atanh>(
 
 PrimitiveList trigonometry_primitives() {
   return list_primitives<kSin, kCos, kTan, kAsin, kAcos, kAtan, kAtan2, kSinh, kCosh, kTanh,
-                         kTanhGradient, kAsinh, kAcosh, kAtanh>();
+                         kTanhBackward, kAsinh, kAcosh, kAtanh, kOneMinusSquare>();
 }
 
 }  // namespace detail

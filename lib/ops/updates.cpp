@@ -8,6 +8,7 @@
 
 #include "core/transfer.hpp"
 #include "cpu/update.hpp"
+#include "formulas/update.hpp"
 #include "ops/family.hpp"
 
 namespace tendril::detail {
@@ -79,6 +80,35 @@ void update_kernel(const Call& call, std::span<Tensor> outputs) {
   cpu::update(to, from, step, call.attributes.as<UpdateAttributes>());
 }
 
+/// The root's slope at 0 would make the derivative NaN wherever the gradient has always been 0.
+Tensor root_or_zero(const Tensor& x) { return where(x <= 0, 0, sqrt(where(x <= 0, 1, x))); }
+
+struct SecondMoment {
+  /// As it is kept: the moment, or minus its root.
+  Tensor kept;
+  Tensor root;
+};
+
+/// `formula::advance_second_moment` in plain ops.
+SecondMoment next_second_moment(const Tensor& before, const Tensor& gradient,
+                                const UpdateAttributes& attributes) {
+  const double beta = attributes.beta2;
+  const auto limits = finfo(before.dtype());
+  const double least = before.dtype() == float32
+                           ? formula::least_second_moment<float>(attributes.eps)
+                           : formula::least_second_moment<double>(attributes.eps);
+  const Tensor plain = beta * before + (1 - beta) * gradient * gradient;
+  const Tensor has_moved = (before != 0) | (gradient != 0);
+  const Tensor out_of_range = (before < 0) | isinf(plain) | (has_moved & (plain < least));
+  const Tensor previous = where(before < 0, -before, root_or_zero(before));
+  const Tensor root = hypot(std::sqrt(beta) * where(out_of_range, previous, 1),
+                            std::sqrt(1 - beta) * where(out_of_range, gradient, 1));
+  const Tensor again = root * root;
+  const Tensor fits = isfinite(again) & (again >= limits.smallest_normal);
+  return {where(out_of_range, where(fits, again, -root), plain),
+          where(out_of_range, root, root_or_zero(where(out_of_range, 0, plain)))};
+}
+
 template <std::size_t Count>
 void define_update(const Call& call, std::span<Tensor> outputs) {
   using At = Position<Count>;
@@ -87,7 +117,7 @@ void define_update(const Call& call, std::span<Tensor> outputs) {
   const DType dtype = parameter.dtype();
   Tensor gradient = call[At::kGradient];
   if (At::kScale < call.inputs.size()) {
-    gradient = gradient * call[At::kScale].astype(dtype);
+    gradient = scaled_down(gradient, call[At::kScale]);
   }
   if (std::isfinite(attributes.limit)) {
     gradient = clip(gradient, -attributes.limit, attributes.limit);
@@ -98,16 +128,13 @@ void define_update(const Call& call, std::span<Tensor> outputs) {
   Tensor direction = gradient;
   if constexpr (Count == kAdam) {
     const Tensor count = call[At::kCount].astype(float64);
-    const auto corrected = [&](const Tensor& moment, double beta) {
-      return moment / (1 - pow(beta, count)).astype(dtype);
-    };
+    const Tensor correction1 = (1 - pow(attributes.beta1, count)).astype(dtype);
+    const Tensor correction2 = sqrt(1 - pow(attributes.beta2, count)).astype(dtype);
+    const auto [kept, root] = next_second_moment(call[2], gradient, attributes);
     outputs[1] = attributes.beta1 * call[1] + (1 - attributes.beta1) * gradient;
-    outputs[2] = attributes.beta2 * call[2] + (1 - attributes.beta2) * square(gradient);
-    // The root's slope at 0 would make the derivative NaN wherever the gradient has always been 0.
-    const Tensor variance = corrected(outputs[2], attributes.beta2);
-    const Tensor unmoved = variance == 0;
-    const Tensor deviation = where(unmoved, 0, sqrt(where(unmoved, 1, variance)));
-    direction = corrected(outputs[1], attributes.beta1) / (deviation + attributes.eps);
+    outputs[2] = kept;
+    const Tensor divisor = root + attributes.eps * correction2;
+    direction = outputs[1] / where(divisor == 0, INFINITY, divisor) * (correction2 / correction1);
   } else if constexpr (Count == 2) {
     outputs[1] = attributes.beta1 * call[1] + gradient;
     direction = attributes.nesterov ? attributes.beta1 * outputs[1] + gradient : outputs[1];
@@ -125,22 +152,6 @@ constexpr Primitive kUpdate{
     .kernel = update_kernel<Count>,
     .definition = define_update<Count>,
     .reuse = backend::Reuse::first_input,
-};
-
-constexpr Primitive kSumOfSquares{
-    .name = "sum_of_squares",
-    .infer =
-        [](const Call& call, std::span<Spec> outputs) {
-          require_working_dtype(call.primitive.name, call[0].dtype());
-          outputs[0].dtype = call[0].dtype();
-        },
-    .kernel =
-        [](const Call& call, std::span<Tensor> outputs) {
-          const Tensor dense = dense_host_array(call[0]);
-          store(array_of(outputs[0]).data(), dense.dtype(), cpu::sum_of_squares(view_of(dense)));
-        },
-    .definition = [](const Call& call,
-                     std::span<Tensor> outputs) { outputs[0] = sum(square(call[0])); },
 };
 
 }  // namespace
@@ -180,10 +191,15 @@ void apply_update(std::span<Tensor* const> state, const Tensor& gradient,
   }
 }
 
-Tensor sum_of_squares(const Tensor& x) { return dispatch(kSumOfSquares, {x}); }
+Tensor scaled_down(const Tensor& x, const Tensor& scale) {
+  const DType dtype = working_dtype(x.dtype());
+  const double least = finfo(dtype).smallest_normal;
+  const Tensor first = where(scale < least, least, ones_like(scale));
+  return (x.astype(dtype) * first.astype(dtype) * (scale / first).astype(dtype)).astype(x.dtype());
+}
 
 PrimitiveList update_primitives() {
-  return list_primitives<kUpdate<1>, kUpdate<2>, kUpdate<kAdam>, kSumOfSquares>();
+  return list_primitives<kUpdate<1>, kUpdate<2>, kUpdate<kAdam>>();
 }
 
 }  // namespace tendril::detail

@@ -1,5 +1,7 @@
 #include <tendril/core.hpp>
 #include <tendril/nn/losses.hpp>
+#include <tendril/ops/moments.hpp>
+#include <tendril/ops/validation.hpp>
 
 #include "parameters.hpp"
 
@@ -23,6 +25,9 @@ struct Compared {
 
   Tensor error() const { return predictions - targets; }
 
+  /// It cannot overflow, as the whole can where a loss that grows linearly does not.
+  Tensor half_error() const { return 0.5 * predictions - 0.5 * targets; }
+
   Tensor predictions;
   Tensor targets;
 };
@@ -32,6 +37,18 @@ Tensor reduced(const Tensor& losses, Reduction reduction) {
     return losses;
   }
   return reduction == Reduction::sum || losses.size() == 0 ? sum(losses) : mean(losses);
+}
+
+/// How far a probability may stray from its range, as by rounding or by finite differences.
+constexpr double kSlack = 0.01;
+
+Tensor checked_targets(const Tensor& targets, const Tensor& invalid, std::string_view complaint,
+                       std::string_view remedy) {
+  try {
+    return tendril::detail::validated(targets, invalid, complaint);
+  } catch (const IndexError&) {
+    fail<ValueError>(complaint, "; ", remedy);
+  }
 }
 
 void require_classes(std::string_view op, const Tensor& logits) {
@@ -54,17 +71,18 @@ Tensor against_probabilities(const Tensor& logits, const Tensor& targets,
   }
   const Compared both("crossentropy_loss", logits, targets);
   const double smoothing = options.label_smoothing;
+  const Tensor shares = checked_targets(
+      both.targets, both.targets < -kSlack, "crossentropy_loss: a target is negative",
+      "floating targets are probabilities, and labels are integers");
   const Tensor smoothed =
-      (1 - smoothing) * both.targets + smoothing / static_cast<double>(logits.shape()[-1]);
+      (1 - smoothing) * shares + smoothing / static_cast<double>(logits.shape()[-1]);
   return reduced(-sum(weighted(smoothed, log_softmax(both.predictions)), -1), options.reduction);
 }
 
-/// A negative label is a mistake here, so it must not count from the end.
-Tensor strict_crossentropy(const Tensor& logits, const Tensor& labels) {
+Tensor explained_crossentropy(const Tensor& logits, const Tensor& labels) {
   const std::int64_t classes = logits.shape()[-1];
   try {
-    const Tensor wide = labels.astype(int64);
-    return crossentropy(logits, where(wide < 0, classes, wide));
+    return crossentropy(logits, labels.dtype() == bool_ ? labels.astype(uint8) : labels);
   } catch (const IndexError&) {
     fail<IndexError>("crossentropy_loss: a label is not from 0 to ", classes - 1,
                      ", as logits of shape ", logits.shape(),
@@ -73,7 +91,7 @@ Tensor strict_crossentropy(const Tensor& logits, const Tensor& labels) {
 }
 
 Tensor against_labels(const Tensor& logits, const Tensor& labels, double smoothing) {
-  Tensor losses = strict_crossentropy(logits, labels);
+  Tensor losses = explained_crossentropy(logits, labels);
   if (smoothing == 0) {
     return losses;
   }
@@ -83,30 +101,41 @@ Tensor against_labels(const Tensor& logits, const Tensor& labels, double smoothi
 }  // namespace
 
 Tensor mse_loss(const Tensor& predictions, const Tensor& targets, const LossOptions& options) {
-  return reduced(square(Compared("mse_loss", predictions, targets).error()), options.reduction);
+  Tensor error = Compared("mse_loss", predictions, targets).error();
+  if (options.reduction == Reduction::mean && error.size() > 0) {
+    return tendril::detail::mean_square(error, static_cast<double>(error.size()));
+  }
+  return reduced(square(std::move(error)), options.reduction);
 }
 
 Tensor l1_loss(const Tensor& predictions, const Tensor& targets, const LossOptions& options) {
-  return reduced(abs(Compared("l1_loss", predictions, targets).error()), options.reduction);
+  return 2 *
+         reduced(abs(Compared("l1_loss", predictions, targets).half_error()), options.reduction);
 }
 
 Tensor huber_loss(const Tensor& predictions, const Tensor& targets, const HuberOptions& options) {
   if (!(options.delta > 0)) {
     fail<ValueError>("huber_loss: delta must be above 0, not ", options.delta);
   }
-  const Tensor error = Compared("huber_loss", predictions, targets).error();
-  const Tensor near = clip(error, -options.delta, options.delta);
-  return reduced(near * (error - 0.5 * near), options.reduction);
+  const Tensor half = Compared("huber_loss", predictions, targets).half_error();
+  const Tensor near = clip(2 * half, -options.delta, options.delta);
+  return 2 * reduced(near * (half - 0.25 * near), options.reduction);
 }
 
 Tensor hinge_loss(const Tensor& predictions, const Tensor& targets, const LossOptions& options) {
   const Compared both("hinge_loss", predictions, targets);
-  return reduced(maximum(1 - both.predictions * both.targets, 0), options.reduction);
+  const Tensor signs =
+      checked_targets(both.targets, abs(both.targets) != 1, "hinge_loss: a target is not -1 or 1",
+                      "for labels 0 and 1, pass 2 * labels - 1");
+  return reduced(maximum(1 - both.predictions * signs, 0), options.reduction);
 }
 
 Tensor binary_crossentropy_loss(const Tensor& logits, const Tensor& targets,
                                 const LossOptions& options) {
-  const auto [x, y] = Compared("binary_crossentropy_loss", logits, targets);
+  const auto [x, given] = Compared("binary_crossentropy_loss", logits, targets);
+  const Tensor y = checked_targets(given, abs(given - 0.5) > 0.5 + kSlack,
+                                   "binary_crossentropy_loss: a target is not from 0 to 1",
+                                   "for labels -1 and 1, pass labels > 0");
   return reduced(weighted(y, softplus(-x)) + weighted(1 - y, softplus(x)), options.reduction);
 }
 
@@ -124,7 +153,7 @@ Tensor crossentropy_loss(const Tensor& logits, const Tensor& targets,
   const Tensor counts = targets != *options.ignore_label;
   const Tensor losses =
       where(counts, against_labels(scores, where(counts, targets, 0), options.label_smoothing), 0);
-  return options.reduction == Reduction::mean ? sum(losses) / maximum(sum(counts), 1)
+  return options.reduction == Reduction::mean ? sum(losses / maximum(sum(counts), 1))
                                               : reduced(losses, options.reduction);
 }
 

@@ -38,8 +38,9 @@ Operand value_or(const Tensor& value, double otherwise) {
   return value.defined() ? Operand(value) : Operand(otherwise);
 }
 
-Tensor moved_towards(const Tensor& running, const Tensor& batch, double momentum) {
-  return (momentum * running + (1 - momentum) * stop_gradient(batch)).astype(running.dtype());
+/// `share` is the batch's statistic times `1 - momentum`.
+Tensor moved(const Tensor& running, double momentum, const Tensor& share) {
+  return (momentum * running + share).astype(running.dtype());
 }
 
 }  // namespace
@@ -77,10 +78,10 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
   const Tensor running_variance = variance.value();
   require_features("BatchNorm", x, running_mean.size());
   const bool learns = training;
-  if (learns && (x.ndim() < 2 || x.size() == 0)) {
+  if (learns && x.size() < 2 * running_mean.size()) {
     fail<ShapeError>("BatchNorm: an input of shape ", x.shape(),
-                     " has no batch to take statistics of; pass [examples, ..., features], or call "
-                     "nn::eval first");
+                     " has fewer than two values of each feature to take statistics of; pass "
+                     "[examples, ..., features] with more examples, or call nn::eval first");
   }
   DType dtype = x.dtype();
   for (const Tensor& parameter : {gain, shift}) {
@@ -101,11 +102,13 @@ Tensor BatchNorm::operator()(const Tensor& x) const {
     return parameter.defined() ? parameter.astype(rows.dtype())
                                : full_like(running_mean, otherwise, rows.dtype());
   };
-  const auto [result, centre, spread] =
+  const auto [result, centre, deviation] =
       tendril::detail::batch_norm(rows, for_rows(gain, 1), for_rows(shift, 0), eps);
   Tensor y = reshape(result, x.shape()).astype(dtype);
-  const Tensor next_variance = moved_towards(running_variance, spread, momentum);
-  mean.set(moved_towards(running_mean, centre, momentum));
+  // The batch's own variance may overflow where the running one does not.
+  const Tensor spread = stop_gradient(deviation);
+  const Tensor next_variance = moved(running_variance, momentum, (1 - momentum) * spread * spread);
+  mean.set(moved(running_mean, momentum, (1 - momentum) * stop_gradient(centre)));
   variance.set(next_variance);
   return y;
 }

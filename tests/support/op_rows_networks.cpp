@@ -136,8 +136,8 @@ Exact batch_normalized(const Exacts& x) {
 }
 
 Tensor batch_norm_rows(const Tensors& x) {
-  const auto [result, mean, variance] = detail::batch_norm(x[0], x[1], x[2], 0.25);
-  return concat({result, stack({mean, variance})});
+  const auto [result, mean, deviation] = detail::batch_norm(x[0], x[1], x[2], 0.25);
+  return concat({result, stack({mean, square(deviation)})});
 }
 
 template <class Options>
@@ -173,7 +173,7 @@ std::vector<OpRow> network_rows() {
           "kl_div_with_logits", [](X x) { return kl_div_with_logits(x[0], x[1]); }, divergences,
           {{{3, 5}, {3, 5}}, {{0, 5}, {5}}}, statistic),
       row(
-          "one_hot", [](X x) { return one_hot(x[0], 5); },
+          "one_hot", [](X x) { return one_hot(x[0] % 5, 5); },
           [](const Exacts& x) {
             return tabulate({x[0].shape[0], 5}, [&](const Position& at) {
               return Real((x[0].index({at[0]}) + 5) % 5 == at[1]);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <tendril/ops/moments.hpp>
 #include <tendril/ops/updates.hpp>
 
 #include "support/op_table.hpp"
@@ -83,13 +84,13 @@ std::vector<OpRow> update_rows() {
           [](const Exacts& x) { return stacked(x, adapted); }, {{{19}, {19}, {19}, {19}}},
           {.from = {kAnywhere, kAnywhere, kPositive}, .takes = is_wide_floating, .scale = 8}),
       row(
-          "sum_of_squares", [](X x) { return detail::sum_of_squares(x[0]); },
+          "mean_square", [](X x) { return detail::mean_square(x[0], 4); },
           [](const Exacts& x) {
             Real total = 0;
             for (const Real value : x[0].values) {
               total += value * value;
             }
-            return Exact{{}, {total}};
+            return Exact{{}, {total / 4}};
           },
           {{{3, 19}}, {{0, 2}}}, traits),
   };

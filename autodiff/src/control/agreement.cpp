@@ -115,15 +115,19 @@ CarryCheck::CarryCheck(std::string_view op, Forest& arguments)
       specs_(specs_of(part(settled_leaves(op, arguments), 0, arguments.trees[0].structure.size()))),
       written_(specs_.size()),
       replaced_(specs_.size()),
-      detached_(specs_.size()) {}
+      detached_(specs_.size()),
+      traits_(specs_.size()) {}
 
 void CarryCheck::check(const Forest& results, const Specs& specs) {
   const Shaped first{arguments_, 0, specs_, "the first carry"};
   const Shaped next{results, 0, specs, "the one that the body returns"};
   require_alike(op_, first, next);
+  marked_ = results.marked;
   for_each_variable(first, next, [&](std::size_t leaf, const auto& given, const auto& returned) {
     if (returned.is_new) {
       replaced_[leaf] = true;
+      traits_[leaf] = given.cell->traits();
+      traits_[leaf].merge_marks(returned.cell->traits());
     } else if (returned.cell != given.cell) {
       fail<TransformError>(op_, ": the body returns another Variable as ",
                            describe(arguments_, leaf), "; return the same one, or a new one");
@@ -140,7 +144,7 @@ bool CarryCheck::detach_replaced() {
       slot.cell =
           slot.first_leaf != slot.leaf
               ? arguments_.variable_at(slot.first_leaf)->cell
-              : make_cell(slot.cell->kind(), arguments_.leaves[slot.leaf], slot.cell->traits());
+              : make_cell(slot.cell->kind(), arguments_.leaves[slot.leaf], traits_[slot.leaf]);
     }
   }
   detached_ = replaced_;
@@ -153,6 +157,11 @@ Forest CarryCheck::finish(const Tensors& last) const {
   Forest carry;
   carry.trees.push_back(arguments_.trees[0]);
   carry.leaves = part(last, 0, size());
+  for (const std::size_t leaf : marked_) {
+    if (leaf < size()) {
+      carry.leaves[leaf] = with_frozen_mark(carry.leaves[leaf]);
+    }
+  }
   for (const Forest::Slot& slot : arguments_.variables) {
     if (slot.leaf >= size()) {
       break;

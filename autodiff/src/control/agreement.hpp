@@ -67,6 +67,10 @@ class CarryCheck {
   std::vector<bool> written_;
   std::vector<bool> replaced_;
   std::vector<bool> detached_;
+  /// By leaf, those of the Variables that the body replaces.
+  std::vector<CellTraits> traits_;
+  /// Those of the body's results.
+  std::vector<std::size_t> marked_;
 };
 
 }  // namespace tendril::detail

@@ -1,4 +1,7 @@
+#include <algorithm>
+#include <iterator>
 #include <unordered_map>
+#include <vector>
 
 #include <tendril/transforms/control_flow.hpp>
 
@@ -37,6 +40,22 @@ Cells written_by_either(const Trace& first, const Trace& second, const Forest& o
   return cells;
 }
 
+/// Gives the results of one branch the frozen marks that are true of either branch's.
+void merge_marks(Forest& results, const Forest& other) {
+  std::vector<std::size_t> marked;
+  std::ranges::set_union(results.marked, other.marked, std::back_inserter(marked));
+  results.marked = std::move(marked);
+  for (std::size_t i = 0; i < results.variables.size(); ++i) {
+    if (Forest::Slot& slot = results.variables[i]; slot.is_new) {
+      CellTraits traits = slot.cell->traits();
+      traits.merge_marks(other.variables[i].cell->traits());
+      slot.cell = slot.first_leaf != slot.leaf
+                      ? results.variable_at(slot.first_leaf)->cell
+                      : make_cell(slot.cell->kind(), vacancy(), std::move(traits));
+    }
+  }
+}
+
 }  // namespace
 
 Forest branch(const Tensor& predicate, FlatFunction on_true, FlatFunction on_false,
@@ -61,6 +80,7 @@ Forest branch(const Tensor& predicate, FlatFunction on_true, FlatFunction on_fal
   const Tensors outputs = select_branch(choice, side(first), side(second));
 
   Forest results = first.results();
+  merge_marks(results, second.results());
   results.leaves = part(outputs, 0, first.result_specs().size());
   write_all(cells, part(outputs, results.leaves.size()));
   return results;

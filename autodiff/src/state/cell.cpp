@@ -51,6 +51,7 @@ Cell::Cell(const Kind& kind, Tensor value, CellTraits traits)
       tags_(std::move(traits.tags)),
       tied_(traits.tied),
       frozen_(traits.frozen),
+      may_be_frozen_(traits.may_be_frozen),
       value_(checked_value(kind, std::move(value))) {}
 
 Tensor Cell::load() const {

@@ -28,9 +28,10 @@ class Cell {
   const Birth& birth() const { return birth_; }
   const std::vector<std::string>& tags() const { return tags_; }
   bool is_frozen() const { return frozen_; }
+  bool may_be_frozen() const { return may_be_frozen_; }
   bool is_tied() const { return tied_.load(std::memory_order_relaxed); }
   void tie() { tied_.store(true, std::memory_order_relaxed); }
-  CellTraits traits() const { return {tags_, is_tied(), frozen_}; }
+  CellTraits traits() const { return {tags_, is_tied(), frozen_, may_be_frozen_}; }
 
   /// The value beneath all overlays. Use `read` and `write` instead.
   Tensor load() const;
@@ -49,6 +50,7 @@ class Cell {
   std::vector<std::string> tags_;
   std::atomic<bool> tied_;
   bool frozen_;
+  bool may_be_frozen_;
   mutable std::mutex mutex_;
   Tensor value_;
 };

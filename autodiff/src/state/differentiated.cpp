@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <tendril/detail/stepping.hpp>
 #include <tendril/detail/traced_call.hpp>
 
 #include "../leaves.hpp"
@@ -29,6 +30,7 @@ void choose_differentiated(std::string_view op, Forest& primals, const Filter* f
                            const Forest& others) {
   if (filter != nullptr) {
     Selection selection(primals);
+    selection.require_names(op, *filter);
     for (std::size_t leaf = 0; leaf < primals.leaves.size(); ++leaf) {
       if (primals.leaves[leaf].defined() && !selection.matches(*filter, leaf)) {
         freeze(primals, leaf);
@@ -40,6 +42,9 @@ void choose_differentiated(std::string_view op, Forest& primals, const Filter* f
       freeze(primals, slot.leaf);
     }
     const bool frozen = primals.is_frozen(slot.leaf);
+    if (!frozen) {
+      require_trainable(op, primals, slot.leaf);
+    }
     if (frozen != primals.is_frozen(slot.first_leaf)) {
       throw_conflict(op, describe(primals, frozen ? slot.first_leaf : slot.leaf),
                      describe(primals, frozen ? slot.leaf : slot.first_leaf));

@@ -42,6 +42,9 @@ Partition divide(std::string_view op, const Forest& model, std::span<const Filte
                  Unmatched unmatched, Among among) {
   Partition found{std::vector<State>(filters.size()), {}};
   Selection selection(model);
+  for (const Filter& filter : filters) {
+    selection.require_names(op, filter);
+  }
   for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {
     const Forest::Slot* slot = model.variable_at(leaf);
     if (first_place(model, leaf) != leaf || is_vacant(model, leaf) ||

@@ -164,6 +164,7 @@ SplitRngs::SplitRngs(const Forest& model, Integer count, const Filter& filter) {
     fail<ValueError>("split_rngs: the count must be 0 or more, not ", std::int64_t{count});
   }
   detail::Selection selection(model);
+  selection.require_names("split_rngs", filter);
   detail::CellValues writes;
   for (const FoundStream& stream : streams_of(model)) {
     if (!selection.matches(filter, stream.key->leaf)) {

@@ -6,6 +6,7 @@
 #include <absl/strings/str_cat.h>
 
 #include "cell.hpp"
+#include "core/fail.hpp"
 
 namespace tendril {
 namespace {
@@ -22,38 +23,67 @@ std::string_view take_step(std::string_view& path) {
 }  // namespace
 
 Filter at_path(std::string pattern) {
-  return [pattern = std::move(pattern)](const Candidate& candidate) {
-    return detail::is_at_or_under(candidate.path(), pattern);
-  };
+  std::string spelling = absl::StrCat("at_path(\"", pattern, "\")");
+  return FilterAccess::named(std::move(spelling), true,
+                             [pattern = std::move(pattern)](const Candidate& candidate) {
+                               return detail::is_at_or_under(candidate.path(), pattern);
+                             });
 }
 
 Filter path_contains(const std::string& step) {
-  return [step = absl::StrCat(".", step, ".")](const Candidate& candidate) {
-    return absl::StrCat(".", std::string(candidate.path()), ".").find(step) != std::string::npos;
-  };
+  return FilterAccess::named(
+      absl::StrCat("path_contains(\"", step, "\")"), true,
+      [step = absl::StrCat(".", step, ".")](const Candidate& candidate) {
+        return absl::StrCat(".", std::string(candidate.path()), ".").find(step) !=
+               std::string::npos;
+      });
 }
 
 Filter with_tag(std::string tag) {
-  return FilterAccess::reading_path(false, [tag = std::move(tag)](const Candidate& candidate) {
-    return std::ranges::find(candidate.tags(), tag) != candidate.tags().end();
-  });
+  std::string spelling = absl::StrCat("with_tag(\"", tag, "\")");
+  return FilterAccess::named(
+      std::move(spelling), false, [tag = std::move(tag)](const Candidate& candidate) {
+        return std::ranges::find(candidate.tags(), tag) != candidate.tags().end();
+      });
 }
 
 Filter operator||(const Filter& a, const Filter& b) {
-  return FilterAccess::reading_path(
-      FilterAccess::reads_path(a) || FilterAccess::reads_path(b),
-      [a, b](const Candidate& candidate) { return a(candidate) || b(candidate); });
+  return FilterAccess::combined(
+      {&a, &b}, [a, b](const Candidate& candidate) { return a(candidate) || b(candidate); });
 }
 
 Filter operator&&(const Filter& a, const Filter& b) { return !(!a || !b); }
 
 Filter operator!(const Filter& filter) {
-  return FilterAccess::reading_path(
-      FilterAccess::reads_path(filter),
-      [filter](const Candidate& candidate) { return !filter(candidate); });
+  return FilterAccess::combined(
+      {&filter}, [filter](const Candidate& candidate) { return !filter(candidate); });
 }
 
 namespace detail {
+
+std::span<const FilterName> FilterAccess::names(const Filter& filter) {
+  return filter.names_ ? std::span(*filter.names_) : std::span<const FilterName>();
+}
+
+Filter FilterAccess::named(std::string spelling, bool reads_path, Filter test) {
+  test.reads_path_ = reads_path;
+  test.names_ = std::make_shared<const std::vector<FilterName>>(
+      std::vector{FilterName{std::move(spelling), test}});
+  return test;
+}
+
+Filter FilterAccess::combined(std::initializer_list<const Filter*> parts, Filter test) {
+  std::vector<FilterName> all;
+  test.reads_path_ = false;
+  for (const Filter* part : parts) {
+    test.reads_path_ = test.reads_path_ || part->reads_path_;
+    std::ranges::copy(names(*part), std::back_inserter(all));
+  }
+  if (!all.empty()) {
+    test.names_ = std::make_shared<const std::vector<FilterName>>(std::move(all));
+  }
+  return test;
+}
 
 bool test_plain(const void* /*predicate*/, const Candidate& candidate) {
   return !candidate.is_variable();
@@ -78,6 +108,30 @@ bool Selection::matches(const Filter& filter, std::size_t leaf, const Tensor& va
   const Forest::Slot* slot = forest_.variable_at(leaf);
   return filter(slot != nullptr ? Candidate(where, value, &slot->cell->kind(), slot->cell->tags())
                                 : Candidate(where, value, nullptr, {}));
+}
+
+void Selection::require_names(std::string_view op, const Filter& filter) {
+  constexpr std::size_t kMostShown = 8;
+  const std::size_t count = forest_.trees.empty() ? 0
+                                                  : forest_.trees.back().first_leaf +
+                                                        forest_.trees.back().structure.size();
+  for (const FilterName& name : FilterAccess::names(filter)) {
+    std::size_t leaf = 0;
+    // Neither a path nor a tag reads the value.
+    while (leaf < count && !matches(name.filter, leaf, Tensor())) {
+      ++leaf;
+    }
+    if (leaf < count) {
+      continue;
+    }
+    std::string shown;
+    for (leaf = 0; leaf < std::min(count, kMostShown); ++leaf) {
+      absl::StrAppend(&shown, leaf == 0 ? "\"" : ", \"", path(leaf), "\"");
+    }
+    fail<TreeError>(op, ": ", name.spelling, " matches nothing in the tree, whose paths are {",
+                    shown, count > kMostShown ? ", ...}" : "}",
+                    "; correct it, or use a predicate for what may be absent");
+  }
 }
 
 const std::string& Selection::path(std::size_t leaf) {

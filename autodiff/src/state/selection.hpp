@@ -26,6 +26,9 @@ class Selection {
     return matches(filter, leaf, forest_.leaves[leaf]);
   }
 
+  /// Throws TreeError if the filter has a path or a tag that no leaf has.
+  void require_names(std::string_view op, const Filter& filter);
+
   /// From the root of the leaf's own tree.
   const std::string& path(std::size_t leaf);
 

@@ -1,16 +1,20 @@
 #include <algorithm>
 
+#include <tendril/detail/model_state.hpp>
 #include <tendril/detail/stepping.hpp>
+#include <tendril/ops/reduction.hpp>
 
 #include "../leaves.hpp"
 #include "cell.hpp"
+#include "core/fail.hpp"
 #include "core/thread_state.hpp"
 #include "selection.hpp"
 
 namespace tendril::detail {
 
-std::vector<bool> chosen_leaves(const Forest& forest, const Filter& filter) {
+std::vector<bool> chosen_leaves(std::string_view op, const Forest& forest, const Filter& filter) {
   Selection selection(forest);
+  selection.require_names(op, filter);
   std::vector<bool> chosen(forest.leaves.size());
   for (std::size_t leaf = 0; leaf < chosen.size(); ++leaf) {
     chosen[leaf] = selection.matches(filter, leaf);
@@ -27,7 +31,34 @@ void settle(std::string_view op, Forest& forest) {
   }
 }
 
+void require_trainable(std::string_view op, const Forest& forest, std::size_t leaf) {
+  const Tensor& value = forest.leaves[leaf];
+  if (!value.defined() || is_floating(value.dtype()) || is_vacancy(value)) {
+    return;
+  }
+  const Forest::Slot* slot = forest.variable_at(leaf);
+  if (slot != nullptr && is_of_kind<kinds::Param>(&slot->cell->kind())) {
+    fail<DTypeError>(op, ": ", describe(forest, leaf), " is a Param of dtype ", value.dtype(),
+                     ", which has no derivative; make it floating, as in full(shape, 1.0), hold it "
+                     "in another kind of Variable, or leave it out with a filter");
+  }
+}
+
 bool is_frozen(const Cell& cell) { return cell.is_frozen(); }
+
+bool may_be_frozen(const Forest& gradient, std::size_t leaf) {
+  const Forest::Slot* slot = gradient.variable_at(leaf);
+  return tree::Node<Tensor>::has_mark(gradient.leaves[leaf]) ||
+         (slot != nullptr && slot->cell->may_be_frozen());
+}
+
+bool CellHandle::is_frozen() const {
+  if (!cell()->may_be_frozen() || cell_->is_frozen()) {
+    return cell_->is_frozen();
+  }
+  const Tensor is_live = any(content());
+  return !is_traced(is_live) && !is_live.item<bool>();
+}
 
 void modify(const CellPointer& cell, FunctionRef<void(Tensor&)> change) {
   if (thread_state().overlay == nullptr && thread_state().chain == nullptr) {

@@ -55,6 +55,15 @@ struct ReduceAttributes {
   bool operator==(const ReduceAttributes&) const = default;
 };
 
+/// For "mean", "mean_square" and "var", which divide a sum by `divisor`, and for "root_mean_square"
+/// and "std", the roots of the last two. Elements are float32 or float64.
+struct MomentAttributes {
+  AxisSet axes{};
+  bool keepdims = false;
+  double divisor = 1;
+  bool operator==(const MomentAttributes&) const = default;
+};
+
 /// For "matmul", whose operands have two axes or more. Reading one with its last two swapped spares
 /// each backward step a view.
 struct MatmulAttributes {

@@ -15,6 +15,9 @@ namespace tendril::backend {
 /// The rest are 0-d. `rate` and `scale` are float64; `count`, the number of this step from 1, is
 /// int64.
 ///
+/// Where a second moment would overflow, or underflow beside so small an `eps` that this matters,
+/// the element holds minus the moment's square root.
+///
 /// The gradient is multiplied by `scale`, clipped to `limit`, and gains `penalty * parameter`.
 struct UpdateAttributes {
   /// The decay of the velocity or the first moment.

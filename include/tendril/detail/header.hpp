@@ -15,11 +15,12 @@ namespace tendril::detail {
 /// What every Tensor points at. The library extends it for arrays and for tracers.
 struct Header {
   enum Flag : std::uint8_t {
-    kTracer = 1,    ///< Stands for a value inside a transform, and has no memory of its own.
-    kDense = 2,     ///< Row-major without gaps.
-    kHost = 4,      ///< The CPU can read its memory.
-    kWritable = 8,  ///< Tendril allocated its memory, so a sole owner may overwrite it.
-    kExternal = 16  ///< Its memory lies outside the header's own block.
+    kTracer = 1,         ///< Stands for a value inside a transform, and has no memory of its own.
+    kDense = 2,          ///< Row-major without gaps.
+    kHost = 4,           ///< The CPU can read its memory.
+    kWritable = 8,       ///< Tendril allocated its memory, so a sole owner may overwrite it.
+    kExternal = 16,      ///< Its memory lies outside the header's own block.
+    kMayBeFrozen = 128,  ///< See Note [Frozen gradients].
   };
 
   bool has(unsigned wanted) const { return (flags & wanted) == wanted; }

@@ -9,8 +9,8 @@ namespace tendril::detail {
 struct BatchNormalized {
   Tensor result;
   Tensor mean;
-  /// Without Bessel's correction.
-  Tensor variance;
+  /// Without Bessel's correction. The variance might not fit the dtype.
+  Tensor deviation;
 };
 
 /// Standardises each column of `x`, [rows, channels] and not empty, by its own statistics, and then

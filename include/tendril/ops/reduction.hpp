@@ -45,7 +45,8 @@ struct VarianceOptions {
   bool keepdims = false;
 };
 
-/// The mean squared distance from the mean, and its square root.
+/// The mean squared distance from the mean, and its square root, whose gradient is 0 where all
+/// elements are equal.
 Tensor var(const Tensor& x, const Axes& axes = none, const VarianceOptions& options = {});
 Tensor std(const Tensor& x, const Axes& axes = none, const VarianceOptions& options = {});
 

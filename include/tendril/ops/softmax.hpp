@@ -14,7 +14,7 @@ Tensor log_softmax(const Tensor& x, Integer axis = -1);
 Tensor logsumexp(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 
 /// The loss of each example: `logits` [..., classes] and integer `labels` [...] give [...]. Throws
-/// IndexError for a label out of range.
+/// IndexError for a label that is negative or too large.
 Tensor crossentropy(const Tensor& logits, const Tensor& labels);
 
 /// The sum along `axis` of `softmax(p) * (log_softmax(p) - log_softmax(q))`; `p` and `q` broadcast.
@@ -22,8 +22,8 @@ Tensor crossentropy(const Tensor& logits, const Tensor& labels);
 Tensor kl_div_with_logits(const Tensor& logits_p, const Tensor& logits_q, Integer axis = -1,
                           KeepDims keep = {});
 
-/// From integers [...] to [..., classes], with 1 at each index and 0 elsewhere. A negative index
-/// counts from the end, and one out of range is an IndexError.
+/// From integers [...] to [..., classes], with 1 at each index and 0 elsewhere. Throws IndexError
+/// for an index that is negative or too large.
 Tensor one_hot(const Tensor& indices, Integer classes, DType dtype = default_dtype());
 
 }  // namespace tendril

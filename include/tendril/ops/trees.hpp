@@ -19,18 +19,29 @@ class RavelLayout {
   std::vector<Tensor> split(const Tensor& flat) const;
 
  private:
-  std::vector<Shape> shapes_;
-  std::vector<DType> dtypes_;
+  struct Leaf {
+    Shape shape;
+    DType dtype;
+    /// Whether it has a place in the flat form.
+    bool is_joined;
+    /// The leaf itself, if the flat form cannot give it back.
+    Tensor original;
+  };
+
+  std::vector<Leaf> leaves_;
   std::int64_t size_ = 0;
+  bool has_mixed_dtypes_ = false;
 };
 
 }  // namespace detail
 
 /// All elements of a tree as one 1-D tensor of the promoted dtype, and the function that turns such
 /// a tensor into a tree again. That function throws ShapeError for another size. It restores the
-/// leaves' dtypes if they differed, and otherwise keeps the dtype that it is given.
+/// leaves' dtypes if they differed, and otherwise keeps the dtype that it is given. Beside a
+/// floating leaf, uint32 leaves are taken for random keys and counts: they are not in the tensor,
+/// and the function gives them back as they were.
 template <tree::Tree T>
-auto ravel(const T& tensors) {
+[[nodiscard]] auto ravel(const T& tensors) {
   auto flat = tree::flatten<Tensor>(tensors);
   detail::RavelLayout layout(flat.leaves, flat.definition);
   Tensor joined = layout.join(flat.leaves);

@@ -23,7 +23,7 @@ struct UpdateScalars {
 void apply_update(std::span<Tensor* const> state, const Tensor& gradient,
                   const UpdateScalars& scalars, const backend::UpdateAttributes& attributes);
 
-/// `sum(square(x))` of a float32 or float64 tensor.
-Tensor sum_of_squares(const Tensor& x);
+/// The floating `x` times a float64 `scale`, which may be too small for the dtype of `x`.
+Tensor scaled_down(const Tensor& x, const Tensor& scale);
 
 }  // namespace tendril::detail

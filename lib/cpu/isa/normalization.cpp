@@ -6,23 +6,44 @@
 #include "cpu/isa/reducers.hpp"
 #include "cpu/isa/rows.hpp"
 #include "cpu/normalization_kernels.hpp"
+#include "formulas/square_range.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {
 
-/// The mean is kept as two numbers: in one, a large mean would lose the digits that the distances
-/// from it consist of.
 template <bool Centred, class T>
-struct Statistics {
-  T rough_mean;
-  T rest_of_mean;
-  T inverse_deviation;
-
+struct Statistics : formula::RowStatistics<T> {
   Vector<T> standardize(Vector<T> x) const {
+    const Vector<T> scaling = this->factor;
     if constexpr (Centred) {
-      x = x - rough_mean - rest_of_mean;
+      return (fma(x, scaling, Vector<T>(-this->rough_mean)) - this->rest_of_mean) * this->gain;
+    } else {
+      return x * scaling * this->gain;
     }
-    return x * inverse_deviation;
+  }
+
+  /// Given the factor and the rough mean. Meanwhile it prefetches what lies `ahead`.
+  void measure_spread(const T* x, std::int64_t length, std::int64_t ahead) {
+    const Vector<T> scaling = this->factor;
+    const Vector<T> offset = -this->rough_mean;
+    const auto [distances, squares] = sum_places<T, 2>(length, [&](auto place) {
+      __builtin_prefetch(x + ahead + place.index);
+      const Vector<T> distance = fma(place.load(x), scaling, offset);
+      return std::array{distance, distance * distance};
+    });
+    const T size = static_cast<T>(length);
+    const T rest = Centred ? distances / size : 0;
+    this->rest_of_mean = rest;
+    // In this order of arguments a NaN survives.
+    this->variance = std::max(squares / size - rest * rest, T{0});
+  }
+
+  [[gnu::cold, gnu::noinline]] void measure_again(const T* x, std::int64_t length, T scaling) {
+    const auto [total] =
+        sum_places<T, 1>(length, [&](auto place) { return std::array{place.load(x) * scaling}; });
+    this->factor = scaling;
+    this->rough_mean = Centred ? total / static_cast<T>(length) : 0;
+    measure_spread(x, length, 0);
   }
 };
 
@@ -40,17 +61,12 @@ template <bool Centred, class T>
   }
   for (std::int64_t r = 0; r < count; ++r) {
     const T* x = rows.x + (first + r) * length;
-    const Vector<T> mean = group[r].rough_mean;
-    const auto [distances, squares] = sum_places<T, 2>(length, [&](auto place) {
-      __builtin_prefetch(x + ahead + place.index);
-      const Vector<T> distance = Centred ? place.load(x) - mean : place.load(x);
-      return std::array{distance, distance * distance};
-    });
-    const T rest = Centred ? distances / size : 0;
-    // In this order of arguments a NaN survives.
-    const T variance = std::max(squares / size - rest * rest, T{0});
-    group[r].rest_of_mean = rest;
-    group[r].inverse_deviation = 1 / std::sqrt(variance + rows.eps);
+    group[r].factor = 1;
+    group[r].measure_spread(x, length, ahead);
+    if (const T factor = group[r].needed_factor(rows.eps); factor != 1) [[unlikely]] {
+      group[r].measure_again(x, length, factor);
+    }
+    group[r].finish(rows.eps, [](T square) { return std::sqrt(square); });
   }
 }
 

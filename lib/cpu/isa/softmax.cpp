@@ -1,3 +1,5 @@
+#include "formulas/softmax.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -14,11 +16,32 @@ namespace {
 
 using enum SoftmaxOutput;
 
-/// Adds exp(x - shift) over `length` elements, a multiple of kLanes, to the lanes of `sums`. With
-/// `Keep`, the terms go to `out`. Memory would be idle meanwhile, so `next` is prefetched.
-template <bool Keep, class T>
-[[gnu::always_inline]] inline T sum_exponentials(Vector<T> sums, T* out, const T* in, const T* next,
-                                                 std::int64_t length, Vector<T> shift) {
+/// Sums of exp(x - shift). Under a logarithm, the terms that are exactly 1 are counted apart, since
+/// they would swallow the others.
+template <SoftmaxOutput Output, class T>
+struct Exponentials {
+  Vector<T> terms = T{0};
+  Vector<T> ones = T{0};
+
+  Vector<T> add(Vector<T> distance) {
+    const Vector<T> term = formula::Exp{}(distance);
+    if constexpr (Output == softmax) {
+      terms += term;
+    } else {
+      terms = select(distance == T{0}, terms, terms + term);
+      ones = select(distance == T{0}, ones + T{1}, ones);
+    }
+    return term;
+  }
+};
+
+/// Adds `length` more elements, a multiple of kLanes, to `sums`. For `softmax` it gives the total,
+/// and the terms go to `out`; otherwise it gives the total minus 1. Memory would be idle meanwhile,
+/// so `next` is prefetched.
+template <SoftmaxOutput Output, class T>
+[[gnu::always_inline]] inline T sum_exponentials(Exponentials<Output, T> sums, T* out, const T* in,
+                                                 const T* next, std::int64_t length,
+                                                 Vector<T> shift) {
   // Blocks bound the rounding error of a long row.
   constexpr std::int64_t kBlock = 64 * kLanes<T>;
   double total = 0;
@@ -26,17 +49,16 @@ template <bool Keep, class T>
     const std::int64_t end = std::min(begin + kBlock, length);
     for (std::int64_t i = begin; i < end; i += kLanes<T>) {
       __builtin_prefetch(next + i);
-      const Vector<T> terms = formula::Exp{}(Vector<T>::load(in + i) - shift);
-      if constexpr (Keep) {
+      [[maybe_unused]] const Vector<T> terms = sums.add(Vector<T>::load(in + i) - shift);
+      if constexpr (Output == softmax) {
         terms.store(out + i);
       }
-      sums += terms;
     }
-    total += sum_lanes(sums);
+    total += sum_lanes(sums.terms);
     if (end == length) {
-      return static_cast<T>(total);
+      return static_cast<T>(Output == softmax ? total : total + (sum_lanes(sums.ones) - 1));
     }
-    sums = T{0};
+    sums.terms = T{0};
   }
 }
 
@@ -73,17 +95,18 @@ void softmax_group(T* out, const T* in, const T* next, std::int64_t row_stride, 
   for (std::int64_t r = 0; r < rows; ++r) {
     const T* row = in + r * row_stride;
     const Vector<T> shift = shifts[r];
+    Exponentials<Output, T> of_tail;
     tails[r] = T{0};
     if (tail > 0) {
-      tails[r] = select(first_lanes<T>(tail),
-                        formula::Exp{}(load_partial(row + body, tail, shift) - shift), tails[r]);
+      tails[r] = of_tail.add(load_partial(row + body, tail, shift) - shift);
+      of_tail.terms = select(first_lanes<T>(tail), of_tail.terms, Vector<T>(T{0}));
+      of_tail.ones = select(first_lanes<T>(tail), of_tail.ones, Vector<T>(T{0}));
     }
-    sums[r] = sum_exponentials < Output == softmax > (tails[r],
-                                                      Output == softmax ? out + r * length : out,
-                                                      row, next + r * row_stride, body, shift);
+    sums[r] = sum_exponentials(of_tail, Output == softmax ? out + r * length : out, row,
+                               next + r * row_stride, body, shift);
   }
   if constexpr (Output != softmax) {
-    transform_row(sums, sums, rows, formula::Log{});
+    transform_row(sums, sums, rows, formula::Log1p{});
   }
   for (std::int64_t r = 0; r < rows; ++r) {
     if constexpr (Output == softmax) {
@@ -118,31 +141,81 @@ void softmax_rows(void* out, const void* in, std::int64_t row_stride, std::int64
   }
 }
 
+/// One row of the backward pass, in two steps. See Note [The leading class].
+template <SoftmaxOutput Output, class T>
+struct BackwardRow;
+
+template <class T>
+struct BackwardRow<softmax, T> {
+  /// The cotangent of the leading class, or 0.
+  T pivot;
+  T total;
+
+  void measure(const T* d, const T* y, std::int64_t length) {
+    const Vector<T> zero = T{0};
+    Vector<T> leading = zero;
+    pivot = 0;
+    total = sum_places<T, 1>(length, [&](auto place) {
+      leading = select(place.load(y) > T{formula::kLeadingProbability}, place.load(d), leading);
+      return std::array{place.load(d) * place.load(y)};
+    })[0];
+    if (any(leading != zero)) {
+      pivot = sum_lanes(leading);
+      total = sum_places<T, 1>(length, [&](auto place) {
+        return std::array{(place.load(d) - pivot) * place.load(y)};
+      })[0];
+    }
+  }
+
+  Vector<T> cotangent(Vector<T> d, Vector<T> y) const { return y * (d - pivot - total); }
+};
+
+template <class T>
+struct BackwardRow<log_softmax, T> {
+  T total;
+  /// Without the leading class.
+  T others;
+
+  static Mask<T> leads(Vector<T> y) { return y > T{formula::kLeadingLogarithm}; }
+
+  void measure(const T* d, const T* y, std::int64_t length) {
+    const auto sums = sum_places<T, 2>(length, [&](auto place) {
+      const Vector<T> d_here = place.load(d);
+      return std::array{d_here, select(leads(place.load(y)), Vector<T>(T{0}), d_here)};
+    });
+    total = sums[0];
+    others = sums[1];
+  }
+
+  Vector<T> cotangent(Vector<T> d, Vector<T> y) const {
+    const Vector<T> probability = formula::Exp{}(y);
+    const Vector<T> usual = d - probability * total;
+    if (!any(leads(y))) {
+      return usual;
+    }
+    // The logarithm is near enough to 0 for the series of expm1.
+    const Vector<T> remaining = -fma(formula::exp_series(y), y * y, y);
+    return select(leads(y), d * remaining - probability * others, usual);
+  }
+};
+
 template <SoftmaxOutput Output, class T>
 [[gnu::flatten]] void backward_rows(void* d_in, const void* d_out, const void* out,
                                     std::int64_t rows, std::int64_t length) {
   const std::int64_t group = group_rows<T>(length);
-  T sums[kGroupRows];
+  BackwardRow<Output, T> measured[kGroupRows];
   for (std::int64_t first = 0; first < rows; first += group) {
     const std::int64_t count = std::min(group, rows - first);
     for (std::int64_t r = 0; r < count; ++r) {
-      const T* d = static_cast<const T*>(d_out) + (first + r) * length;
-      const T* y = static_cast<const T*>(out) + (first + r) * length;
-      sums[r] = sum_places<T, 1>(length, [&](auto place) {
-        return std::array{Output == softmax ? place.load(d) * place.load(y) : place.load(d)};
-      })[0];
+      measured[r].measure(static_cast<const T*>(d_out) + (first + r) * length,
+                          static_cast<const T*>(out) + (first + r) * length, length);
     }
     for (std::int64_t r = 0; r < count; ++r) {
       const T* d = static_cast<const T*>(d_out) + (first + r) * length;
       const T* y = static_cast<const T*>(out) + (first + r) * length;
       T* to = static_cast<T*>(d_in) + (first + r) * length;
-      const Vector<T> sum = sums[r];
-      for_each_place<T>(length, [&](auto place) {
-        if constexpr (Output == softmax) {
-          place.store(to, place.load(y) * (place.load(d) - sum));
-        } else {
-          place.store(to, place.load(d) - formula::Exp{}(place.load(y)) * sum);
-        }
+      for_each_place<T>(length, [&, row = measured[r]](auto place) {
+        place.store(to, row.cotangent(place.load(d), place.load(y)));
       });
     }
   }

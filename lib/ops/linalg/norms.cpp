@@ -2,72 +2,13 @@
 
 #include <cmath>
 
-#include "cpu/copy.hpp"
 #include "ops/linalg/matrices.hpp"
+#include "ops/moments.hpp"
 #include "ops/reduction.hpp"
 
 namespace tendril {
 namespace detail {
 namespace {
-
-/// A sum of squares within `1 / limit` and `limit` has lost nothing to the dtype's range. Scaling
-/// the elements by `factor` or its reciprocal, which is exact, brings any other into safety.
-struct SquareRange {
-  double limit;
-  double factor;
-};
-
-constexpr SquareRange square_range(DType dtype) {
-  return dtype == float32 ? SquareRange{0x1p80, 0x1p90} : SquareRange{0x1p800, 0x1p600};
-}
-
-Tensor rescaled_length(const Tensor& x, const Tensor& squares) {
-  const auto [limit, factor] = square_range(x.dtype());
-  const Tensor one = ones_like(squares);
-  const Tensor scale = where(squares > limit, 1 / factor, where(squares < 1 / limit, factor, one));
-  return sqrt(sum(square(x * expand_dims(scale, -1)), -1)) / scale;
-}
-
-/// Unlike the definition, it may look at the values, and so skip the second pass.
-void length_kernel(const Call& call, std::span<Tensor> outputs) {
-  const Tensor squares = sum(square(call[0]), -1);
-  const double limit = square_range(squares.dtype()).limit;
-  const bool safe = static_cast<bool>(all((squares <= limit) & (squares >= 1 / limit)));
-  const Tensor lengths = safe ? sqrt(squares) : rescaled_length(call[0], squares);
-  cpu::copy(view_of(outputs[0]), view_of(lengths));
-}
-
-/// Unit vectors. Dividing by infinity makes that of a zero vector 0, with all its derivatives.
-Tensor directions(const Tensor& x, const Tensor& lengths) {
-  return x / expand_dims(where(lengths == 0, INFINITY, lengths), -1);
-}
-
-/// Along the last axis.
-constexpr Primitive kLength{
-    .name = "l2_norm",
-    .infer =
-        [](const Call& call, std::span<Spec> outputs) {
-          const Sizes shape = backend::sizes(call[0]);
-          outputs[0].shape = shape.first(shape.size() - 1);
-          outputs[0].dtype = call[0].dtype();
-        },
-    .kernel = length_kernel,
-    .definition =
-        [](const Call& call, std::span<Tensor> outputs) {
-          outputs[0] = rescaled_length(call[0], sum(square(call[0]), -1));
-        },
-    .jvp =
-        [](Forward& rule) {
-          rule.set_tangent(0, sum(directions(rule.input(0), rule.output()) * rule.tangent(0), -1));
-        },
-    .vjp =
-        [](Backward& rule) {
-          rule.add_cotangent(
-              0, directions(rule.input(0), rule.output()) * expand_dims(rule.cotangent(), -1));
-        },
-    .batch = backend::broadcasting_batch,
-    .residuals = always({.inputs = 1, .outputs = 1}),
-};
 
 /// The largest along the last axis for a positive `ord`, or else the smallest, of numbers that are
 /// not negative. Of none, these are 0 and infinity.
@@ -78,23 +19,81 @@ Tensor dominant(const Tensor& sizes, double ord) {
   return ord > 0 ? max(sizes, -1) : min(sizes, -1);
 }
 
-/// Works relative to the dominant element, so that no power overflows. Zeros stay out of the
-/// powers, whose slope there can be infinite.
+struct OrderAttributes {
+  double ord = 0;
+  bool operator==(const OrderAttributes&) const = default;
+};
+
+/// The sizes along the last axis relative to the dominant one, so that no power overflows. All
+/// members keep that axis.
+struct Relative {
+  Relative(const Tensor& sizes, double ord)
+      : leader(expand_dims(dominant(sizes, ord), -1)),
+        ordinary(isfinite(leader) & (leader > 0)),
+        ratios(sizes / where(ordinary, leader, 1)),
+        counted(ordinary & (ratios > 0) & isfinite(ratios)),
+        total(where(ordinary, sum(powers(ord), -1, keepdims), 1)) {}
+
+  /// Zeros stay out of them, since the slope of a power can be infinite there.
+  Tensor powers(double exponent) const {
+    return where(counted, pow(where(counted, ratios, 1), exponent), 0);
+  }
+
+  Tensor leader;
+  Tensor ordinary;
+  Tensor ratios;
+  Tensor counted;
+  Tensor total;
+};
+
 Tensor general_norm(const Tensor& sizes, double ord) {
-  const Tensor leader = dominant(sizes, ord);
-  const Tensor ordinary = isfinite(leader) & (leader > 0);
-  const Tensor unit = where(ordinary, leader, 1);
-  const Tensor ratios = sizes / expand_dims(unit, -1);
-  const Tensor counted = expand_dims(ordinary, -1) & (ratios > 0);
-  const Tensor total = sum(where(counted, pow(where(counted, ratios, 1), ord), 0), -1);
+  const Relative relative(sizes, ord);
   // In two halves, because for a small order the whole root can overflow where the norm does not.
-  const Tensor half_root = pow(where(ordinary, total, 1), 0.5 / ord);
-  return where(ordinary, unit * half_root * half_root, leader);
+  const Tensor half_root = pow(relative.total, 0.5 / ord);
+  return squeeze(relative.leader * half_root * half_root, -1);
 }
+
+/// They do not depend on the scale of the sizes, which would overflow on the way if the chain rule
+/// went through `general_norm`. A norm that is 0 or infinite follows its dominant sizes.
+Tensor general_norm_slopes(const Tensor& sizes, double ord) {
+  const Relative relative(sizes, ord);
+  const Tensor leads = (sizes == relative.leader).astype(sizes.dtype());
+  return where(relative.ordinary, relative.powers(ord - 1) * pow(relative.total, 1 / ord - 1),
+               leads / sum(leads, -1, keepdims));
+}
+
+/// Along the last axis, of sizes that are not negative.
+constexpr Primitive kGeneralNorm{
+    .name = "lp_norm",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          const Sizes shape = backend::sizes(call[0]);
+          outputs[0].shape = shape.first(shape.size() - 1);
+          outputs[0].dtype = call[0].dtype();
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[0] = general_norm(call[0], call.attributes.as<OrderAttributes>().ord);
+        },
+    .jvp =
+        [](Forward& rule) {
+          const double ord = rule.call().attributes.as<OrderAttributes>().ord;
+          rule.set_tangent(0, sum(general_norm_slopes(rule.input(0), ord) * rule.tangent(0), -1));
+        },
+    .vjp =
+        [](Backward& rule) {
+          const double ord = rule.attributes().as<OrderAttributes>().ord;
+          rule.add_cotangent(
+              0, general_norm_slopes(rule.input(0), ord) * expand_dims(rule.cotangent(), -1));
+        },
+    .batch = backend::broadcasting_batch,
+    .residuals = always({.inputs = 1}),
+};
 
 Tensor row_norm(const Tensor& rows, double ord) {
   if (ord == 2) {
-    return dispatch(kLength, {rows});
+    return moment(Moment::root_mean_square, rows,
+                  {checked_axes("vector_norm", -1, backend::sizes(rows))});
   }
   if (ord == 1) {
     return sum(abs(rows), -1);
@@ -102,7 +101,8 @@ Tensor row_norm(const Tensor& rows, double ord) {
   if (ord == 0) {
     return sum(rows != 0, -1);
   }
-  return std::isinf(ord) ? dominant(abs(rows), ord) : general_norm(abs(rows), ord);
+  return std::isinf(ord) ? dominant(abs(rows), ord)
+                         : dispatch(kGeneralNorm, {abs(rows)}, OrderAttributes{ord});
 }
 
 Tensor in_working_dtype(const Tensor& x) {
@@ -148,7 +148,7 @@ Tensor operator_norm(const Tensor& x, double ord) {
 
 }  // namespace
 
-PrimitiveList norm_primitives() { return list_primitives<kLength>(); }
+PrimitiveList norm_primitives() { return list_primitives<kGeneralNorm>(); }
 
 }  // namespace detail
 

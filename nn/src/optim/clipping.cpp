@@ -1,7 +1,12 @@
+#include <algorithm>
 #include <cmath>
+#include <limits>
+#include <vector>
 
 #include <tendril/detail/stepping.hpp>
 #include <tendril/ops/elementwise.hpp>
+#include <tendril/ops/manipulation.hpp>
+#include <tendril/ops/moments.hpp>
 #include <tendril/ops/updates.hpp>
 #include <tendril/optim/clipping.hpp>
 
@@ -37,14 +42,16 @@ Tensors leaves_at(const Forest& forest, const std::vector<std::size_t>& position
   return leaves;
 }
 
-Tensor total_squares(std::span<const Tensor> gradients) {
-  Tensor total;
+/// The root of the sum of all squares over `divisor`.
+Tensor root_of_squares(std::span<const Tensor> gradients, double divisor) {
+  using tendril::detail::root_mean_square;
+  std::vector<Tensor> roots;
+  roots.reserve(gradients.size());
   for (const Tensor& gradient : gradients) {
-    Tensor squares =
-        tendril::detail::sum_of_squares(gradient.astype(working_dtype(gradient.dtype())));
-    total = total.defined() ? total + squares.to(total.device()) : std::move(squares);
+    roots.push_back(root_mean_square(gradient.astype(working_dtype(gradient.dtype())), divisor)
+                        .to(gradients[0].device()));
   }
-  return total;
+  return roots.size() == 1 ? roots[0] : root_mean_square(stack(roots), 1);
 }
 
 }  // namespace
@@ -56,8 +63,13 @@ void require_limit(std::string_view op, std::string_view name, double limit) {
 }
 
 Tensor clipping_scale(std::span<const Tensor> gradients, double limit) {
-  const Tensor ratio = total_squares(gradients).astype(float64) / limit / limit;
-  return 1 / sqrt(maximum(ratio, 1));
+  // The norm itself may overflow, but the root of the mean square cannot.
+  double count = 1;
+  for (const Tensor& gradient : gradients) {
+    count += static_cast<double>(gradient.size());
+  }
+  const double bound = std::min(limit / std::sqrt(count), std::numeric_limits<double>::max());
+  return bound / maximum(root_of_squares(gradients, count).astype(float64), bound);
 }
 
 Tensor global_norm(Forest gradient) {
@@ -65,10 +77,7 @@ Tensor global_norm(Forest gradient) {
   if (counted.empty()) {
     return zeros({}, float32);
   }
-  // As for every norm, the derivative at 0 is 0.
-  const Tensor squares = total_squares(leaves_at(gradient, counted));
-  const Tensor is_zero = squares == 0;
-  return where(is_zero, 0, sqrt(where(is_zero, 1, squares)));
+  return root_of_squares(leaves_at(gradient, counted), 1);
 }
 
 Tensors clip_by_global_norm(Forest gradient, double limit) {
@@ -79,8 +88,7 @@ Tensors clip_by_global_norm(Forest gradient, double limit) {
     const Tensor scale = clipping_scale(leaves_at(gradient, counted), limit);
     for (const std::size_t position : counted) {
       Tensor& leaf = gradient.leaves[position];
-      leaf =
-          (leaf * scale.astype(working_dtype(leaf.dtype())).to(leaf.device())).astype(leaf.dtype());
+      leaf = tendril::detail::scaled_down(leaf, scale.to(leaf.device()));
     }
   }
   return std::move(gradient.leaves);

@@ -76,11 +76,14 @@ Plan make_plan(const Forest& model, const Recipe& recipe) {
   const std::string_view op = recipe.rule.name;
   const tree::Structure& structure = model.trees[0].structure;
   Plan plan{recipe.rule, structure.paths(), {}, {}, structure};
-  const std::vector<bool> updated = chosen_leaves(model, recipe.filter);
-  const std::vector<bool> decayed = chosen_leaves(model, recipe.decay_filter);
+  const std::vector<bool> updated = chosen_leaves(op, model, recipe.filter);
+  const std::vector<bool> decayed = chosen_leaves(op, model, recipe.decay_filter);
   for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {
     plan.first_leaves.push_back(first_leaf(model, leaf));
     const DType dtype = model.leaves[leaf].dtype();
+    if (updated[leaf]) {
+      require_trainable(op, model, leaf);
+    }
     if (plan.first_leaves[leaf] == leaf && updated[leaf] && is_floating(dtype)) {
       plan.targets.push_back({leaf, decayed[leaf], dtype != working_dtype(dtype)});
     }
@@ -139,6 +142,9 @@ Optimizer::Optimizer(detail::Forest model, const detail::Recipe& recipe) {
 
   step.set(backend::zeros({.dtype = int64, .device = model.leaves[plan.targets[0].leaf].device()}));
   set_learning_rate(recipe.learning_rate);
+  if (plan.rule.moments == 2) {
+    skipped_steps.set(backend::zeros({{std::ssize(plan.targets)}, int64, step.value().device()}));
+  }
   for (const detail::Target& target : plan.targets) {
     backend::Spec spec = backend::spec_of(model.leaves[target.leaf]);
     spec.dtype = detail::working_dtype(spec.dtype);

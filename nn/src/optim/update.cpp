@@ -3,12 +3,17 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
+#include <vector>
 
 #include <absl/container/inlined_vector.h>
 
 #include <tendril/backend/layout.hpp>
+#include <tendril/detail/model_state.hpp>
 #include <tendril/detail/stepping.hpp>
 #include <tendril/ops/elementwise.hpp>
+#include <tendril/ops/manipulation.hpp>
+#include <tendril/ops/reduction.hpp>
 #include <tendril/ops/updates.hpp>
 
 #include "../parameters.hpp"
@@ -35,6 +40,8 @@ struct Job {
   Tensor* place;
   /// The moments, and then the remainder.
   absl::InlinedVector<const CellHandle*, 3> state;
+  /// Whether the gradient is not frozen, if only the running program can tell. Otherwise undefined.
+  Tensor is_live;
 };
 
 std::string at(const std::string& path) { return path.empty() ? "" : " at " + path; }
@@ -144,7 +151,7 @@ Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const Forest& mo
     const std::string& path = plan.paths[target.leaf];
     const Tensor& parameter = model.leaves[target.leaf];
     const Fit fit(op, path, parameter);
-    Job job{&target, nullptr, nullptr, {}};
+    Job job{&target, nullptr, nullptr, {}, {}};
     for (std::size_t i = 0; i < maps.size(); ++i) {
       if (i < plan.rule.moments || (i + 1 == maps.size() && target.has_remainder)) {
         job.state.push_back(fit.state(*maps[i], next[i]));
@@ -155,6 +162,14 @@ Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const Forest& mo
       continue;
     }
     fit.gradient(gradient.leaves[target.leaf]);
+    if (may_be_frozen(gradient, target.leaf)) {
+      Tensor is_live = any(gradient.leaves[target.leaf]);
+      if (tendril::detail::is_traced(is_live)) {
+        job.is_live = std::move(is_live);
+      } else if (!is_live.item<bool>()) {
+        continue;
+      }
+    }
     if (target.has_remainder == (parameter.dtype() == working_dtype(parameter.dtype()))) {
       fail<DTypeError>(op, ": the parameter", at(path), " has become ", parameter.dtype(),
                        " since the optimizer was made; make a new optimizer");
@@ -201,10 +216,31 @@ class Stepper {
     tensors_[position] = &tensor;
     if (position < job_.state.size()) {
       modify(job_.state[position]->cell(), [&](Tensor& next) { open(position + 1, next); });
-    } else if (job_.target->has_remainder) {
-      step_rounded(*tensors_[0], tensor);
+    } else if (job_.is_live.defined()) {
+      step_if_live();
+    } else {
+      step_all();
+    }
+  }
+
+  void step_all() {
+    if (job_.target->has_remainder) {
+      step_rounded(*tensors_[0], *tensors_[job_.state.size()]);
     } else {
       step(gradient_);
+    }
+  }
+
+  void step_if_live() {
+    const auto opened = tensors_;
+    std::array<Tensor, opened.size()> next;
+    for (std::size_t i = 0; i <= job_.state.size(); ++i) {
+      next[i] = *opened[i];
+      tensors_[i] = &next[i];
+    }
+    step_all();
+    for (std::size_t i = 0; i <= job_.state.size(); ++i) {
+      *opened[i] = where(job_.is_live, next[i], *opened[i]);
     }
   }
 
@@ -234,6 +270,42 @@ class Stepper {
   std::array<Tensor*, 4> tensors_{};
 };
 
+std::int64_t position_of(const Job& job, const Plan& plan) {
+  return job.target - plan.targets.data();
+}
+
+/// The number of this step for each target, counting only the steps that it took.
+Tensor own_counts(const Plan& plan, const Tensor& count, const Tensor& skipped) {
+  if (skipped.ndim() != 1 || skipped.size() != std::ssize(plan.targets)) {
+    fail<ShapeError>(plan.rule.name, ": skipped_steps has shape ", skipped.shape(),
+                     ", but the optimizer updates ", plan.targets.size(),
+                     " parameters; make a new optimizer");
+  }
+  // The step count may have been set back.
+  return maximum(count - skipped, 1);
+}
+
+/// Adds 1 for each target that takes no step.
+void count_skips(const Plan& plan, const Jobs& jobs, const Variable<kinds::SkippedSteps>& skipped) {
+  const auto is_certain = [](const Job& job) { return !job.is_live.defined(); };
+  if (jobs.size() == plan.targets.size() && std::ranges::all_of(jobs, is_certain)) {
+    return;
+  }
+  std::vector<std::int64_t> skips(plan.targets.size(), 1);
+  for (const Job& job : jobs) {
+    skips[static_cast<std::size_t>(position_of(job, plan))] = 0;
+  }
+  Tensor total = skipped.value();
+  total = total + tensor(skips).to(total.device());
+  for (const Job& job : jobs) {
+    if (!is_certain(job)) {
+      const Tensor skip = logical_not(job.is_live).astype(int64).to(total.device());
+      total = total.at(position_of(job, plan)).add(skip);
+    }
+  }
+  skipped.set(std::move(total));
+}
+
 void move_to(Device device, UpdateScalars& scalars) {
   for (Tensor* scalar : {&scalars.rate, &scalars.count, &scalars.scale}) {
     if (scalar->defined() && scalar->device() != device) {
@@ -261,6 +333,9 @@ bool Optimizer::advance(detail::Forest& model, const detail::Places& places,
   detail::UpdateScalars scalars{.rate = scheduled_learning_rate(), .count = count, .scale = {}};
   detail::require_scalar(op, "the learning rate", scalars.rate);
   const detail::Jobs jobs = detail::checked_jobs(*this, plan, model, places, gradient);
+  const bool corrects_bias = plan.rule.moments == 2;
+  const Tensor counts =
+      corrects_bias ? detail::own_counts(plan, count, skipped_steps.value()) : Tensor();
   if (plan.rule.clip_norm && !jobs.empty()) {
     absl::InlinedVector<Tensor, detail::kUsualTargets> used;
     for (const detail::Job& job : jobs) {
@@ -280,9 +355,15 @@ bool Optimizer::advance(detail::Forest& model, const detail::Places& places,
       leaf = Tensor();
     }
     const Tensor& derivative = gradient.leaves[job.target->leaf];
+    if (corrects_bias) {
+      scalars.count = counts[detail::position_of(job, plan)];
+    }
     detail::move_to(derivative.device(), scalars);
     detail::Stepper(plan.rule, job, derivative, scalars).run();
     replaced = replaced || job.place != nullptr;
+  }
+  if (corrects_bias) {
+    detail::count_skips(plan, jobs, skipped_steps);
   }
   step.set(count);
   return replaced;

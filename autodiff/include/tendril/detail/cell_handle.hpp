@@ -36,13 +36,33 @@ bool is_of_kind(const Kind* kind) {
   return dynamic_cast<const K*>(kind) != nullptr;
 }
 
+// Note [Frozen gradients]
+// A weight that is left out of a derivative must not decay or coast on its momentum, which it would
+// with a gradient of zeros. So its gradient is marked.
+//
+// A cell from `grad` is `frozen`, and so is one that `tree::map` makes of frozen cells alone. What
+// is made of a frozen cell and another, as a sum of gradients is, `may_be_frozen`: it counts as
+// frozen if it holds only zeros. A plain tensor has that weaker mark alone, in its header.
+// A Forest lists the marked leaves, which carries the mark into and out of transforms.
+
 /// All of a cell but its kind and value. A fresh cell that stands for it gets a copy.
 struct CellTraits {
   std::vector<std::string> tags{};
   bool tied = false;
   bool frozen = false;
+  bool may_be_frozen = false;
 
-  bool operator==(const CellTraits&) const = default;
+  /// Takes the marks of a cell that is made of this one and `other`.
+  void merge_marks(const CellTraits& other) {
+    may_be_frozen = may_be_frozen || other.may_be_frozen || frozen != other.frozen;
+    frozen = frozen && other.frozen;
+  }
+
+  /// A model that is mapped with its gradient keeps its structure, so the weaker mark is not part
+  /// of that.
+  bool operator==(const CellTraits& other) const {
+    return tags == other.tags && tied == other.tied && frozen == other.frozen;
+  }
 };
 
 /// What a cell without a value holds. It is told by its shape, so transforms carry it as they do
@@ -74,6 +94,7 @@ class CellHandle {
   void set(Tensor value) const;
   CellTraits traits() const;
   void tie() const;
+  bool is_frozen() const;
 
  private:
   std::shared_ptr<Cell> cell_;

@@ -112,6 +112,8 @@ struct Forest {
   PooledVector<Slot> variables;
   /// For each leaf, whether it is left out of a derivative. Empty if none is.
   std::vector<char> frozen;
+  /// The plain leaves that may be frozen gradients, in order. See Note [Frozen gradients].
+  std::vector<std::size_t> marked;
 };
 
 /// Makes the trees of a forest from a list of leaves. Trees that shared a cell share one again.
@@ -153,6 +155,8 @@ class Rebuilder {
   CellHandle handle_at(std::size_t leaf);
 
   const Forest& forest_;
+  /// The leaves with the marks of the forest's results, if there are any.
+  Tensors marked_leaves_;
   const Tensors& leaves_;
   Cells cells_;
   PooledVector<std::shared_ptr<Cell>> made_;
@@ -168,6 +172,9 @@ struct WriteForest : tree::detail::WriteTape<Tensors> {
     } else {
       static_assert(std::is_same_v<Leaf, Tensor>,
                     "tree: this type holds leaves of another type than Tensor");
+      if (tree::Node<Tensor>::has_mark(found)) [[unlikely]] {
+        forest.marked.push_back(leaves.size());
+      }
       leaves.push_back(found);
     }
     return true;

@@ -11,14 +11,21 @@
 
 namespace tendril::detail {
 
-/// For each leaf, whether the filter chooses it.
-std::vector<bool> chosen_leaves(const Forest& forest, const Filter& filter);
+/// For each leaf, whether the filter chooses it. Throws TreeError if it has a path or a tag that no
+/// leaf has.
+std::vector<bool> chosen_leaves(std::string_view op, const Forest& forest, const Filter& filter);
 
 /// Replaces each leaf by what it stands for on this thread now. Throws, with the path, for one
 /// without a value.
 void settle(std::string_view op, Forest& forest);
 
+/// Throws DTypeError if the leaf is a Param whose value is not floating, and so would never train.
+void require_trainable(std::string_view op, const Forest& forest, std::size_t leaf);
+
 bool is_frozen(const Cell& cell);
+
+/// Whether a leaf of a gradient counts as frozen if it is all zeros. See Note [Frozen gradients].
+bool may_be_frozen(const Forest& gradient, std::size_t leaf);
 
 /// Lets `change` replace the content of a cell, which it must leave defined. Outside all transforms
 /// it gets the cell's own tensor, so an op may write over it; other threads wait meanwhile, and

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <concepts>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <tendril/state/variable.hpp>
 
@@ -62,6 +64,7 @@ class Candidate {
 namespace detail {
 
 struct FilterAccess;
+struct FilterName;
 
 using FilterTest = bool (*)(const void* predicate, const Candidate& candidate);
 
@@ -73,7 +76,8 @@ struct ConstantTest {
 }  // namespace detail
 
 /// Chooses among the Variables and plain tensors of a tree. Filters combine with `||`, `&&` and
-/// `!`.
+/// `!`. Whatever takes a filter throws TreeError if one of its paths or tags matches nothing in the
+/// tree.
 class Filter {
  public:
   /// From any predicate, such as `[](const td::Candidate& c) { return c.value().ndim() > 1; }`.
@@ -99,19 +103,30 @@ class Filter {
 
   detail::FilterTest test_;
   std::shared_ptr<const void> predicate_;
+  /// The paths and tags that it was made from, or null.
+  std::shared_ptr<const std::vector<detail::FilterName>> names_;
   /// Making the paths costs more than most filters do.
   bool reads_path_ = true;
 };
 
 namespace detail {
 
+/// A path or a tag in a filter.
+struct FilterName {
+  /// As the user wrote it, such as `at_path("body")`.
+  std::string spelling;
+  Filter filter;
+};
+
 struct FilterAccess {
   static bool reads_path(const Filter& filter) { return filter.reads_path_; }
+  static std::span<const FilterName> names(const Filter& filter);
 
-  static Filter reading_path(bool reads, Filter filter) {
-    filter.reads_path_ = reads;
-    return filter;
-  }
+  /// `test`, which is what the user calls `spelling`.
+  static Filter named(std::string spelling, bool reads_path, Filter test);
+
+  /// `test`, which asks the filters `parts` and nothing else.
+  static Filter combined(std::initializer_list<const Filter*> parts, Filter test);
 };
 
 template <class T>

@@ -72,8 +72,9 @@ class Variable {
   std::vector<std::string> tags() const { return handle_.traits().tags; }
 
   /// Whether this is the part of a gradient that stands for a cell which was not differentiated.
-  /// It holds zeros, and optimizers skip it.
-  bool is_frozen() const { return handle_.traits().frozen; }
+  /// It holds zeros, and optimizers skip it. So it is with what `tree::map` makes of such a cell
+  /// and others, as long as that is all zeros; inside a transform, only an optimizer can tell.
+  bool is_frozen() const { return handle_.is_frozen(); }
 
   /// Whether the two share a cell.
   bool is_same(const Variable& other) const { return handle_.cell() == other.handle_.cell(); }
@@ -145,6 +146,13 @@ struct tree::Node<Variable<K>> {
 
   static tendril::detail::CellTraits data(const Variable<K>& variable) {
     return handle(variable).traits();
+  }
+
+  template <std::same_as<Variable<K>>... Others>
+  static tendril::detail::CellTraits merge_data(const Variable<K>& first, const Others&... others) {
+    tendril::detail::CellTraits traits = data(first);
+    (traits.merge_marks(data(others)), ...);
+    return traits;
   }
 
   static Variable<K> rebuild(const tendril::detail::CellTraits& traits, std::size_t count,

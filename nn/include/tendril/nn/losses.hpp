@@ -7,6 +7,7 @@
 
 // Nothing is broadcast: predictions [n, 1] against targets [n] are a ShapeError, and not the mean
 // of n² differences. An option out of its range is a ValueError. Half types give float32.
+// Targets that a loss is not defined for are a ValueError; under `jit` and on a GPU, an IndexError.
 
 namespace tendril::nn {
 

@@ -19,14 +19,14 @@ Tensors clip_by_value(Forest gradient, double limit);
 
 /// The length of all of a tree's elements as one vector: float32, or float64 if a leaf is.
 template <tree::Tree T>
-Tensor global_norm(const T& gradient) {
+[[nodiscard]] Tensor global_norm(const T& gradient) {
   return detail::global_norm(tendril::detail::forest_of(gradient));
 }
 
 /// The tree scaled down, if need be, to a global norm of `limit`. Throws ValueError unless that is
 /// above 0. An optimizer's `clip_norm` does the same without a copy.
 template <tree::Tree T>
-tendril::detail::Rebuilt<T> clip_by_global_norm(const T& gradient, double limit) {
+[[nodiscard]] tendril::detail::Rebuilt<T> clip_by_global_norm(const T& gradient, double limit) {
   const detail::Forest forest = tendril::detail::forest_of(gradient);
   return forest.rebuild<tendril::detail::Rebuilt<T>>(0, detail::clip_by_global_norm(forest, limit));
 }
@@ -34,7 +34,7 @@ tendril::detail::Rebuilt<T> clip_by_global_norm(const T& gradient, double limit)
 /// The tree with each element held within `-limit` and `limit`. Throws ValueError unless that is
 /// above 0. An optimizer's `clip_value` does the same without a copy.
 template <tree::Tree T>
-tendril::detail::Rebuilt<T> clip_by_value(const T& gradient, double limit) {
+[[nodiscard]] tendril::detail::Rebuilt<T> clip_by_value(const T& gradient, double limit) {
   const detail::Forest forest = tendril::detail::forest_of(gradient);
   return forest.rebuild<tendril::detail::Rebuilt<T>>(0, detail::clip_by_value(forest, limit));
 }

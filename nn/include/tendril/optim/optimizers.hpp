@@ -16,6 +16,11 @@ namespace tendril {
 namespace kinds {
 /// The moments, step count or learning rate of an optimizer.
 struct OptimizerState {};
+
+/// How many of an optimizer's steps each parameter was frozen for. A file need not have it.
+struct SkippedSteps : OptimizerState {
+  static constexpr bool may_be_missing = true;
+};
 }  // namespace kinds
 
 using OptimizerState = Variable<kinds::OptimizerState>;
@@ -100,7 +105,7 @@ class Optimizer {
 
   /// Takes one step: sets the model's Variables and replaces its plain tensors. The model has the
   /// paths of the one that the optimizer was made for, and may be const if only Variables are to
-  /// change. Frozen cells of the gradient are skipped. Throws, naming the path and before anything
+  /// change. Frozen parts of the gradient are skipped. Throws, naming the path and before anything
   /// changes, if the gradient or the optimizer does not fit the model.
   template <class Model, tree::Tree Gradient>
     requires tree::Tree<std::remove_cvref_t<Model>>
@@ -124,6 +129,9 @@ class Optimizer {
   /// What rounding has taken from each float16 or bfloat16 parameter. The sum of the two is the
   /// float32 value that is updated, so small steps add up.
   ByPath remainder;
+  /// Of Adam and AdamW, which correct the bias of a parameter's moments by the steps that it took.
+  /// It is int64, with one element for each key of `first_moment`.
+  Variable<kinds::SkippedSteps> skipped_steps;
 
  protected:
   Optimizer(detail::Forest model, const SGDOptions& options);
@@ -139,11 +147,13 @@ class Optimizer {
 
   detail::SharedPlan settings;
 
-  TENDRIL_FIELDS(step, learning_rate, velocity, first_moment, second_moment, remainder, settings)
+  TENDRIL_FIELDS(step, learning_rate, velocity, first_moment, second_moment, remainder,
+                 skipped_steps, settings)
 };
 
-// Constructors throw ValueError for an option out of range or if there is nothing to update, and
-// TreeError if the model holds a Param twice that is not tied.
+// Constructors throw ValueError for an option out of range or if there is nothing to update,
+// DTypeError if the filter chooses a Param that is not floating, and TreeError if the model holds a
+// Param twice that is not tied.
 
 /// Gradient descent, with momentum if that is above 0.
 class SGD : public Optimizer {

@@ -16,6 +16,18 @@ namespace tendril::tree {
 
 namespace detail {
 
+template <class T>
+concept Markable = requires(const T& leaf) { Node<T>::has_mark(leaf); };
+
+template <class T>
+bool has_mark([[maybe_unused]] const T& leaf) {
+  if constexpr (Markable<T>) {
+    return Node<T>::has_mark(leaf);
+  } else {
+    return false;
+  }
+}
+
 /// Walks trees side by side and builds a `Result`, whose type decides those of its children.
 template <class Policy, class State, class Function, bool kWithPath>
 struct Mapper {
@@ -60,11 +72,13 @@ struct Mapper {
   [[gnu::always_inline]] Result open(const Path& path, Source&& node, const Others&... others) {
     constexpr Kind kind = kind_of<T, Policy>;
     if constexpr (kind == Kind::kLeaf) {
-      if constexpr (kWithPath) {
-        return call<Result>(to_string(path), std::forward<Source>(node), others...);
-      } else {
-        return call<Result>(std::forward<Source>(node), others...);
+      if constexpr (Markable<Result>) {
+        if ((detail::has_mark(node) || ... || detail::has_mark(others))) [[unlikely]] {
+          return Node<Result>::with_mark(
+              map_leaf<Result>(path, std::forward<Source>(node), others...));
+        }
       }
+      return map_leaf<Result>(path, std::forward<Source>(node), others...);
     } else if constexpr (kind == Kind::kStatic) {
       return std::forward<Source>(node);
     } else if constexpr (kind == Kind::kRecord) {
@@ -78,11 +92,31 @@ struct Mapper {
       // NOLINTEND(bugprone-use-after-move)
     } else if constexpr (kind == Kind::kRange) {
       const T& whole = node;
-      return map_range<Result, Others...>(path, whole,
-                                          Node<T>::children(std::forward<Source>(node)),
-                                          Node<Others>::children(others)...);
+      return map_range<Result, Others...>(
+          path, whole, [&] { return merged_data(whole, others...); },
+          Node<T>::children(std::forward<Source>(node)), Node<Others>::children(others)...);
     } else {
       return map_choice<Result, T>(path, std::forward<Source>(node), others...);
+    }
+  }
+
+  template <class Result, class... Leaves>
+  [[gnu::always_inline]] Result map_leaf([[maybe_unused]] const Path& path, Leaves&&... leaves) {
+    if constexpr (kWithPath) {
+      return call<Result>(to_string(path), std::forward<Leaves>(leaves)...);
+    } else {
+      return call<Result>(std::forward<Leaves>(leaves)...);
+    }
+  }
+
+  /// The static data of the range that is made of these, if it has any.
+  template <class T, class... Others>
+  static auto merged_data([[maybe_unused]] const T& node,
+                          [[maybe_unused]] const Others&... others) {
+    if constexpr (requires { Node<T>::merge_data(node, others...); }) {
+      return Node<T>::merge_data(node, others...);
+    } else if constexpr (HasData<T>) {
+      return Node<T>::data(node);
     }
   }
 
@@ -125,17 +159,17 @@ struct Mapper {
                       detail::child_at<I>(std::forward<Children>(children))...);
   }
 
-  template <class Result, class... Others, class T, class Range, class... OtherRanges>
-  Result map_range(const Path& path, const T& node, const Range& range,
+  template <class Result, class... Others, class T, class Data, class Range, class... OtherRanges>
+  Result map_range(const Path& path, const T& node, const Data& data, const Range& range,
                    const OtherRanges&... others) {
     [[maybe_unused]] std::size_t position = 0;
     (detail::require_same_extent<Policy, T, Others>(walk.op, ++position, path, range, others), ...);
-    return map_elements<Result>(path, node, range.size(), range.begin(), others.begin()...);
+    return map_elements<Result>(path, node, data, range.size(), range.begin(), others.begin()...);
   }
 
-  template <class Result, class T, class Iterator, class... Others>
-  Result map_elements(const Path& path, [[maybe_unused]] const T& node, std::size_t count,
-                      Iterator position, Others... others) {
+  template <class Result, class T, class Data, class Iterator, class... Others>
+  Result map_elements(const Path& path, const T& /*node*/, [[maybe_unused]] const Data& data,
+                      std::size_t count, Iterator position, Others... others) {
     using Child = TypeAt<0, decltype(list_children<Result, Kind::kRange>())>;
     using Made = MadeElement<T, Child>;
     std::size_t index = 0;
@@ -161,7 +195,7 @@ struct Mapper {
     };
     Result result = [&]() -> Result {
       if constexpr (HasData<T>) {
-        return Node<Result>::rebuild(Node<T>::data(node), count, next);
+        return Node<Result>::rebuild(data(), count, next);
       } else {
         return Node<Result>::rebuild(count, next);
       }

@@ -31,6 +31,9 @@ namespace tendril::tree {
 ///   `std::string_view name`              what messages call the type
 ///   `data(const T&)`                     static data of a record or a range, which `rebuild` then
 ///                                        takes as its first argument
+///   `merge_data(const T&, const T&...)`  the `data` of a range that `map` makes of these, in place
+///                                        of the first one's
+///   `has_mark(const T&)`, `with_mark(T)` for a leaf: `map` marks what it makes of a marked leaf
 ///   `const void* identity(const T&)`     for a copyable handle: what is reached twice is visited
 ///                                        once and rebuilt shared. Null stands for no identity.
 ///   `void set(const T&, const Tensor&)`  for a handle of one tensor: `load_into` and `update`
