@@ -30,7 +30,7 @@ const Executable& Routine::executable() const {
 Tensors Routine::run(const Tensors& inputs, Effects effects) const {
   if ((effects == Effects::skip && has_effects_) || is_every_call_seen() ||
       std::ranges::any_of(inputs, is_tracer)) {
-    return program_.run(inputs, effects);
+    return program_->run(inputs, effects);
   }
   const Executable& ready = executable();
   const ChainScope outside(nullptr);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -13,9 +14,10 @@ namespace tendril::detail {
 class Routine {
  public:
   explicit Routine(Program program)
-      : program_(std::move(program)), has_effects_(program_.has_effects()) {}
+      : program_(std::make_shared<const Program>(std::move(program))),
+        has_effects_(program_->has_effects()) {}
 
-  const Program& program() const { return program_; }
+  const Program& program() const { return *program_; }
   bool has_effects() const { return has_effects_; }
   const Executable& executable() const;
 
@@ -23,7 +25,7 @@ class Routine {
   Tensors run(const Tensors& inputs, Effects effects = Effects::keep) const;
 
  private:
-  Program program_;
+  std::shared_ptr<const Program> program_;
   bool has_effects_;
   mutable std::once_flag optimised_;
   mutable std::optional<Executable> executable_;

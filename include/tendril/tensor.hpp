@@ -103,6 +103,9 @@ class [[nodiscard]] Tensor {
   /// The same values on `device`.
   Tensor to(Device device) const;
 
+  // The next three convert to `T`. An integer `T` drops fractions, and a value that it cannot hold
+  // is a ValueError.
+
   /// The only element, converted. Throws ShapeError unless there is exactly one.
   template <Number T>
   T item() const {
@@ -110,9 +113,6 @@ class [[nodiscard]] Tensor {
     detail::read("item", *this, &value, dtype_of<T>, 1);
     return value;
   }
-
-  /// Whether the only element is not zero. Throws ShapeError unless there is exactly one.
-  explicit operator bool() const;
 
   /// The elements, converted, in row-major order.
   template <Number T>
@@ -140,6 +140,9 @@ class [[nodiscard]] Tensor {
     using Element = typename decltype(to)::element_type;
     detail::read("copy_to", *this, to.data(), dtype_of<Element>, to.size());
   }
+
+  /// Whether the only element is not zero. Throws ShapeError unless there is exactly one.
+  explicit operator bool() const;
 
   /// Indexes as NumPy does. Throws IndexError for an index out of range.
   Tensor operator[](const Index& index) const;

@@ -9,6 +9,7 @@
 #include "core/external.hpp"
 #include "core/fail.hpp"
 #include "core/memory_meter.hpp"
+#include "core/recipe.hpp"
 #include "core/tracer.hpp"
 
 namespace tendril::detail {
@@ -66,7 +67,12 @@ ArrayHeader* new_view(const ArrayHeader& base, std::size_t rank, std::int64_t si
   const SizeClass size_class = header->size_class;
   if (header->has(Header::kTracer)) {
     static_cast<TracerHeader*>(header)->~TracerHeader();
-  } else if (auto* array = static_cast<ArrayHeader*>(header); array->storage != array) {
+    give_block(header, size_class);
+    return;
+  }
+  auto* array = static_cast<ArrayHeader*>(header);
+  set_origin(*array, Origin::data);
+  if (array->storage != array) {
     release(array->storage);
   } else if (array->has(Header::kExternal | Header::kHost)) {
     static_cast<ExternalHeader*>(array)->~ExternalHeader();
@@ -99,7 +105,8 @@ void release(Header* header) noexcept {
       return;
     }
   }
-  if (header->has(Header::kHost | Header::kWritable)) {
+  if (header->has(Header::kHost | Header::kWritable) &&
+      static_cast<ArrayHeader*>(header)->origin != Origin::recipe) {
     give_block(header, header->size_class);
   } else {
     destroy_indirect(header);

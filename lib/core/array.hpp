@@ -15,9 +15,26 @@ namespace tendril::detail {
 using backend::Sizes;
 using cpu::kMaxRank;
 
+struct Recipe;
+
+/// What is known of an array beyond its elements, from the least to the most. See Note [Constants]
+/// in recipe.hpp.
+enum class Origin : std::uint8_t {
+  data,
+  rounded,  ///< A constant whose float64 value is no longer known.
+  number,   ///< A C++ number as a 0-d float32 array.
+  recipe    ///< A constant with a recipe, or an ingredient of another dtype that has one.
+};
+
 /// The header of a tensor that has elements. Its block holds the sizes and the strides next, and
 /// then, for a fresh CPU tensor, the elements.
 struct ArrayHeader : Header {
+  Origin origin = Origin::data;
+  std::uint32_t recipe_output;  ///< Which of the recipe's outputs the array is.
+  union {
+    Recipe* recipe;  ///< A counted reference, under `Origin::recipe`.
+    double number;   ///< Under `Origin::number`.
+  };
   /// The header that owns the memory: this one, or one that this view holds a reference to.
   ArrayHeader* storage;
   std::byte* memory;  ///< Meaningful in the storage alone.

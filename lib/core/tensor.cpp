@@ -3,6 +3,7 @@
 #include <tendril/tensor.hpp>
 
 #include "core/fail.hpp"
+#include "core/numbers.hpp"
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "cpu/copy.hpp"
@@ -22,6 +23,7 @@ void detail::read(std::string_view op, const Tensor& tensor, void* to, DType dty
                                      : "; index the tensor, or reduce it with sum, all or any");
   }
   const Tensor host = dense_host_array(transfer(array, tendril::cpu));
+  check_all_fit(op, host, dtype, "read it as a wider type, or convert the tensor with astype");
   if (count > 0) {
     cpu::convert(to, dtype, array_of(host).data(), host.dtype(), host.size());
   }

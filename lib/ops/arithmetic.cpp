@@ -67,6 +67,15 @@ Tensor rounded(const Elementwise& op, Operand x) {
   return is_floating(result_type(op.name, x, x)) ? compute(op, x) : positive(x);
 }
 
+/// Signed exponents for the integers `x`. Throws for one that makes a fraction.
+Tensor whole_exponents(Operand x, const Tensor& y) {
+  broadcast_shape("pow", {x, y});
+  const Tensor base = as_tensor("pow", x, result_type("pow", x, y), y.device());
+  return within_range("pow", where(abs(base) == 1, y & 1, y), uint64,
+                      "a negative power of an integer is a fraction, so convert the base to a "
+                      "floating dtype with astype");
+}
+
 /// The dtype that several operands promote to. Numbers have their say last, since they are weak.
 DType common_dtype(std::initializer_list<Operand> operands) {
   DType dtype = bool_;
@@ -133,6 +142,14 @@ Tensor reciprocal(Operand x) {
 }
 
 Tensor pow(Operand x, Operand y) {
+  if (is_integer(result_type("pow", x, y))) {
+    if (!y.is_tensor() && y.number().as<double>() < 0) {
+      return compute(kPow, x, y.number().as<double>());
+    }
+    if (y.is_tensor() && is_signed_integer(y.tensor().dtype())) {
+      return compute(kPow, x, whole_exponents(x, y.tensor()));
+    }
+  }
   const bool squares = x.is_tensor() && !y.is_tensor() && y.number().as<double>() == 2 &&
                        result_type("pow", x, y) == x.tensor().dtype();
   return squares ? square(x) : compute(kPow, x, y);

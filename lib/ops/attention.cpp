@@ -170,7 +170,7 @@ Tensor attend(std::string_view op, const Tensor& q, const Tensor& k, const Tenso
   operands.reserve(biases.size() + 4);
   for (const Tensor* x : {&q, &k, &v}) {
     const Shape shape = joined({leading_sizes(scores), backend::sizes(*x).last(3)});
-    operands.push_back(broadcast_to(x->astype(dtype), shape));
+    operands.push_back(broadcast_to(promoted("attention", *x, dtype), shape));
   }
   for (const Tensor& bias : biases) {
     const Tensor term = aligned_term(op, "bias", bias, scores);

@@ -69,13 +69,13 @@ Sizes first_sizes(std::string_view op, const std::vector<Tensor>& tensors) {
   return checked_sizes(op, tensors[0]);
 }
 
-Tensor join(std::vector<Tensor> parts, std::size_t axis) {
+Tensor join(std::string_view op, std::vector<Tensor> parts, std::size_t axis) {
   DType dtype = parts[0].dtype();
   for (const Tensor& part : parts) {
     dtype = tendril::result_type(dtype, part.dtype());
   }
   for (Tensor& part : parts) {
-    part = part.astype(dtype);
+    part = promoted(op, part, dtype);
   }
   if (parts.size() == 1) {
     return parts[0];
@@ -100,7 +100,7 @@ Tensor concat(const std::vector<Tensor>& tensors, OptionalInteger axis) {
     for (Tensor& part : flat) {
       part = reshape(part, {checked("concat", part).size});
     }
-    return join(std::move(flat), 0);
+    return join("concat", std::move(flat), 0);
   }
   const std::size_t along = checked_axis("concat", *given, first);
   for (std::size_t i = 1; i < tensors.size(); ++i) {
@@ -111,7 +111,7 @@ Tensor concat(const std::vector<Tensor>& tensors, OptionalInteger axis) {
                        Shape(other), "; they may differ only along axis ", along);
     }
   }
-  return join(tensors, along);
+  return join("concat", tensors, along);
 }
 
 Tensor stack(const std::vector<Tensor>& tensors, Integer axis) {
@@ -125,7 +125,7 @@ Tensor stack(const std::vector<Tensor>& tensors, Integer axis) {
     }
     parts[i] = expand_dims(tensors[i], along);
   }
-  return join(std::move(parts), along);
+  return join("stack", std::move(parts), along);
 }
 
 }  // namespace tendril

@@ -257,10 +257,10 @@ Tensor convolve_images(std::string_view op, std::size_t rank, const Tensor& x,
   const DType working = dtype == bool_ ? int64 : working_dtype(dtype);
   Sides sides;
   sides[transposed ? kOutputSide : kInputSide] = reshape(
-      x.astype(working),
+      promoted(op, x, working),
       {product(images.batch), images.size[0], images.size[1], groups, images.channels / groups});
   sides[kWeightsSide] =
-      reshape(weights.astype(working),
+      reshape(promoted(op, weights, working),
               {windows.window[0], windows.window[1], filter[rank], groups, filter.back() / groups});
   const Tensor result = convolve(transposed ? kInputSide : kOutputSide, sides, windows);
   return reshape(result, images.result_shape(size, groups * per_group)).astype(dtype);

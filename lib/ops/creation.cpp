@@ -3,6 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include <tendril/dtype_info.hpp>
+
+#include "core/evaluate.hpp"
+#include "core/recipe.hpp"
+#include "core/tracer.hpp"
 #include "cpu/copy.hpp"
 #include "ops/family.hpp"
 
@@ -13,18 +18,40 @@ namespace {
 using backend::FullAttributes;
 using backend::IotaAttributes;
 
+void infer_full(const Call& call, std::span<Spec> outputs) {
+  const auto& full = call.attributes.as<FullAttributes>();
+  outputs[0] = {full.shape, full.dtype, full.device};
+}
+
 constexpr Primitive kFull{
     .name = "full",
-    .infer =
-        [](const Call& call, std::span<Spec> outputs) {
-          const auto& full = call.attributes.as<FullAttributes>();
-          outputs[0] = {full.shape, full.dtype, full.device};
-        },
+    .infer = infer_full,
     .kernel =
         [](const Call& call, std::span<Tensor> outputs) {
           const auto& full = call.attributes.as<FullAttributes>();
           const Tensor value = boxed("full", full.value, full.dtype, {});
           cpu::copy(view_of(outputs[0]), view_of(value));
+        },
+};
+
+constexpr Primitive kFilledConstant{
+    .name = "full",
+    .infer = infer_full,
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const auto& full = call.attributes.as<FullAttributes>();
+          outputs[0] = filled_like(call[0], full.shape, full.value);
+        },
+    .shortcut =
+        [](const Call& call) {
+          FullAttributes full = call.attributes.as<FullAttributes>();
+          Tensor constant;
+          evaluate_with_kernel({kFull, {}, full}, {&constant, 1});
+          if (call.inputs.empty() || !is_data(call[0])) {
+            full.dtype = float64;
+            attach_recipe({kFull, {}, full}, {&constant, 1});
+          }
+          return constant;
         },
 };
 
@@ -42,19 +69,61 @@ constexpr Primitive kIota{
         },
 };
 
-Tensor checked_full(std::string_view op, const FullAttributes& attributes) {
-  checked_size(op, attributes.shape);
-  check_fits(op, attributes.value, attributes.dtype);
-  return filled(attributes);
-}
-
-Tensor constant(std::string_view op, const Shape& shape, Scalar value, DType dtype) {
-  return checked_full(op, {shape, value, dtype, default_device()});
+Tensor uniformly(std::string_view op, const Shape& shape, Scalar value,
+                 std::optional<DType> dtype) {
+  const FullAttributes full{shape, value, dtype.value_or(default_dtype()), default_device()};
+  checked_size(op, shape);
+  check_fits(op, value, full.dtype);
+  return !dtype && full.dtype == float32 ? filled_constant(full) : filled(full);
 }
 
 Tensor like(std::string_view op, const Tensor& x, Scalar value, std::optional<DType> dtype) {
   const Header& header = checked(op, x);
-  return checked_full(op, {x.shape(), value, dtype.value_or(header.dtype), header.device});
+  if (!dtype) {
+    check_holds(op, value, header.dtype);
+    return filled_like(x, x.shape(), value);
+  }
+  check_fits(op, value, *dtype);
+  return filled({x.shape(), value, *dtype, header.device});
+}
+
+/// `start + i * step` for each i below `count`, as int64 or float64.
+struct Progression {
+  Scalar start;
+  Scalar step;
+  std::int64_t count;
+  DType dtype;
+  Device device;
+  /// Whether the last value is `last`, which the formula might miss by a rounding.
+  bool has_last = false;
+  double last = 0;
+  bool operator==(const Progression&) const = default;
+};
+
+Tensor values_of(const Progression& range) {
+  Tensor values = iota(range.count, range.device).astype(range.dtype);
+  if (range.step.as<double>() != 1 || range.start.as<double>() != 0) {
+    values = std::move(values) * range.step + range.start;
+  }
+  return range.has_last ? std::move(values).at(-1).set(range.last) : values;
+}
+
+constexpr Primitive kProgression{
+    .name = "arange",
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[0] = values_of(call.attributes.as<Progression>());
+        },
+};
+
+/// A long range gets a recipe, so that the constants that are made of it need not keep it.
+Tensor progression(const Progression& range) {
+  constexpr std::int64_t kLong = 1024;
+  Tensor values = values_of(range);
+  if (range.count > kLong && !is_tracer(values)) {
+    attach_recipe({kProgression, {}, range}, {&values, 1});
+  }
+  return values;
 }
 
 /// Wide enough for the distance between any two 64-bit integers.
@@ -79,26 +148,50 @@ Tensor integer_range(Scalar start, Scalar stop, Scalar step, DType dtype) {
                dtype);
   }
   // int64 arithmetic wraps, so it also serves values that only uint64 holds.
-  Tensor values = iota(static_cast<std::int64_t>(count), default_device());
-  if (stride != 1 || widened(start) != 0) {
-    values = std::move(values) * step.as<std::int64_t>() + start.as<std::int64_t>();
-  }
+  const Tensor values = progression({start.as<std::int64_t>(), step.as<std::int64_t>(),
+                                     static_cast<std::int64_t>(count), int64, default_device()});
   return (std::max(widened(start), last) > INT64_MAX ? values.astype(uint64) : values)
       .astype(dtype);
 }
 
-Tensor floating_range(double start, double stop, double step, DType dtype) {
+/// How many values come before `stop`. One that misses it only by rounding errors is `stop`.
+std::int64_t count_before(double start, double stop, double step, DType dtype) {
+  const auto count =
+      static_cast<std::int64_t>(std::clamp(std::ceil((stop - start) / step), 0., 0x1p62));
+  const double steps_left = (stop - (start + static_cast<double>(count - 1) * step)) / step;
+  const double precision = std::max(is_floating(dtype) ? finfo(dtype).eps : 0, 0x1p-51);
+  const double error = precision * std::max(std::abs(start), std::abs(stop)) / std::abs(step);
+  return count > 1 && steps_left <= error && steps_left < 0.5 ? count - 1 : count;
+}
+
+Tensor floating_range(double start, double stop, double step, std::optional<DType> given) {
   if (!std::isfinite(start) || !std::isfinite(stop) || !std::isfinite(step)) {
     fail<ValueError>("arange: start, stop and step must be finite, not ", start, ", ", stop,
                      " and ", step);
   }
-  const auto count =
-      static_cast<std::int64_t>(std::clamp(std::ceil((stop - start) / step), 0., 0x1p62));
+  const DType dtype = given.value_or(default_dtype());
+  const std::int64_t count = count_before(start, stop, step, dtype);
   if (count > 0) {
     check_fits("arange", start, dtype);
     check_fits("arange", start + static_cast<double>(count - 1) * step, dtype);
   }
-  return (iota(count, default_device()).astype(float64) * step + start).astype(dtype);
+  return in_dtype_or_default(progression({start, step, count, float64, default_device()}), given);
+}
+
+/// The values of `linspace` in float64.
+Tensor evenly_spaced(double start, double stop, std::int64_t count, bool endpoint) {
+  if (count < 2) {
+    return full({count}, start, float64);
+  }
+  if (std::isinf(start) || std::isinf(stop)) {
+    Tensor values = full({count}, start + stop, float64).at(0).set(start);
+    return endpoint ? std::move(values).at(-1).set(stop) : values;
+  }
+  if (std::isinf(stop - start)) {
+    return 2 * evenly_spaced(start / 2, stop / 2, count, endpoint);
+  }
+  const double step = (stop - start) / static_cast<double>(endpoint ? count - 1 : count);
+  return progression({start, step, count, float64, default_device(), endpoint, stop});
 }
 
 }  // namespace
@@ -106,6 +199,35 @@ Tensor floating_range(double start, double stop, double step, DType dtype) {
 PrimitiveList creation_primitives() { return list_primitives<kFull, kIota>(); }
 
 Tensor filled(const FullAttributes& attributes) { return dispatch(kFull, {}, attributes); }
+
+Tensor filled_constant(const FullAttributes& attributes) {
+  return dispatch(kFilledConstant, {}, attributes);
+}
+
+Tensor filled_like(const Tensor& x, const Shape& shape, Scalar value) {
+  const FullAttributes full{shape, value, x.dtype(), x.device()};
+  if (full.dtype != float32 || is_data(x)) {
+    return filled(full);
+  }
+  const Tensor* inner = &x;
+  while (is_tracer(*inner) && tracer_of(*inner).value.defined()) {
+    inner = &tracer_of(*inner).value;
+  }
+  if (!is_tracer(*inner)) {
+    return filled_constant(full);
+  }
+  // A recorded program learns whether the value is a constant only when it runs.
+  return is_in_chain(tracer_of(*inner).tag) ? dispatch(kFilledConstant, {*inner}, full)
+                                            : filled(full);
+}
+
+Tensor in_dtype_or_default(const Tensor& values, std::optional<DType> dtype) {
+  return !dtype && default_dtype() == float32 ? float32_constant(values)
+                                              : values.astype(dtype.value_or(default_dtype()));
+}
+
+const Primitive& full_primitive() { return kFull; }
+const Primitive& filled_constant_primitive() { return kFilledConstant; }
 
 Tensor iota(std::int64_t count, Device device) {
   checked_size("arange", Sizes(&count, 1));
@@ -120,19 +242,26 @@ Tensor leading_iota(std::int64_t count, std::size_t rank, Device device) {
 
 using namespace detail;
 
-Tensor zeros(const Shape& shape, DType dtype) { return constant("zeros", shape, 0, dtype); }
+Tensor zeros(const Shape& shape, std::optional<DType> dtype) {
+  return uniformly("zeros", shape, 0, dtype);
+}
 
-Tensor ones(const Shape& shape, DType dtype) { return constant("ones", shape, 1, dtype); }
+Tensor ones(const Shape& shape, std::optional<DType> dtype) {
+  return uniformly("ones", shape, 1, dtype);
+}
 
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype) {
-  return constant("full", shape, value, dtype.value_or(weak_dtype(value)));
+  const bool is_whole = value.kind() != Scalar::Kind::floating;
+  return uniformly("full", shape, value, is_whole ? dtype.value_or(weak_dtype(value)) : dtype);
 }
 
 Tensor asarray(const Tensor& x, std::optional<DType> dtype) {
   return x.astype(dtype.value_or(checked("asarray", x).dtype));
 }
 
-Tensor empty(const Shape& shape, DType dtype) { return constant("empty", shape, 0, dtype); }
+Tensor empty(const Shape& shape, std::optional<DType> dtype) {
+  return uniformly("empty", shape, 0, dtype);
+}
 
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype) {
   return like("empty_like", x, 0, dtype);
@@ -154,34 +283,39 @@ Tensor arange(Scalar start, Scalar stop, Scalar step, std::optional<DType> dtype
   if (is_whole(start) && is_whole(stop) && is_whole(step)) {
     return integer_range(start, stop, step, dtype.value_or(int64));
   }
-  return floating_range(start.as<double>(), stop.as<double>(), step.as<double>(),
-                        dtype.value_or(default_dtype()));
+  return floating_range(start.as<double>(), stop.as<double>(), step.as<double>(), dtype);
 }
 
 Tensor arange(Scalar start, Scalar stop, DType dtype) { return arange(start, stop, 1, dtype); }
 
 Tensor arange(Scalar stop, std::optional<DType> dtype) { return arange(0, stop, 1, dtype); }
 
-Tensor linspace(double start, double stop, Integer count, DType dtype) {
-  checked_size("linspace", Shape{count});
-  check_fits("linspace", std::floor(start), dtype);
-  check_fits("linspace", std::floor(stop), dtype);
-  const auto spaced = [&] {
-    const double step = (stop - start) / static_cast<double>(count - 1);
-    return (iota(count, default_device()).astype(float64) * step + start).at(-1).set(stop);
-  };
-  const Tensor values = count < 2 ? full({count}, start, float64) : spaced();
-  return (is_integer(dtype) ? floor(values) : values).astype(dtype);
+Tensor linspace(double start, double stop, Integer count, std::optional<DType> dtype) {
+  return linspace(start, stop, count, LinspaceOptions{}, dtype);
 }
 
-Tensor eye(Integer rows, DType dtype) { return eye(rows, rows, dtype); }
+Tensor linspace(double start, double stop, Integer count, const LinspaceOptions& options,
+                std::optional<DType> dtype) {
+  checked_size("linspace", Shape{count});
+  const Tensor values = evenly_spaced(start, stop, count, options.endpoint);
+  if (!dtype || !is_integer(*dtype)) {
+    return in_dtype_or_default(values, dtype);
+  }
+  const double unused =
+      options.endpoint || count == 0 ? 0 : (stop - start) / static_cast<double>(count);
+  check_fits("linspace", std::floor(start), *dtype);
+  check_fits("linspace", std::floor(stop - unused), *dtype);
+  return floor(values).astype(*dtype);
+}
 
-Tensor eye(Integer rows, Integer columns, DType dtype) {
+Tensor eye(Integer rows, std::optional<DType> dtype) { return eye(rows, rows, dtype); }
+
+Tensor eye(Integer rows, Integer columns, std::optional<DType> dtype) {
   if (checked_size("eye", Shape{rows, columns}) == 0) {
     return zeros({rows, columns}, dtype);
   }
   const Device device = default_device();
-  return (leading_iota(rows, 2, device) == iota(columns, device)).astype(dtype);
+  return in_dtype_or_default(leading_iota(rows, 2, device) == iota(columns, device), dtype);
 }
 
 }  // namespace tendril

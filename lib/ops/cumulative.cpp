@@ -29,7 +29,7 @@ Shape one_slice(const Tensor& x, std::size_t axis) {
 }
 
 Tensor preceded_by(Scalar first, const Tensor& x, int axis) {
-  return concat({filled({one_slice(x, axis), first, x.dtype(), x.device()}), x}, axis);
+  return concat({filled_like(x, one_slice(x, axis), first), x}, axis);
 }
 
 /// The transpose of `recurrence` in its terms.

@@ -1,8 +1,10 @@
 #include "ops/elementwise_family.hpp"
 
+#include "core/recipe.hpp"
 #include "core/registered_kernels.hpp"
 #include "cpu/direct_kernels.hpp"
 #include "cpu/elementwise.hpp"
+#include "cpu/half_and_number.hpp"
 #include "cpu/kernel_table.hpp"
 
 namespace tendril::detail {
@@ -81,6 +83,23 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
   return run_direct(op, form, a->data(), b->data(), x, y);
 }
 
+/// Gives a result of the direct path its origin. It may have taken the place of either operand.
+[[gnu::always_inline]] inline void inherit_origin(const Elementwise& op, const Tensor& out,
+                                                  const Header* x, const Header* y) {
+  const auto& a = *static_cast<const ArrayHeader*>(x);
+  const auto& b = *static_cast<const ArrayHeader*>(y != nullptr ? y : x);
+  if (a.origin == Origin::data && b.origin == Origin::data) [[likely]] {
+    return;
+  }
+  ArrayHeader& result = array_of(out);
+  const Origin least = result.dtype == float32 ? std::min(a.origin, b.origin) : Origin::data;
+  if (least <= Origin::rounded) {
+    set_origin(result, least);
+  } else {
+    attach_recipe(op, result, a, y != nullptr ? &b : nullptr);
+  }
+}
+
 [[gnu::noinline, gnu::flatten]] Tensor direct_with_number(const Elementwise& op, Input tensor,
                                                           Scalar number, Form form) {
   const ArrayHeader* array = direct_array(*tensor);
@@ -94,7 +113,38 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
   if (form == Form::scalar_first) {
     std::swap(a, b);
   }
-  return run_direct(op, form, a, b, tensor, tensor);
+  Tensor out = run_direct(op, form, a, b, tensor, tensor);
+  if (array->origin != Origin::data && out.defined()) [[unlikely]] {
+    ArrayHeader& result = array_of(out);
+    if (result.dtype != float32) {
+      set_origin(result, Origin::data);
+    } else if (array->origin == Origin::rounded) {
+      result.origin = Origin::rounded;
+    } else {
+      attach_recipe(op, result, *array, wide, form == Form::scalar_first ? 0 : 1);
+    }
+  }
+  return out;
+}
+
+/// The op on a tensor of a half type and a number that only float32 holds. It computes in float32
+/// and rounds once.
+Tensor through_float32(const Elementwise& op, Operand half, Scalar number, Form form) {
+  const Header& header = header_of(half.tensor());
+  const DType dtype = output_dtype(op, header.dtype);
+  if (thread_state().chain == nullptr && header.has(Header::kDense | Header::kHost) &&
+      !has_registered_cpu_kernel(op) && !has_registered_cpu_kernel(astype_primitive())) {
+    const cpu::ArrayView operand = view_of(half.tensor());
+    const bool reuses =
+        half.is_rvalue() && dtype == header.dtype && is_reusable(array_of(half.tensor()));
+    Tensor out = reuses ? take_tensor(half) : allocate_host(sizes_of(header), header.size, dtype);
+    cpu::map_half_and_number(op.formula, form, view_of(out), operand, number.as<float>());
+    return out;
+  }
+  Tensor wide = half.tensor().astype(float32);
+  return (form == Form::scalar_first ? compute(op, number, std::move(wide))
+                                     : compute(op, std::move(wide), number))
+      .astype(dtype);
 }
 
 /// Whether the elements fill one run of memory, in some order of the axes.
@@ -156,11 +206,21 @@ DType computing_dtype(const Elementwise& op, DType promoted) {
 
 [[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x, Operand y) {
   const DType dtype = computing_dtype(op, result_type(op.name, x, y));
+  if (working_dtype(dtype) != dtype && x.is_tensor() != y.is_tensor()) {
+    const Operand tensor = x.is_tensor() ? x : y;
+    const Scalar number = (x.is_tensor() ? y : x).number();
+    if (needs_float32(dtype, number)) {
+      const Form form = x.is_tensor() ? Form::scalar_second : Form::scalar_first;
+      return tensor.tensor().dtype() == dtype
+                 ? through_float32(op, tensor, number, form)
+                 : through_float32(op, tensor.tensor().astype(dtype), number, form);
+    }
+  }
   const Device device = device_of({x, y});
   Tensor first;
   Tensor second;
-  return dispatch(op, {as_input(op.name, x, dtype, device, first),
-                       as_input(op.name, y, dtype, device, second)});
+  return dispatch(op, {as_input(op.name, x, dtype, device, first, y),
+                       as_input(op.name, y, dtype, device, second, x)});
 }
 
 template <class Tensors>
@@ -204,17 +264,20 @@ Device device_of(std::initializer_list<Operand> operands) {
   return default_device();
 }
 
-Input as_input(std::string_view op, Operand operand, DType dtype, Device device, Tensor& holder) {
+Input as_input(std::string_view op, Operand operand, DType dtype, Device device, Tensor& holder,
+               Operand other) {
   if (operand.is_tensor() && checked(op, operand.tensor()).dtype == dtype) {
     return input_of(operand);
   }
-  holder = as_tensor(op, operand, dtype, device);
+  holder = as_tensor_beside(op, operand, dtype, device, other);
   return {std::move(holder)};
 }
 
 [[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x) {
   if (thread_state().chain == nullptr && x.is_tensor()) {
+    const Header* operand = TensorAccess::header(x.tensor());
     if (Tensor out = direct(op, input_of(x)); out.defined()) {
+      inherit_origin(op, out, operand, nullptr);
       return out;
     }
   }
@@ -222,11 +285,17 @@ Input as_input(std::string_view op, Operand operand, DType dtype, Device device,
 }
 
 [[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x, Operand y) {
-  if (thread_state().chain == nullptr && (x.is_tensor() || y.is_tensor())) {
-    Tensor out =
-        !y.is_tensor()   ? direct_with_number(op, input_of(x), y.number(), Form::scalar_second)
-        : !x.is_tensor() ? direct_with_number(op, input_of(y), x.number(), Form::scalar_first)
-                         : direct(op, input_of(x), input_of(y));
+  if (thread_state().chain == nullptr && x.is_tensor() && y.is_tensor()) {
+    const Header* first = TensorAccess::header(x.tensor());
+    const Header* second = TensorAccess::header(y.tensor());
+    if (Tensor out = direct(op, input_of(x), input_of(y)); out.defined()) {
+      inherit_origin(op, out, first, second);
+      return out;
+    }
+  } else if (thread_state().chain == nullptr && (x.is_tensor() || y.is_tensor())) {
+    Tensor out = x.is_tensor()
+                     ? direct_with_number(op, input_of(x), y.number(), Form::scalar_second)
+                     : direct_with_number(op, input_of(y), x.number(), Form::scalar_first);
     if (out.defined()) {
       return out;
     }

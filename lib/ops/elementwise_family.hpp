@@ -85,7 +85,9 @@ Shape broadcast_shape(std::string_view op, std::initializer_list<Operand> operan
 /// The device of the first tensor among `operands`, or the default device.
 Device device_of(std::initializer_list<Operand> operands);
 
-/// An operand as an input of `dtype`. A converted or boxed tensor is kept in `holder`.
-Input as_input(std::string_view op, Operand operand, DType dtype, Device device, Tensor& holder);
+/// An operand as an input of `dtype`. A converted or boxed tensor is kept in `holder`. `other` is
+/// the operand that it meets, if there is one.
+Input as_input(std::string_view op, Operand operand, DType dtype, Device device, Tensor& holder,
+               Operand other = 0);
 
 }  // namespace tendril::detail

@@ -10,6 +10,7 @@
 #include "core/axes.hpp"
 #include "core/fail.hpp"
 #include "core/numbers.hpp"
+#include "ops/conversion.hpp"
 #include "ops/registry.hpp"
 
 namespace tendril::detail {

@@ -1,7 +1,6 @@
 // Tensors whose elements follow from their positions: grids, diagonals and triangles.
 
 #include <algorithm>
-#include <cmath>
 
 #include <tendril/ops/grids.hpp>
 #include <tendril/ops/validation.hpp>
@@ -38,23 +37,11 @@ Tensor triangle(std::string_view op, Tensor (*keeps)(Operand, Operand), const Te
 
 using namespace detail;
 
-Tensor eye(Integer rows, Integer columns, Integer k, DType dtype) {
+Tensor eye(Integer rows, Integer columns, Integer k, std::optional<DType> dtype) {
   if (checked_size("eye", Shape{rows, columns}) == 0) {
     return zeros({rows, columns}, dtype);
   }
-  return compare_diagonals(equal, rows, columns, k, default_device()).astype(dtype);
-}
-
-Tensor linspace(double start, double stop, Integer count, const LinspaceOptions& options,
-                DType dtype) {
-  if (options.endpoint || checked_size("linspace", Shape{count}) == 0) {
-    return linspace(start, stop, count, dtype);
-  }
-  const double step = (stop - start) / static_cast<double>(count);
-  check_fits("linspace", std::floor(start), dtype);
-  check_fits("linspace", std::floor(start + static_cast<double>(count - 1) * step), dtype);
-  Tensor values = iota(count, default_device()).astype(float64) * step + start;
-  return (is_integer(dtype) ? floor(std::move(values)) : std::move(values)).astype(dtype);
+  return in_dtype_or_default(compare_diagonals(equal, rows, columns, k, default_device()), dtype);
 }
 
 std::vector<Tensor> meshgrid(const std::vector<Tensor>& coordinates, Indexing indexing) {
@@ -95,9 +82,10 @@ Tensor onehot_like(const Tensor& x, const Tensor& indices, Scalar value) {
   const std::int64_t count = indices.size();
   const std::array places{iota(count, x.device()),
                           validated(labels, labels < 0, "onehot_like: an index is negative")};
-  const Tensor values = broadcast_to(boxed(kOp, value, x.dtype(), x.device()), {count});
+  check_holds(kOp, value, x.dtype());
+  const Tensor values = broadcast_to(as_tensor(kOp, value, x.dtype(), x.device()), {count});
   return naming_shape(shape, [&] {
-    Tensor rows = backend::zeros({{count, shape.back()}, x.dtype(), x.device()});
+    Tensor rows = filled_like(x, {count, shape.back()}, 0);
     return reshape(scatter(Update::set, std::move(rows), values, places, {0, kOp}), shape);
   });
 }

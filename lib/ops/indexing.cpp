@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tendril/dtype_info.hpp>
+
 #include "ops/family.hpp"
 #include "ops/gather.hpp"
 
@@ -52,7 +54,17 @@ class Plan {
                             : naming_shape(whole_, [&] { return gather(part, tensors_, where_); });
   }
 
+  /// `values` have the dtype of `x`, or are float32 for a sum or a product with a half type.
   Tensor write(Update update, Input x, const Tensor& values) const {
+    if (const DType dtype = x->dtype(); values.dtype() != dtype) {
+      if (!tensors_.empty() && !selects_one()) {
+        return write(update, x->astype(float32), values).astype(dtype);
+      }
+      // No index repeats, so only the part needs to be converted.
+      const auto combine = update == Update::add ? tendril::add : tendril::multiply;
+      const Tensor part = combine(read(*x), values).astype(dtype);
+      return write(Update::set, x, part);
+    }
     if (tensors_.empty()) {
       return update_slice(update, x, reshape(fitted(values, view_), slice_.counts), slice_);
     }
@@ -80,6 +92,10 @@ class Plan {
   }
 
  private:
+  bool selects_one() const {
+    return std::ranges::all_of(tensors_, [](const Tensor& index) { return index.size() == 1; });
+  }
+
   std::size_t spare_axes(std::span<const Index> indices) const {
     std::size_t consumed = 0;
     for (const Index& index : indices) {
@@ -202,6 +218,35 @@ class Plan {
   backend::GatherAttributes where_;
 };
 
+/// Integers as values for a tensor of an integer or bool `dtype`. Throws for one that would wrap.
+Tensor narrowed(Update update, Tensor values, DType dtype) {
+  if (dtype == bool_ || tendril::result_type(values.dtype(), dtype) == dtype) {
+    return values.astype(dtype);
+  }
+  // A value that cannot win need not fit.
+  if (update == Update::min) {
+    values = clip(std::move(values), none, iinfo(dtype).max);
+  } else if (update == Update::max) {
+    values = clip(std::move(values), iinfo(dtype).min, none);
+  }
+  return within_range("at", values, dtype, "convert the tensor to a wider dtype with astype")
+      .astype(dtype);
+}
+
+/// `values` in the dtype of `whole`, or in float32 for a number that a half type would round.
+Tensor written_values(Update update, const Tensor& whole, Operand values) {
+  const DType dtype = whole.dtype();
+  if (values.is_tensor()) {
+    return is_floating(dtype) ? as_tensor_beside("at", values, dtype, whole.device(), whole)
+                              : narrowed(update, values.tensor(), dtype);
+  }
+  check_holds("at", values.number(), dtype);
+  const bool computes = update == Update::add || update == Update::multiply;
+  return as_tensor_beside("at", values,
+                          computes && needs_float32(dtype, values.number()) ? float32 : dtype,
+                          whole.device(), whole);
+}
+
 Tensor write(Update update, Input whole, std::span<const Index> indices, Operand values) {
   const Header& header = checked("at", *whole);
   const DType given =
@@ -210,21 +255,11 @@ Tensor write(Update update, Input whole, std::span<const Index> indices, Operand
     fail<DTypeError>("at: floating values would lose their fractions in a tensor of ", header.dtype,
                      "; convert one of them with astype");
   }
-  if ((update == Update::min || update == Update::max) && values.is_tensor()) {
-    // Narrowing the values first would change which of them win.
-    const DType own = header.dtype;
-    const DType wide = tendril::result_type(own, given);
-    if (is_integer(wide) && wide != own) {
-      return write(update, whole->astype(wide), indices, values).astype(own);
-    }
-    if (is_integer(own) && !is_integer(wide)) {
-      // No dtype holds both a uint64 and a signed integer.
-      const Tensor within = own == uint64 ? maximum(values, 0).astype(uint64)
-                                          : minimum(values, INT64_MAX).astype(int64);
-      return write(update, whole, indices, within);
-    }
+  const DType own = header.dtype;
+  if (values.is_tensor() && is_floating(own) && tendril::result_type(own, given) != own) {
+    return write(update, promoted("at", *whole, tendril::result_type(own, given)), indices, values);
   }
-  const Tensor converted = as_tensor("at", values, header.dtype, header.device);
+  const Tensor converted = written_values(update, *whole, values);
   // A copy, because a donated tensor may be gone by the time that an error names its shape.
   const Shape shape = sizes_of(header);
   return Plan("at", shape, indices).write(update, whole, converted);

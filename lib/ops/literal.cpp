@@ -74,19 +74,6 @@ Tensor stacked(const Literal& literal, DType dtype, Device device) {
   return entries.empty() ? backend::zeros({{0}, dtype, device}) : stack(entries);
 }
 
-void check_all_fit(const Tensor& values, DType dtype) {
-  const ChainScope untraced(nullptr);
-  for (const Tensor& extreme : {min(values), max(values)}) {
-    if (is_floating(values.dtype())) {
-      check_fits("tensor", extreme.item<double>(), dtype);
-    } else if (is_signed_integer(values.dtype())) {
-      check_fits("tensor", extreme.item<std::int64_t>(), dtype);
-    } else {
-      check_fits("tensor", extreme.item<std::uint64_t>(), dtype);
-    }
-  }
-}
-
 }  // namespace
 
 Tensor from_literal(const Literal& literal, std::optional<DType> dtype) {
@@ -116,9 +103,7 @@ Tensor from_memory(const void* data, DType from, std::optional<std::size_t> coun
       fail<ValueError>("tensor: the pointer is null, but shape ", wanted, " needs elements");
     }
     cpu::convert(array_of(result).data(), result.dtype(), data, from, result.size());
-    if (may_overflow) {
-      check_all_fit(result, to);
-    }
+    check_all_fit("tensor", result, to);
   }
   return result.astype(to).to(default_device());
 }

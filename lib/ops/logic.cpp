@@ -136,8 +136,8 @@ Tensor where(Operand condition, Operand x, Operand y) {
   const Device device = device_of({condition, x, y});
   std::array<Tensor, 3> holders;
   return dispatch(kWhere, {as_input(kWhere.name, condition, bool_, device, holders[0]),
-                           as_input(kWhere.name, x, dtype, device, holders[1]),
-                           as_input(kWhere.name, y, dtype, device, holders[2])});
+                           as_input(kWhere.name, x, dtype, device, holders[1], y),
+                           as_input(kWhere.name, y, dtype, device, holders[2], x)});
 }
 
 Tensor isclose(Operand x, Operand y, const Tolerance& tolerance) {
@@ -149,10 +149,21 @@ Tensor isclose(Operand x, Operand y, const Tolerance& tolerance) {
   // The default dtype would round the numbers and integers by more than a tight tolerance.
   const DType dtype =
       is_floating_tensor(x) || is_floating_tensor(y) ? result_type(kOp, x, y) : float64;
-  const Tensor a = as_tensor(kOp, x, dtype, device_of({x, y})).astype(working_dtype(dtype));
-  const Tensor b = as_tensor(kOp, y, dtype, device_of({x, y})).astype(working_dtype(dtype));
+  // The tolerance is the caller's word on rounding, so a rounded constant is not refused.
+  const auto converted = [&](Operand operand) {
+    return operand.is_tensor()
+               ? operand.tensor().astype(working_dtype(dtype))
+               : boxed(kOp, operand.number(), working_dtype(dtype), device_of({x, y}));
+  };
+  const Tensor a = converted(x);
+  const Tensor b = converted(y);
   const Tensor near = abs(a - b) <= tolerance.atol + tolerance.rtol * abs(b);
-  const Tensor close = (near & isfinite(a) & isfinite(b)) | (a == b);
+  Tensor close = near;
+  if (working_dtype(dtype) != dtype && x.is_tensor() != y.is_tensor()) {
+    // No value of a half type can be closer to a number than the one that it rounds to.
+    close = close | (a.astype(dtype) == b.astype(dtype));
+  }
+  close = (std::move(close) & isfinite(a) & isfinite(b)) | (a == b);
   return tolerance.equal_nan ? close | (isnan(a) & isnan(b)) : close;
 }
 

@@ -158,7 +158,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   }
   const DType dtype = tendril::result_type(a.dtype(), b.dtype());
   const DType working = dtype == bool_ ? int64 : dtype;
-  return multiply_checked(a.astype(working), b.astype(working)).astype(dtype);
+  return multiply_checked(promoted("matmul", a, working), promoted("matmul", b, working))
+      .astype(dtype);
 }
 
 }  // namespace tendril

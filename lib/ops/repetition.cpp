@@ -182,8 +182,8 @@ Tensor pad(const Tensor& x, const std::vector<PadWidth>& widths, const PadOption
   }
   checked_size(kOp, padded);
   if (options.mode == PadMode::constant || x.size() == 0) {
-    check_fits(kOp, options.value, x.dtype());
-    Tensor background = filled({padded, options.value, x.dtype(), x.device()});
+    check_holds(kOp, options.value, x.dtype());
+    Tensor background = filled_like(x, padded, options.value);
     return x.size() == 0 ? background : update_slice(Update::set, std::move(background), x, middle);
   }
   // The last axis is gathered an element at a time, so it goes first, while there are fewest.

@@ -87,7 +87,7 @@ DType compared_dtype(const Tensor& sorted, Operand values) {
     return is_floating(own) == is_floating(values.tensor().dtype()) ? promoted : float64;
   }
   if (is_floating(promoted)) {
-    return is_floating(own) ? promoted : float64;
+    return is_floating(own) ? working_dtype(promoted) : float64;
   }
   return promoted == bool_ || std::is_eq(compare_with_range(values.number(), promoted)) ? promoted
                                                                                         : float64;

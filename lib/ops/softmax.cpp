@@ -258,13 +258,13 @@ Tensor kl_div_with_logits(const Tensor& logits_p, const Tensor& logits_q, Intege
   return sum(where(outside_q & ~outside_p, INFINITY, terms), axis, keep).astype(dtype);
 }
 
-Tensor one_hot(const Tensor& indices, Integer classes, DType dtype) {
+Tensor one_hot(const Tensor& indices, Integer classes, std::optional<DType> dtype) {
   constexpr std::string_view kOp = "one_hot";
   checked_size(kOp, joined({checked_sizes(kOp, indices), Shape{classes}}));
   const Tensor all = iota(classes, indices.device());
   const std::array positions{without_negatives(kOp, indices, "one_hot: an index is negative")};
   const Tensor chosen = gather(all, positions, {0, kOp});
-  return (expand_dims(chosen, -1) == all).astype(dtype);
+  return in_dtype_or_default(expand_dims(chosen, -1) == all, dtype);
 }
 
 }  // namespace tendril

@@ -256,11 +256,10 @@ Tensor cut_windows(const Tensor& images, const WindowAttributes& windows, Scalar
   if (same_sizes(padded, shape)) {
     return dispatch(kWindows, {images}, windows);
   }
-  return dispatch(
-      kWindows,
-      {update_slice(Update::set, filled({padded, fill, images.dtype(), images.device()}), images,
-                    interior(padded, windows))},
-      windows);
+  return dispatch(kWindows,
+                  {update_slice(Update::set, filled_like(images, padded, fill), images,
+                                interior(padded, windows))},
+                  windows);
 }
 
 Tensor add_windows(const Tensor& patches, const WindowAttributes& windows) {

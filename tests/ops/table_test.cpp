@@ -8,6 +8,8 @@
 #include <tendril/tendril.hpp>
 
 #include "core/thread_state.hpp"
+#include "ops/conversion.hpp"
+#include "ops/creation.hpp"
 #include "support/catch.hpp"
 #include "support/deferred_device.hpp"
 #include "support/instruction_sets.hpp"
@@ -114,7 +116,12 @@ TEST_CASE("every primitive is reached by a row and has its rules") {
   }
   for (const auto& [primitive, has_inputs] : observer.has_inputs) {
     INFO(primitive->name);
-    CHECK(std::ranges::count(backend::primitives(), primitive) == 1);
+    // These only check values or note their origin, and leave the computing to listed primitives.
+    const bool delegates = primitive == &detail::filled_constant_primitive() ||
+                           primitive == &detail::float32_constant_primitive() ||
+                           primitive == &detail::promotion_primitive() ||
+                           primitive->name == "within_range";
+    CHECK(std::ranges::count(backend::primitives(), primitive) == (delegates ? 0 : 1));
     check_rules(*primitive, has_inputs);
   }
 }

@@ -15,13 +15,13 @@ constexpr int kShift = 16;
 Tensor as_floating(const Tensor& x) { return x.astype(floating(x.dtype())); }
 
 Tensor shifted(const Tensor& x) {
-  const Tensor identity = eye(x.shape()[-2], x.shape()[-1], floating(x.dtype())).to(x.device());
-  return as_floating(x) + identity * kShift;
+  const Tensor identity = eye(x.shape()[-2], x.shape()[-1], bool_).to(x.device());
+  return where(identity, as_floating(x) + kShift, as_floating(x));
 }
 
 /// Unequal steps keep the eigenvalues and singular values apart too.
 Tensor spread(const Tensor& x) {
-  const Tensor steps = arange(x.shape()[-1], floating(x.dtype())).to(x.device()) + 1;
+  const Tensor steps = arange(x.shape()[-1]).to(x.device()) + 1;
   return as_floating(x) + shifted(zeros_like(x)) * steps;
 }
 

@@ -1,6 +1,8 @@
 #include "executable.hpp"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -10,23 +12,25 @@
 #include "plan.hpp"
 #include "schedule.hpp"
 #include "simplify.hpp"
+#include "widen.hpp"
 
 namespace tendril::detail {
 
 using namespace fusion;
 
-class Executable::Implementation {
+namespace {
+
+/// A widened program, optimised and planned.
+class Optimised {
  public:
-  explicit Implementation(const Program& recorded)
-      : program_(simplified(recorded)), fused_(program_, scheduled(program_)) {
+  explicit Optimised(const Program& widened)
+      : program_(simplified(widened)), fused_(program_, scheduled(program_)) {
     for (const Program::Step& step : program_.steps) {
       if (std::ranges::count(fusible_, step.primitive) == 0 && is_fusible(program_, step)) {
         fusible_.push_back(step.primitive);
       }
     }
   }
-
-  std::size_t input_count() const { return program_.inputs.size(); }
 
   /// A group would pass over a kernel that the user has registered for one of its ops.
   const Plan& plan() const {
@@ -46,19 +50,109 @@ class Executable::Implementation {
   mutable std::optional<Plan> unfused_;
 };
 
-Executable::Executable(const Program& program)
-    : implementation_(std::make_unique<Implementation>(program)) {}
+/// How the program runs on inputs of certain origins. Most variants share one plan.
+struct Variant {
+  std::vector<Origin> origins;
+  Program::Values changes;
+  bool needs_replay;
+  ConstantResults constants;
+  std::shared_ptr<const Optimised> optimised{};
+};
+
+/// Past so many variants, inputs of yet other origins run op by op.
+constexpr std::size_t kMostVariants = 64;
+
+}  // namespace
+
+class Executable::Implementation {
+ public:
+  explicit Implementation(std::shared_ptr<const Program> recorded)
+      : recorded_(std::move(recorded)) {
+    add(std::vector(recorded_->inputs.size(), Origin::data));
+  }
+
+  Tensors run(std::span<const Tensor> inputs) const {
+    if (inputs.size() != recorded_->inputs.size()) {
+      fail<ShapeError>("jit: the program takes ", recorded_->inputs.size(), " tensors, not ",
+                       inputs.size());
+    }
+    const Variant* variant = find(inputs);
+    if (variant == nullptr) [[unlikely]] {
+      variant = find_or_add(inputs);
+    }
+    if (variant == nullptr || variant->needs_replay) {
+      return recorded_->run({inputs.begin(), inputs.end()});
+    }
+    Tensors results = variant->optimised->plan().run(inputs);
+    variant->constants.finish(inputs, results);
+    return results;
+  }
+
+  /// For inputs that are all data.
+  const Plan& plan() const { return variants_[0]->optimised->plan(); }
+
+ private:
+  std::span<const std::unique_ptr<const Variant>> variants() const {
+    return {variants_.data(), count_.load(std::memory_order_acquire)};
+  }
+
+  const Variant* find(std::span<const Tensor> inputs) const {
+    for (const auto& variant : variants()) {
+      if (std::ranges::equal(inputs, variant->origins, {},
+                             [](const Tensor& input) { return input_origin(input); })) {
+        return variant.get();
+      }
+    }
+    return nullptr;
+  }
+
+  const Variant* find_or_add(std::span<const Tensor> inputs) const {
+    const std::scoped_lock lock(adding_);
+    if (const Variant* found = find(inputs); found != nullptr || count_ == kMostVariants) {
+      return found;
+    }
+    std::vector<Origin> origins(inputs.size());
+    std::ranges::transform(inputs, origins.begin(), input_origin);
+    return add(std::move(origins));
+  }
+
+  const Variant* add(std::vector<Origin> origins) const {
+    Widened found = widened(*recorded_, origins);
+    auto variant =
+        std::make_unique<Variant>(Variant{std::move(origins), std::move(found.changes),
+                                          found.needs_replay, std::move(found.constants)});
+    for (const auto& other : variants()) {
+      if (other->changes == variant->changes) {
+        variant->optimised = other->optimised;
+      }
+    }
+    if (variant->optimised == nullptr) {
+      variant->optimised = std::make_shared<const Optimised>(found.program);
+    }
+    const Variant* added = (variants_[count_] = std::move(variant)).get();
+    count_.fetch_add(1, std::memory_order_release);
+    return added;
+  }
+
+  std::shared_ptr<const Program> recorded_;
+  /// The first `count_` never change, so a run finds its variant without the lock.
+  mutable std::array<std::unique_ptr<const Variant>, kMostVariants> variants_;
+  mutable std::atomic<std::size_t> count_ = 0;
+  mutable std::mutex adding_;
+};
+
+Executable::Executable(Program program)
+    : Executable(std::make_shared<const Program>(std::move(program))) {}
+
+Executable::Executable(std::shared_ptr<const Program> program)
+    : implementation_(std::make_unique<Implementation>(std::move(program))) {}
 
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;
 
 Tensors Executable::run(std::span<const Tensor> inputs) const {
-  if (inputs.size() != implementation_->input_count()) {
-    fail<ShapeError>("jit: the program takes ", implementation_->input_count(), " tensors, not ",
-                     inputs.size());
-  }
-  return implementation_->plan().run(inputs);
+  return implementation_->run(inputs);
 }
 
 std::string Executable::to_string() const { return implementation_->plan().to_string(); }

@@ -11,8 +11,8 @@ namespace tendril::detail {
 /// A Program, optimised and planned for running on real tensors.
 class Executable {
  public:
-  /// Keeps no reference to `program`.
-  explicit Executable(const Program& program);
+  explicit Executable(Program program);
+  explicit Executable(std::shared_ptr<const Program> program);
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
   ~Executable();

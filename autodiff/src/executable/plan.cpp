@@ -158,6 +158,12 @@ Tensors Plan::run(std::span<const Tensor> inputs) const {
       action.group->run({operands, end}, outputs);
     } else {
       run_step(action, {operands, end}, outputs);
+      // Later steps write over these without a look at their origins.
+      for (Tensor& output : outputs) {
+        if (array_of(output).origin != Origin::data) [[unlikely]] {
+          output = with_origin(std::move(output), Origin::data);
+        }
+      }
     }
     for (const std::int32_t slot : action.releases) {
       slots[slot] = Tensor();

@@ -186,14 +186,15 @@ class Simplifier {
     Tensors outputs(step.outputs.size());
     try {
       const ChainScope untraced(nullptr);
-      evaluate({*step.primitive, inputs, step.attributes.get()}, outputs);
+      evaluate_elements({*step.primitive, inputs, step.attributes.get()}, outputs);
     } catch (const std::exception&) {
       // The step stays, and throws in its turn at each run.
       return;
     }
     folded_bytes_ += output_bytes(result_, step);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      canonical_[step.outputs[i]] = add_constant(step.outputs[i], outputs[i]);
+      canonical_[step.outputs[i]] =
+          add_constant(step.outputs[i], with_origin(std::move(outputs[i]), Origin::data));
     }
   }
 

@@ -113,30 +113,35 @@ inline Tensor asarray(std::initializer_list<detail::Literal> values,
   return tensor(values, dtype);
 }
 
+// Without a dtype the rest give `default_dtype()`. A tensor that is float32 for that reason alone
+// has all its digits when it meets float64: `x * full({3}, 0.1)` multiplies by the double 0.1.
+
 /// These give zeros: a tensor is immutable, so nothing could fill it in later.
-Tensor empty(const Shape& shape, DType dtype = default_dtype());
+Tensor empty(const Shape& shape, std::optional<DType> dtype = {});
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype = {});
 
-Tensor zeros(const Shape& shape, DType dtype = default_dtype());
-Tensor ones(const Shape& shape, DType dtype = default_dtype());
+Tensor zeros(const Shape& shape, std::optional<DType> dtype = {});
+Tensor ones(const Shape& shape, std::optional<DType> dtype = {});
 
 /// `value` everywhere. Without a dtype it is bool, int64 or the default one, as `value` is.
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {});
 
-// These have the shape, dtype and device of `x`.
+// These have the shape, dtype and device of `x`. A value that the dtype of `x` cannot hold, such as
+// 0.5 for integers, is a ValueError.
 Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 Tensor full_like(const Tensor& x, Scalar value, std::optional<DType> dtype = {});
 
-/// `start`, `start + step`, ... up to and without `stop`; int64 if all three are integers. Throws
-/// ValueError for a step of zero or a bound that is not finite.
+/// `start`, `start + step`, ... up to and without `stop`; int64 if all three are integers. A last
+/// value that misses `stop` only by rounding is left out too. Throws ValueError for a step of zero
+/// or a bound that is not finite.
 Tensor arange(Scalar start, Scalar stop, Scalar step = 1, std::optional<DType> dtype = {});
 Tensor arange(Scalar start, Scalar stop, DType dtype);
 Tensor arange(Scalar stop, std::optional<DType> dtype = {});
 
 /// `count` evenly spaced values from `start` to `stop`, both included. An integer dtype rounds
 /// down.
-Tensor linspace(double start, double stop, Integer count, DType dtype = default_dtype());
+Tensor linspace(double start, double stop, Integer count, std::optional<DType> dtype = {});
 
 struct LinspaceOptions {
   /// If false, the values end one step before `stop`.
@@ -144,13 +149,13 @@ struct LinspaceOptions {
 };
 
 Tensor linspace(double start, double stop, Integer count, const LinspaceOptions& options,
-                DType dtype = default_dtype());
+                std::optional<DType> dtype = {});
 
 /// A matrix with ones on its diagonal.
-Tensor eye(Integer rows, DType dtype = default_dtype());
-Tensor eye(Integer rows, Integer columns, DType dtype = default_dtype());
+Tensor eye(Integer rows, std::optional<DType> dtype = {});
+Tensor eye(Integer rows, Integer columns, std::optional<DType> dtype = {});
 
 /// The ones lie on diagonal `k`. The main one is 0, and those above it are positive.
-Tensor eye(Integer rows, Integer columns, Integer k, DType dtype = default_dtype());
+Tensor eye(Integer rows, Integer columns, Integer k, std::optional<DType> dtype = {});
 
 }  // namespace tendril

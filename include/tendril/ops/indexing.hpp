@@ -78,8 +78,9 @@ class Index : public detail::IndexEntry {
 /// `x(indices...)` for a list whose length is known only at run time.
 Tensor index(const Tensor& x, std::span<const Index> indices);
 
-/// A part of a tensor, from `Tensor::at`. Values broadcast to the part's shape and are converted to
-/// its dtype; a floating value for an integer tensor is a DTypeError.
+/// A part of a tensor, from `Tensor::at`. Values broadcast to the part's shape. A floating tensor
+/// is promoted with them, as by `+`. An integer tensor keeps its dtype: a floating value is a
+/// DTypeError, and an integer that does not fit is a ValueError.
 class [[nodiscard]] At {
  public:
   At(Tensor whole, std::vector<Index> indices)

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <tendril/tensor.hpp>
 
 namespace tendril {
@@ -24,6 +26,6 @@ Tensor kl_div_with_logits(const Tensor& logits_p, const Tensor& logits_q, Intege
 
 /// From integers [...] to [..., classes], with 1 at each index and 0 elsewhere. Throws IndexError
 /// for an index that is negative or too large.
-Tensor one_hot(const Tensor& indices, Integer classes, DType dtype = default_dtype());
+Tensor one_hot(const Tensor& indices, Integer classes, std::optional<DType> dtype = {});
 
 }  // namespace tendril

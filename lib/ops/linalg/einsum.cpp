@@ -203,7 +203,7 @@ class Contraction {
   Contraction(const Equation& equation, const std::vector<Tensor>& operands, DType dtype)
       : equation_(equation) {
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      terms_.push_back(make_term(operands[i].astype(dtype), equation.inputs[i]));
+      terms_.push_back(make_term(promoted("einsum", operands[i], dtype), equation.inputs[i]));
       count(terms_.back().labels, 1);
     }
     count(equation.output, 1);

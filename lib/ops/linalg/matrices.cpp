@@ -33,7 +33,7 @@ Tensor lapack_operand(std::string_view op, const Tensor& x) {
     fail<ShapeError>(op, ": the matrices of shape ", x.shape(), " are too large; LAPACK takes ",
                      cpu::kLongestMatrixSide, " rows or columns at most");
   }
-  return x.astype(working_dtype(floating_dtype(x.dtype())));
+  return promoted(op, x, working_dtype(floating_dtype(x.dtype())));
 }
 
 Shape common_stack(std::string_view op, const Tensor& a, const Tensor& b) {

@@ -1,5 +1,6 @@
 // Products and diagonals, all in terms of matmul and views.
 
+#include "ops/creation.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/slice.hpp"
 
@@ -153,7 +154,7 @@ Tensor diag(const Tensor& x, Integer offset) {
   constexpr std::int64_t kFarthest = std::int64_t{1} << 40;
   const std::int64_t n =
       x.size() + std::abs(std::clamp<std::int64_t>(offset, -kFarthest, kFarthest));
-  Tensor flat = backend::zeros({checked_size("diag", Shape{n, n}), x.dtype(), x.device()});
+  Tensor flat = filled_like(x, checked_size("diag", Shape{n, n}), 0);
   const auto [start, count] = diagonal_run(n, n, offset);
   return reshape(update_slice(Update::set, std::move(flat), x, {start, n + 1, count}), {n, n});
 }
@@ -168,8 +169,8 @@ Tensor linalg::cross(const Tensor& a, const Tensor& b, Integer axis) {
   if (dtype == bool_) {
     fail<DTypeError>("cross: bool has no subtraction; convert with astype");
   }
-  const std::vector<Tensor> u = unstack(left.astype(working_dtype(dtype)), -1);
-  const std::vector<Tensor> v = unstack(right.astype(working_dtype(dtype)), -1);
+  const std::vector<Tensor> u = unstack(promoted("cross", left, working_dtype(dtype)), -1);
+  const std::vector<Tensor> v = unstack(promoted("cross", right, working_dtype(dtype)), -1);
   return stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]},
                axis)
       .astype(dtype);

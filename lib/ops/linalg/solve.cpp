@@ -154,12 +154,14 @@ Tensor solve_system(std::string_view op, const Tensor& a, const Tensor& b, const
   common_stack(op, a, sides);
   const DType dtype = floating_dtype(tendril::result_type(a.dtype(), b.dtype()));
   const DType working = working_dtype(dtype);
-  const Tensor x =
-      solver(lapack_operand(op, a.astype(working)), lapack_operand(op, sides.astype(working)));
+  const Tensor x = solver(lapack_operand(op, promoted(op, a, working)),
+                          lapack_operand(op, promoted(op, sides, working)));
   return (is_vector ? squeeze(x, -1) : x).astype(dtype);
 }
 
-Tensor identity_like(const Tensor& x) { return (diagonal_offsets(x) == 0).astype(x.dtype()); }
+Tensor identity_like(const Tensor& x) {
+  return promoted("eye", diagonal_offsets(x) == 0, x.dtype());
+}
 
 Tensor inverse(std::string_view op, const Tensor& x) {
   const Tensor a = lapack_operand(op, x);

@@ -267,7 +267,7 @@ Tensor tolerances(std::string_view op, const Tensor& a, const linalg::RankOption
                                               : std::numeric_limits<double>::epsilon();
   const Scalar usual = epsilon * static_cast<double>(std::max(sizes.rows, sizes.columns));
   const auto* number = std::get_if<Scalar>(&options.rtol);
-  return per_matrix(boxed(op, number != nullptr ? *number : usual, a.dtype(), a.device()));
+  return per_matrix(as_tensor(op, number != nullptr ? *number : usual, a.dtype(), a.device()));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The Cholesky and QR factorisations.
 
 #include "cpu/linalg.hpp"
+#include "ops/creation.hpp"
 #include "ops/linalg/matrices.hpp"
 
 namespace tendril {
@@ -148,7 +149,7 @@ linalg::QrResult linalg::qr(const Tensor& x, const QrOptions& options) {
   } else if (options.mode == QrMode::complete && sizes.rows > sizes.columns) {
     const Shape below = sizes.with({sizes.rows - sizes.columns, sizes.columns});
     q = completed_basis(q);
-    r = concat({r, backend::zeros({below, a.dtype(), a.device()})}, -2);
+    r = concat({r, filled_like(a, below, 0)}, -2);
   }
   return {as_result_of(x, q), as_result_of(x, r)};
 }
