@@ -137,10 +137,11 @@ void custom_batch(Batch& rule) {
   const auto has_batch =
       collect<std::vector<bool>>(0, saved_count, [&](std::size_t i) { return rule.batched(i); });
   const auto with_batch = [&](std::size_t i) { return rule.batched_input(i); };
+  LinearMaps maps = custom.maps;
+  maps.forward = batched_map(maps.forward, has_batch, rule.size());
+  maps.reverse = batched_map(maps.reverse, has_batch, rule.size());
   const Tensors outputs =
-      attach_rule(custom.name,
-                  {batched_map(custom.maps.forward, has_batch, rule.size()),
-                   batched_map(custom.maps.reverse, has_batch, rule.size()), custom.maps.exact},
+      attach_rule(custom.name, std::move(maps),
                   collect(0, saved_count, [&](std::size_t i) { return rule.input(i); }),
                   collect(saved_count, first, with_batch),
                   collect(first, rule.call().inputs.size(), with_batch));
@@ -168,9 +169,13 @@ constexpr Primitive kCustomCall{
 
 }  // namespace
 
+constexpr TracerKind kLinearizing{
+    .transform = kTransposing.transform, .has_real_value = false, .remedy = kTransposing.remedy};
+
 bool is_being_transposed(const Tensor& tensor) {
   return tensor.defined() && is_tracer(tensor) &&
-         (tracer_of(tensor).kind == &kTransposing || is_being_transposed(tracer_of(tensor).value));
+         (tracer_of(tensor).kind == &kTransposing || tracer_of(tensor).kind == &kLinearizing ||
+          is_being_transposed(tracer_of(tensor).value));
 }
 
 std::optional<std::size_t> first_custom_result(const Primitive& primitive) {
@@ -190,6 +195,8 @@ Tensors attach_rule(std::string_view op, LinearMaps maps, const Tensors& saved,
   const auto custom =
       std::make_shared<CustomCall>(CustomCall{kCustomCall, std::move(maps), saved.size()});
   custom->name = op;
+  custom->selects = custom->maps.selects;
+  custom->reverse_has_effects = custom->maps.reverse_has_effects;
   custom->residuals =
       always({.inputs = saved.size() < 32 ? ~(kAllValues << saved.size()) : kAllValues});
   std::vector<Input> inputs(saved.begin(), saved.end());

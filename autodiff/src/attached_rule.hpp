@@ -22,6 +22,9 @@ struct LinearMaps {
   /// They are the true derivative of the results, and take and give undefined tensors for zeros,
   /// which an infinite derivative would turn into NaN. Otherwise no tensor is undefined.
   bool exact = false;
+  /// As for a Primitive.
+  bool selects = false;
+  bool reverse_has_effects = true;
 };
 
 /// `results` again, as functions of `arguments` whose derivative is `maps`.
@@ -31,7 +34,11 @@ Tensors attach_rule(std::string_view op, LinearMaps maps, const Tensors& saved,
 /// For the primitive of exact maps, the position of the first result among its inputs.
 std::optional<std::size_t> first_exact_result(const backend::Primitive& primitive);
 
-/// Whether the tensor stands for any derivative at all, in a map whose transpose is being taken.
+/// For recording what a custom rule does with its tangents.
+extern const TracerKind kLinearizing;
+
+/// Whether the tensor stands for any derivative at all, in a map that is being recorded or whose
+/// transpose is being taken.
 bool is_being_transposed(const Tensor& tensor);
 
 }  // namespace tendril::detail

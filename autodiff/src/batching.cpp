@@ -6,7 +6,7 @@
 #include "control/construct.hpp"
 #include "core/axes.hpp"
 #include "core/evaluate.hpp"
-#include "unwrapped.hpp"
+#include "core/unwrapped.hpp"
 
 namespace tendril::detail {
 namespace {

@@ -8,6 +8,7 @@
 #include "attached_rule.hpp"
 #include "differentiator.hpp"
 #include "flat_call.hpp"
+#include "recorder.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -19,13 +20,13 @@ constexpr std::string_view kCustomJvp = "custom_jvp";
 LinearMap checked_map(std::string_view op, std::string_view noun,
                       std::shared_ptr<const FlatRule> rule, const Forest& saved,
                       const Forest& given, const Forest& wanted) {
-  return
-      [op, noun, rule = std::move(rule), saved = without_leaves(saved),
-       given = without_leaves(given), wanted = without_leaves(wanted),
-       specs = specs_of(wanted.leaves)](const Tensors& saved_leaves, const Tensors& derivatives) {
-        const Forest found = rule->apply(saved, saved_leaves, given, derivatives);
-        return with_zeros(matching_leaves(op, noun, found, wanted, specs), specs);
-      };
+  return [op, noun, rule = std::move(rule), kept = ArgumentScope::keep_all(),
+          saved = without_leaves(saved), given = without_leaves(given),
+          wanted = without_leaves(wanted), specs = specs_of(wanted.leaves)](
+             const Tensors& saved_leaves, const Tensors& derivatives) {
+    const Forest found = rule->apply(saved, saved_leaves, given, derivatives);
+    return with_zeros(matching_leaves(op, noun, found, wanted, specs), specs);
+  };
 }
 
 /// The function's results. Those of the first tree, and what it writes, are constants to every
@@ -66,6 +67,61 @@ Forest split_off_second(Forest& pair) {
   return second;
 }
 
+/// Whether the rule of a custom_jvp may be needed after its caller has returned, or where it cannot
+/// reach what it captures. Inside a rule that is being recorded, only a derivative that is under
+/// way counts, or a rule that calls its own function would never end.
+bool needs_recording(const Tensors& arguments) {
+  if (std::ranges::any_of(arguments, is_differentiated)) {
+    return !runs_rules_at_once();
+  }
+  bool is_recorded = false;
+  for (const Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
+    if (&level->kind() == &kLinearizing) {
+      return false;
+    }
+    is_recorded = is_recorded || dynamic_cast<const Recorder*>(level) != nullptr;
+  }
+  return is_recorded;
+}
+
+/// A derivative with the values that it is to be given.
+struct Linearization {
+  LinearMaps maps;
+  Tensors saved;
+};
+
+/// Runs `rule` now, while all that it captures exists, and records what it does with its tangents.
+Linearization linearized(const LinearMap& rule, const Tensors& arguments) {
+  const Fence fence(kCustomJvp, arguments, Fence::Inside::saves_values);
+  const Overlay overlay;
+  Recorder recorder(kLinearizing, Recorder::Calls::dependent);
+  const Tensors tangents = recorder.add_arguments(specs_of(arguments));
+  const ChainScope scope(&recorder);
+  Program::Recording recording;
+  try {
+    recording = recorder.finish(rule(fence.arguments(), tangents));
+  } catch (const Error&) {
+    // That is no fault unless a derivative is taken, nor in forward mode if it read a tangent.
+    const auto refuse = [error = std::current_exception()](const Tensors&,
+                                                           const Tensors&) -> Tensors {
+      std::rethrow_exception(error);
+    };
+    return {{.forward = rule, .reverse = refuse}, arguments};
+  }
+  if (!overlay.writes().empty()) {
+    // Its writes belong to each derivative that is taken.
+    return {{.forward = rule}, arguments};
+  }
+  const auto program = std::make_shared<const Program>(std::move(recording.program));
+  const auto replay = [program](const Tensors& saved, const Tensors& given) {
+    return program->run(joined_lists(given, saved));
+  };
+  return {{.forward = replay,
+           .selects = program->has(&backend::Primitive::selects),
+           .reverse_has_effects = program->has_reverse_effects()},
+          std::move(recording.captures)};
+}
+
 }  // namespace
 
 Forest call_with_vjp(FlatFunction forward, const Forest& arguments,
@@ -94,8 +150,9 @@ Forest call_with_jvp(FlatFunction function, const Forest& arguments,
   Forest results = run_fenced(kCustomJvp, function, arguments, leaves, Fence::Inside::constant);
   LinearMap map =
       checked_map(kCustomJvp, "the rule's tangent", std::move(rule), arguments, arguments, results);
-  results.leaves =
-      attach_rule(kCustomJvp, {.forward = std::move(map)}, leaves, results.leaves, leaves);
+  auto [maps, saved] = needs_recording(leaves) ? linearized(map, leaves)
+                                               : Linearization{{.forward = std::move(map)}, leaves};
+  results.leaves = attach_rule(kCustomJvp, std::move(maps), saved, results.leaves, leaves);
   return results;
 }
 

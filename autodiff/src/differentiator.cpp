@@ -4,10 +4,10 @@
 
 #include <tendril/transforms/grad.hpp>
 
+#include "core/unwrapped.hpp"
 #include "identities.hpp"
 #include "ops/family.hpp"
 #include "recorder.hpp"
-#include "unwrapped.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -79,6 +79,26 @@ bool may_differentiate() {
   for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
     if (dynamic_cast<Recorder*>(level) != nullptr ||
         dynamic_cast<Differentiator*>(level) != nullptr) {
+      return true;
+    }
+  }
+  return false;
+}
+
+bool runs_rules_at_once() {
+  for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
+    const auto* differentiator = dynamic_cast<Differentiator*>(level);
+    if (differentiator != nullptr ? differentiator->runs_rules_later()
+                                  : dynamic_cast<Recorder*>(level) != nullptr) {
+      return false;
+    }
+  }
+  return dynamic_cast<Differentiator*>(thread_state().chain) != nullptr;
+}
+
+bool is_differentiated(const Tensor& tensor) {
+  for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
+    if (dynamic_cast<Differentiator*>(level) != nullptr && is_traced_by(*level, tensor)) {
       return true;
     }
   }

@@ -29,6 +29,9 @@ class Differentiator : public Interpreter {
   /// An index that is above that of every tracer which a fence must refuse.
   virtual std::int32_t fresh_index() const = 0;
 
+  /// Whether it runs derivative rules after the function has returned.
+  virtual bool runs_rules_later() const = 0;
+
  protected:
   using Interpreter::Interpreter;
   ~Differentiator() = default;
@@ -47,6 +50,12 @@ class Differentiator : public Interpreter {
 
 /// Whether a derivative may be taken, now or from a recording, of what this thread computes.
 bool may_differentiate();
+
+/// Whether all such derivatives apply their rules at once.
+bool runs_rules_at_once();
+
+/// Whether a derivative is being taken by this tensor now.
+bool is_differentiated(const Tensor& tensor);
 
 /// The fence around one call of a function with a custom rule. See Note [Fences].
 class Fence {

@@ -88,8 +88,8 @@ Rebuilder::~Rebuilder() = default;
 
 CellHandle Rebuilder::handle_at(std::size_t leaf) {
   const Forest::Slot& slot = *forest_.variable_at(leaf);
-  if (cells_ == Cells::kept && !slot.is_new) {
-    return CellHandle(slot.cell);
+  if (cells_ != Cells::fresh && !slot.is_new) {
+    return cells_ == Cells::traced ? CellHandle(slot.cell, leaves_[leaf]) : CellHandle(slot.cell);
   }
   made_.resize(leaves_.size());
   CellPointer& made = made_[slot.first_leaf];

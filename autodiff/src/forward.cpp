@@ -1,12 +1,16 @@
 #include "forward.hpp"
 
+#include <algorithm>
+#include <optional>
+
 #include <absl/container/inlined_vector.h>
 
 #include <tendril/transforms/jvp.hpp>
 
+#include "core/unwrapped.hpp"
 #include "differentiator.hpp"
 #include "flat_call.hpp"
-#include "unwrapped.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -19,7 +23,13 @@ constexpr TracerKind kJvp{.transform = "jvp", .has_real_value = true};
 /// The interpreter of forward mode. A tracer's index is the number of fences around its making.
 class Pusher final : public Differentiator {
  public:
-  Pusher() : Differentiator(kJvp) {}
+  /// `tracker` may be null. It is in the chain only for the rules that have a use for it.
+  explicit Pusher(ZeroTracker* tracker) : Differentiator(kJvp), tracker_(tracker) {}
+
+  /// Whether some rule has left elements out.
+  bool has_selected() const { return has_selected_; }
+
+  bool runs_rules_later() const override { return false; }
 
   std::int32_t fresh_index() const override { return marks().next + 1; }
 
@@ -50,6 +60,13 @@ class Pusher final : public Differentiator {
     backend::dispatch(inner, outputs);
     absl::InlinedVector<Tensor, 2> output_tangents(outputs.size());
     backend::Forward rule(inner, tangents, outputs, output_tangents);
+    has_selected_ |= call.primitive.selects;
+    const auto is_sparse = [&](const Input& tangent) {
+      return tangent->defined() && own_tracer(*tracker_, *tangent) != nullptr;
+    };
+    const bool tracks =
+        tracker_ != nullptr && (call.primitive.selects || std::ranges::any_of(tangents, is_sparse));
+    const ChainScope scope(tracks ? tracker_ : parent());
     call.primitive.jvp(rule);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       check_tangent(call, outputs[i], output_tangents[i]);
@@ -66,24 +83,44 @@ class Pusher final : public Differentiator {
                            output.shape());
     }
   }
+
+  ZeroTracker* tracker_;
+  bool has_selected_ = false;
 };
 
 }  // namespace
 
-Duals push_forward(LeafFunction function, const Duals& primals) {
-  Pusher pusher;
+Duals push_forward(LeafFunction function, const Duals& primals, Seeds seeds) {
+  // The function runs only once, so outside jit there is no second pass to fall back on.
+  const bool optimistic = OutlookScope::is_optimistic();
+  std::optional<ZeroTracker> tracker;
+  if (!optimistic && !is_tracking_zeros()) {
+    tracker.emplace(may_differentiate());
+  }
+  Pusher pusher(tracker ? &*tracker : nullptr);
   Tensors traced(primals.values.size());
   for (std::size_t i = 0; i < traced.size(); ++i) {
-    traced[i] = pusher.trace(primals.values[i], primals.tangents[i]);
+    const ChainScope scope(tracker ? &*tracker : pusher.parent());
+    const Tensor& seed = primals.tangents[i];
+    traced[i] =
+        pusher.trace(primals.values[i],
+                     seeds == Seeds::unit && seed.defined() ? with_structural_zeros(seed) : seed);
   }
-  const ChainScope scope(&pusher);
-  Duals results{.values = function(traced), .tangents = {}};
+  Duals results;
+  {
+    const ChainScope scope(&pusher);
+    results.values = function(traced);
+  }
   for (Tensor& value : results.values) {
     const TracerHeader* tracer = own_tracer(pusher, value);
-    results.tangents.push_back(tracer != nullptr ? tracer->tangent : Tensor());
+    const Tensor tangent = tracer != nullptr ? tracer->tangent : Tensor();
+    results.tangents.push_back(tracker ? tracker->value_of(tangent) : tangent);
     if (tracer != nullptr) {
       value = tracer->value;
     }
+  }
+  if (optimistic && (pusher.has_selected() || seeds == Seeds::unit)) {
+    results.tangents = checked_for_nan(std::move(results.tangents));
   }
   return results;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "leaves.hpp"
+#include "optimism.hpp"
 
 namespace tendril::detail {
 
@@ -11,6 +11,6 @@ struct Duals {
 };
 
 /// The results of `function` and their derivatives along the tangents.
-Duals push_forward(LeafFunction function, const Duals& primals);
+Duals push_forward(LeafFunction function, const Duals& primals, Seeds seeds = Seeds::given);
 
 }  // namespace tendril::detail

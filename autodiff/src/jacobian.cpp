@@ -67,7 +67,7 @@ Tensor rotated(const Tensor& block, int count) {
 Tensors forward_blocks(LeafFunction function, const Tensors& primals) {
   const Basis basis(specs_of(primals));
   const Tensors stacks = basis.apply([&](const Tensors& tangents) {
-    Duals results = push_forward(function, {primals, tangents});
+    Duals results = push_forward(function, {primals, tangents}, Seeds::unit);
     return with_zeros(std::move(results.tangents), specs_of(results.values));
   });
   Tensors blocks;
@@ -84,7 +84,7 @@ Tensors reverse_blocks(LeafFunction function, const Tensors& primals) {
   const Tensors results = tape.record(kJacrev, function, primals);
   const Basis basis(specs_of(results));
   const Tensors stacks = basis.apply([&](const Tensors& cotangents) {
-    return with_zeros(std::move(tape).pull(cotangents), specs_of(primals));
+    return with_zeros(std::move(tape).pull(cotangents, Seeds::unit), specs_of(primals));
   });
   Tensors blocks;
   for (std::size_t output = 0; output < results.size(); ++output) {

@@ -10,6 +10,7 @@
 #include "core/counters.hpp"
 #include "core/fail.hpp"
 #include "jit_entry.hpp"
+#include "recording_lock.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -35,15 +36,33 @@ class JitCache::Entries {
     if (Entry found = find(arguments, leaves)) {
       return found;
     }
-    const TimedScope timed(kOp, "recording_seconds");
-    Entry entry = std::make_shared<JitEntry>(function, arguments, leaves);
-    count_event(kOp, "recordings");
+    Entry entry = record(function, arguments, leaves, Outlook::optimistic);
     note_static_changes(arguments);
     if (entry->expired() && ++unkept_ == kRecordingsToWarnAt) {
-      std::cerr << "tendril: jit records a function on every call, because it assigns to a Flag or "
-                   "a Variable that it captures. Switch modes outside it, and use set\n";
+      std::cerr << "tendril: jit records a function on every call, because it assigns to a Tensor, "
+                   "a Flag or a Variable that it captures. Keep what changes in a Variable and use "
+                   "set, and switch modes outside it\n";
     }
     insert(entry);
+    return entry;
+  }
+
+  /// The recording that takes the place of `optimistic` where that would or did meet a NaN.
+  Entry careful(const JitEntry& optimistic, FlatFunction function, const Forest& arguments,
+                const Tensors& leaves) {
+    const auto known = [&] {
+      const std::scoped_lock lock(mutex_);
+      return optimistic.careful;
+    };
+    if (Entry found = known(); found != nullptr && found->serves(arguments, leaves)) {
+      return found;
+    }
+    const std::scoped_lock recording(recording_);
+    optimistic.trace().undo_assignments();
+    Entry entry = record(function, arguments, leaves, Outlook::careful);
+    Entry replaced;
+    const std::scoped_lock lock(mutex_);
+    replaced = std::exchange(optimistic.careful, entry);
     return entry;
   }
 
@@ -59,6 +78,14 @@ class JitCache::Entries {
   }
 
  private:
+  static Entry record(FlatFunction function, const Forest& arguments, const Tensors& leaves,
+                      Outlook outlook) {
+    const TimedScope timed(kOp, "recording_seconds");
+    Entry entry = std::make_shared<JitEntry>(function, arguments, leaves, outlook);
+    count_event(kOp, "recordings");
+    return entry;
+  }
+
   Entry find(const Forest& arguments, const Tensors& leaves) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find_if(
@@ -104,7 +131,7 @@ class JitCache::Entries {
   /// The most recently used first.
   std::vector<Entry> entries_;
 
-  std::recursive_mutex recording_;
+  RecordingLock recording_;
   PooledVector<Forest::Tree> last_recorded_;
   std::map<std::string, std::int64_t> changes_;
   /// How many recordings could serve only the call that made them.
@@ -122,13 +149,24 @@ JitCache::~JitCache() = default;
 
 JitCache::Results JitCache::call(FlatFunction function, const Forest& arguments) {
   Tensors leaves = settled_leaves(kOp, arguments);
-  const Entry entry = entries_->find_or_record(function, arguments, leaves);
+  Entry entry = entries_->find_or_record(function, arguments, leaves);
+  if (entry->has_checks()) {
+    if (entry->is_worth_trying()) {
+      try {
+        return JitEntry::run(entry, arguments, leaves);
+      } catch (const NanFound&) {
+        entry->note_nan();
+      }
+    }
+    entry = entries_->careful(*entry, function, arguments, leaves);
+  }
   return JitEntry::run(entry, arguments, std::move(leaves));
 }
 
 std::string JitCache::program(FlatFunction function, const Forest& arguments) {
   const Entry entry = entries_->find_or_record(function, arguments, settled_leaves(kOp, arguments));
-  return entry->routine().executable().to_string();
+  entry->trace().undo_assignments();
+  return entry->trace().routine().executable().to_string();
 }
 
 std::size_t JitCache::size() const { return entries_->size(); }

@@ -4,6 +4,9 @@
 
 #include <tendril/default_device.hpp>
 
+#include "differentiator.hpp"
+#include "ops/structural_zeros.hpp"
+
 namespace tendril::detail {
 namespace {
 
@@ -13,6 +16,9 @@ constexpr TracerKind kJit{
     .remedy = "branch with cond or where, loop with while_loop, see it with hook, or return it",
 };
 
+/// After a NaN, so many calls go straight to the careful recording, since more NaNs are likely.
+constexpr int kCallsAfterNan = 32;
+
 bool has_traits(const Cell& cell, const CellTraits& traits) {
   return cell.is_tied() == traits.tied && cell.is_frozen() == traits.frozen &&
          cell.may_be_frozen() == traits.may_be_frozen && cell.tags() == traits.tags;
@@ -20,13 +26,18 @@ bool has_traits(const Cell& cell, const CellTraits& traits) {
 
 }  // namespace
 
-JitEntry::JitEntry(FlatFunction function, const Forest& arguments, const Tensors& leaves)
+JitEntry::JitEntry(FlatFunction function, const Forest& arguments, const Tensors& leaves,
+                   Outlook outlook)
     : trees_(arguments.trees),
       specs_(specs_of(leaves)),
       marked_(arguments.marked),
       default_dtype_(default_dtype()),
       default_device_(default_device()),
-      trace_(kJit, function, arguments, specs_, &guards_) {
+      trace_([&] {
+        const OutlookScope scope(outlook, has_checks_);
+        return Trace(kJit, function, arguments, specs_, &guards_);
+      }()),
+      can_start_again_(can_start_again(trace_.routine().program())) {
   for (const Forest::Slot& slot : arguments.variables) {
     variables_.push_back({slot.first_leaf, slot.cell->traits(), nullptr});
   }
@@ -60,11 +71,33 @@ bool JitEntry::serves(const Forest& arguments, const Tensors& leaves) const {
          trace_.applies(arguments);
 }
 
+bool JitEntry::is_worth_trying() const {
+  if (!can_start_again_) {
+    return false;
+  }
+  if (OutlookScope::is_optimistic()) {
+    // The checks become those of the recording under way.
+    OutlookScope::note_check();
+    return true;
+  }
+  if (may_differentiate() || is_tracking_zeros()) {
+    return false;
+  }
+  return calls_to_skip_.load(std::memory_order_relaxed) <= 0 || calls_to_skip_-- <= 0;
+}
+
+void JitEntry::note_nan() const { calls_to_skip_ = kCallsAfterNan; }
+
 JitCache::Results JitEntry::run(const std::shared_ptr<const JitEntry>& entry,
                                 const Forest& arguments, Tensors leaves) {
   entry->guards_.pass_outwards();
-  JitCache::Results results{.forest = {entry, &entry->trace_.results()},
-                            .leaves = entry->trace_.replay(arguments, std::move(leaves))};
+  JitCache::Results results{.forest = {entry, &entry->trace_.results()}, .leaves = {}};
+  try {
+    results.leaves = entry->trace_.replay(arguments, std::move(leaves));
+  } catch (...) {
+    entry->trace_.undo_assignments();
+    throw;
+  }
   if (!entry->returned_arguments_.empty()) {
     const auto forest = std::make_shared<Forest>(*results.forest);
     for (const auto& [position, leaf] : entry->returned_arguments_) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
 #include <tendril/transforms/jit.hpp>
 
+#include "optimism.hpp"
 #include "trace.hpp"
 
 namespace tendril::detail {
@@ -14,7 +16,7 @@ namespace tendril::detail {
 class JitEntry {
  public:
   /// `leaves` are the settled ones of `arguments`.
-  JitEntry(FlatFunction function, const Forest& arguments, const Tensors& leaves);
+  JitEntry(FlatFunction function, const Forest& arguments, const Tensors& leaves, Outlook outlook);
 
   bool serves(const Forest& arguments, const Tensors& leaves) const;
 
@@ -24,7 +26,19 @@ class JitEntry {
   static JitCache::Results run(const std::shared_ptr<const JitEntry>& entry,
                                const Forest& arguments, Tensors leaves);
 
-  const Routine& routine() const { return trace_.routine(); }
+  const Trace& trace() const { return trace_; }
+
+  // See Note [Optimism].
+
+  /// Whether a run may throw NanFound.
+  bool has_checks() const { return has_checks_; }
+
+  /// Whether this call should run it all the same.
+  bool is_worth_trying() const;
+  void note_nan() const;
+
+  /// The careful recording of the same call, or null. It needs the lock of the cache.
+  mutable std::shared_ptr<const JitEntry> careful;
 
  private:
   struct Variable {
@@ -41,7 +55,10 @@ class JitEntry {
   DType default_dtype_;
   Device default_device_;
   Guards guards_;
+  bool has_checks_ = false;
   Trace trace_;
+  bool can_start_again_;
+  mutable std::atomic<int> calls_to_skip_ = 0;
   /// The results' Variables that are arguments: a position among the former, and a leaf.
   std::vector<std::pair<std::size_t, std::size_t>> returned_arguments_;
 };

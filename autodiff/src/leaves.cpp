@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/tracer.hpp"
+#include "ops/structural_zeros.hpp"
 #include "state/cell.hpp"
 
 namespace tendril::detail {
@@ -32,7 +33,7 @@ std::string to_string(const backend::Spec& spec) {
 Tensors with_zeros(Tensors tensors, const Specs& specs) {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (!tensors[i].defined()) {
-      tensors[i] = backend::zeros(specs[i]);
+      tensors[i] = structural_zeros(specs[i]);
     }
   }
   return tensors;

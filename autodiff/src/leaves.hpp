@@ -41,7 +41,7 @@ bool has_spec(const Tensor& tensor, const backend::Spec& spec);
 /// Such as "float32 [2, 3]", with the device unless it is the CPU.
 std::string to_string(const backend::Spec& spec);
 
-/// `tensors` with zeros in place of the undefined ones.
+/// `tensors` with zeros, which are structural, in place of the undefined ones.
 Tensors with_zeros(Tensors tensors, const Specs& specs);
 
 /// The structure alone.

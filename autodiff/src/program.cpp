@@ -105,8 +105,8 @@ Tensors Program::run(const Tensors& given, Effects effects) const {
   return results;
 }
 
-bool Program::has_effects() const {
-  return std::ranges::any_of(steps, [](const Step& step) { return step.primitive->has_effects; });
+bool Program::has(bool backend::Primitive::* property) const {
+  return std::ranges::any_of(steps, [&](const Step& step) { return step.primitive->*property; });
 }
 
 std::vector<bool> Program::dependents(const std::vector<bool>& marked) const {

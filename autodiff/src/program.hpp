@@ -26,7 +26,14 @@ struct Program {
   /// ShapeError unless they have the recorded specs.
   Tensors run(const Tensors& given, Effects effects = Effects::keep) const;
 
-  bool has_effects() const;
+  /// Whether the primitive of some step has this property.
+  bool has(bool backend::Primitive::* property) const;
+  bool has_effects() const { return has(&backend::Primitive::has_effects); }
+
+  /// Whether it would be observable to take its reverse derivative twice.
+  bool has_reverse_effects() const {
+    return has_effects() || has(&backend::Primitive::reverse_has_effects);
+  }
 
   /// For each output, whether it may depend on an input that is marked.
   std::vector<bool> dependents(const std::vector<bool>& marked) const;

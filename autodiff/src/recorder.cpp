@@ -4,9 +4,10 @@
 
 #include <tendril/transforms/grad.hpp>
 
+#include "core/capture_log.hpp"
 #include "core/evaluate.hpp"
+#include "core/unwrapped.hpp"
 #include "hooks/overrides.hpp"
-#include "unwrapped.hpp"
 
 namespace tendril::detail {
 
@@ -20,7 +21,16 @@ std::int32_t Recorder::number_value(const backend::Spec& spec) {
 }
 
 Tensor Recorder::define(const backend::Spec& spec, Program::Values& list) {
-  return make_abstract_tracer(*this, spec, list.emplace_back(number_value(spec)));
+  Tensor tracer = make_abstract_tracer(*this, spec, list.emplace_back(number_value(spec)));
+  if (keeps_tracers_) {
+    tracers_.push_back(tracer);
+  }
+  return tracer;
+}
+
+Tensors Recorder::escaped_tracers() {
+  std::erase_if(tracers_, [](const Tensor& tracer) { return is_sole_owner(header_of(tracer)); });
+  return std::move(tracers_);
 }
 
 Tensors Recorder::add_arguments(const Specs& specs) {
@@ -37,6 +47,7 @@ Tensor Recorder::add_capture(const Tensor& value) {
 }
 
 Recorder::Outside& Recorder::outside(const Tensor& tensor) {
+  CaptureLog::note_use(tensor);
   const auto [entry, is_new] = outside_.try_emplace(&header_of(tensor));
   if (is_new) {
     const std::int32_t value = entry->second.value = number_value(backend::spec_of(tensor));
@@ -113,7 +124,8 @@ Program::Recording Recorder::finish(const Tensors& results) {
 
 bool is_recording() {
   const Interpreter* head = thread_state().chain;
-  return dynamic_cast<const Recorder*>(head) != nullptr && !head->kind().has_real_value;
+  return dynamic_cast<const Recorder*>(head) != nullptr && head->sees_every_call() &&
+         !head->kind().has_real_value;
 }
 
 }  // namespace tendril::detail

@@ -10,7 +10,11 @@ namespace tendril::detail {
 /// no derivative taken; otherwise it only infers the outputs.
 class Recorder final : public Interpreter {
  public:
-  explicit Recorder(const TracerKind& kind) : Interpreter(kind, true) {}
+  /// Whether it records all calls, or leaves to its parent those that touch none of its tracers.
+  enum class Calls { all, dependent };
+
+  explicit Recorder(const TracerKind& kind, Calls calls = Calls::all)
+      : Interpreter(kind, calls == Calls::all) {}
 
   /// Tracers for the program's first inputs. They have no values.
   Tensors add_arguments(const Specs& specs);
@@ -19,6 +23,12 @@ class Recorder final : public Interpreter {
   Tensor add_capture(const Tensor& value);
 
   std::size_t capture_count() const { return recording_.captures.size(); }
+
+  /// Makes it keep its tracers from now on.
+  void keep_tracers() { keeps_tracers_ = true; }
+
+  /// Takes away those that it has kept, and returns the ones that something else holds too.
+  Tensors escaped_tracers();
 
   /// Takes the recording away.
   Program::Recording finish(const Tensors& results);
@@ -41,6 +51,8 @@ class Recorder final : public Interpreter {
   Program::Recording recording_;
   /// The recording keeps these tensors alive, so no address comes twice.
   std::unordered_map<const Header*, Outside> outside_;
+  bool keeps_tracers_ = false;
+  Tensors tracers_;
 };
 
 /// Whether the innermost transform records calls without running them.

@@ -52,6 +52,8 @@ LinearMaps derivatives_of(const std::shared_ptr<const Program>& program) {
             return std::move(tape).pull(cotangents);
           },
       .exact = true,
+      .selects = program->has(&Primitive::selects),
+      .reverse_has_effects = program->has_reverse_effects(),
   };
 }
 

@@ -6,7 +6,6 @@
 #include "core/tracer.hpp"
 
 namespace tendril::detail {
-namespace {
 
 bool is_every_call_seen() {
   const Interpreter* level = thread_state().chain;
@@ -15,8 +14,6 @@ bool is_every_call_seen() {
   }
   return level != nullptr;
 }
-
-}  // namespace
 
 const Executable& Routine::executable() const {
   std::call_once(optimised_, [this] {

@@ -9,6 +9,9 @@
 
 namespace tendril::detail {
 
+/// Whether a recording or a monitor is active on this thread.
+bool is_every_call_seen();
+
 /// A Program that runs as an Executable whenever no transform has a part in the call. It is
 /// optimised the first time that happens. Threads may share it.
 class Routine {

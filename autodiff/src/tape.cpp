@@ -4,8 +4,10 @@
 
 #include <tendril/nan_check.hpp>
 
+#include "core/unwrapped.hpp"
 #include "differentiator.hpp"
-#include "unwrapped.hpp"
+#include "ops/structural_zeros.hpp"
+#include "routine.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -18,6 +20,15 @@ constexpr bool has_bit(std::uint32_t bits, std::size_t position) {
   return ((bits >> std::min<std::size_t>(position, 31)) & 1) != 0;
 }
 
+/// Gives each sum of cotangents that was kept in float32 the dtype of its value.
+void narrow(std::span<Tensor> cotangents, const TapeSlot* slots) {
+  for (Tensor& cotangent : cotangents) {
+    if (const DType dtype = slots++->dtype; cotangent.defined() && cotangent.dtype() != dtype) {
+      cotangent = cotangent.astype(dtype);
+    }
+  }
+}
+
 }  // namespace
 
 /// The interpreter of reverse mode.
@@ -28,6 +39,8 @@ class Tape::Recorder final : public Differentiator {
   std::int32_t fresh_index() const override {
     return static_cast<std::int32_t>(tape_.slots_.size());
   }
+
+  bool runs_rules_later() const override { return true; }
 
   /// Gives a value a slot, and a tracer if it is floating.
   Tensor trace(Tensor value, bool keep) {
@@ -63,6 +76,8 @@ class Tape::Recorder final : public Differentiator {
     if (may_reach_hooks(call.primitive)) [[unlikely]] {
       keep_overrides();
     }
+    tape_.selects_ |= call.primitive.selects;
+    tape_.has_effects_ |= call.primitive.has_effects | call.primitive.reverse_has_effects;
     tape_.entries_.emplace_back(call, first_slot, outputs.size());
   }
 
@@ -96,6 +111,16 @@ class Tape::Recorder final : public Differentiator {
     if (keep) {
       slot.residual = value;
     }
+    if (working_dtype(header.dtype) != header.dtype && source != TapeSlot::kConstant) [[unlikely]] {
+      count_use(slot);
+    }
+  }
+
+  void count_use(TapeSlot& slot) {
+    tape_.has_half_types_ = true;
+    if (TapeSlot& source = tape_.slots_[slot.source]; &source != &slot) {
+      slot.uses = source.uses = std::min<std::uint8_t>(source.uses + 1, TapeSlot::kManyUses);
+    }
   }
 
   /// Where `shape` starts in the tape's sizes. Neighbouring slots mostly share theirs.
@@ -123,6 +148,7 @@ Tensors Tape::record(const TracerKind& kind, LeafFunction function, const Tensor
   traced.reserve(primals.size());
   for (const Tensor& primal : primals) {
     traced.push_back(recorder.trace(primal, false));
+    has_constant_primal_ |= !is_tracer(primal);
   }
   const ChainScope scope(&recorder);
   Tensors results = function(traced);
@@ -150,7 +176,7 @@ inline void Tape::run_rule(std::size_t position, backend::Backward& rule) const 
 }
 
 template <class Self>
-Tensors Tape::pull(Self& tape, Tensors cotangents) {
+Tensors Tape::run_rules(Self& tape, Tensors cotangents) {
   const ScopedValue pulling(thread_state().pulling_tag, tape.tag_);
   List<Tensor> gathered(tape.slots_.size());
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
@@ -164,6 +190,9 @@ Tensors Tape::pull(Self& tape, Tensors cotangents) {
     const std::span slots(&tape.slots_[entry.first_slot], entry.input_count + entry.output_count);
     const std::span arrived(&gathered[entry.first_slot + entry.input_count], entry.output_count);
     if (std::ranges::any_of(arrived, [](const Tensor& one) { return one.defined(); })) {
+      if (tape.has_half_types_) [[unlikely]] {
+        narrow(arrived, &slots[entry.input_count]);
+      }
       backend::Backward rule(*entry.primitive, entry.attributes.get(), slots, entry.input_count,
                              tape.sizes_.data(), gathered.data());
       tape.run_rule(position, rule);
@@ -178,12 +207,53 @@ Tensors Tape::pull(Self& tape, Tensors cotangents) {
       tape.entries_.pop_back();
     }
   }
+  if (tape.has_half_types_) [[unlikely]] {
+    narrow(std::span(gathered).first(tape.primal_count_), tape.slots_.data());
+  }
   const auto first = std::make_move_iterator(gathered.begin());
   return {first, first + static_cast<std::ptrdiff_t>(tape.primal_count_)};
 }
 
-Tensors Tape::pull(Tensors cotangents) const& { return pull(*this, std::move(cotangents)); }
+// See Note [Optimism].
+template <class Self>
+Tensors Tape::pull(Self& tape, Tensors cotangents, Seeds seeds) {
+  const auto run = [&] {
+    for (Tensor& seed : cotangents) {
+      if (seeds == Seeds::unit && seed.defined()) {
+        seed = with_structural_zeros(seed);
+      }
+    }
+    return run_rules(tape, std::move(cotangents));
+  };
+  if ((!tape.selects_ && seeds == Seeds::given) || is_tracking_zeros()) {
+    return run();
+  }
+  if (OutlookScope::is_optimistic() && !tape.has_constant_primal_) {
+    return checked_for_nan(run());
+  }
+  const bool differentiated = may_differentiate();
+  if (!differentiated && !tape.has_effects_ && !is_every_call_seen()) {
+    Tensors found = run_rules(std::as_const(tape), cotangents);
+    if (std::ranges::all_of(
+            found, [](const Tensor& one) { return !one.defined() || is_free_of_nan(one); })) {
+      return found;
+    }
+  }
+  ZeroTracker tracker(differentiated);
+  const ChainScope scope(&tracker);
+  Tensors found = run();
+  for (Tensor& cotangent : found) {
+    cotangent = tracker.value_of(cotangent);
+  }
+  return found;
+}
 
-Tensors Tape::pull(Tensors cotangents) && { return pull(*this, std::move(cotangents)); }
+Tensors Tape::pull(Tensors cotangents, Seeds seeds) const& {
+  return pull(*this, std::move(cotangents), seeds);
+}
+
+Tensors Tape::pull(Tensors cotangents, Seeds seeds) && {
+  return pull(*this, std::move(cotangents), seeds);
+}
 
 }  // namespace tendril::detail

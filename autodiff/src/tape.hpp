@@ -13,6 +13,7 @@
 #include "core/pool.hpp"
 #include "hooks/overrides.hpp"
 #include "leaves.hpp"
+#include "optimism.hpp"
 
 namespace tendril::detail {
 
@@ -24,10 +25,10 @@ class Tape {
   Tensors record(const TracerKind& kind, LeafFunction function, const Tensors& primals);
 
   /// The cotangent of each primal, given one for each result. Undefined ones are zero.
-  Tensors pull(Tensors cotangents) const&;
+  Tensors pull(Tensors cotangents, Seeds seeds = Seeds::given) const&;
 
-  /// The same, freeing each residual once it has been used.
-  Tensors pull(Tensors cotangents) &&;
+  /// The same, freeing each residual once it can no longer be needed.
+  Tensors pull(Tensors cotangents, Seeds seeds = Seeds::given) &&;
 
  private:
   class Recorder;
@@ -51,7 +52,10 @@ class Tape {
   };
 
   template <class Self>
-  static Tensors pull(Self& tape, Tensors cotangents);
+  static Tensors pull(Self& tape, Tensors cotangents, Seeds seeds);
+
+  template <class Self>
+  static Tensors run_rules(Self& tape, Tensors cotangents);
 
   void run_rule(std::size_t position, backend::Backward& rule) const;
 
@@ -64,6 +68,12 @@ class Tape {
   List<std::int32_t> results_;
   std::size_t primal_count_ = 0;
   std::uint64_t tag_ = 0;
+  bool selects_ = false;
+  bool has_effects_ = false;
+  bool has_half_types_ = false;
+  /// Under jit, that makes it likely that the function assigns to its captures, and so can be
+  /// recorded only once.
+  bool has_constant_primal_ = false;
 };
 
 }  // namespace tendril::detail

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <tendril/state/rngs.hpp>
+
 #include "core/fail.hpp"
 #include "core/tracer.hpp"
 #include "flat_call.hpp"
@@ -29,7 +31,26 @@ CellValues recorded_contents(const Recorder& recorder, const Cells& cells) {
 
 Trace::Trace(const TracerKind& kind, FlatFunction function, const Forest& arguments,
              const Specs& specs, Guards* guards) {
+  try {
+    record(kind, function, arguments, specs, guards);
+  } catch (...) {
+    undo_assignments();
+    throw;
+  }
+  find_streams(arguments);
+}
+
+void Trace::record(const TracerKind& kind, FlatFunction function, const Forest& arguments,
+                   const Specs& specs, Guards* guards) {
   Recorder recorder(kind);
+  const auto watched = [&](const Tensors& leaves) {
+    guards->begin(recorder.tag());
+    const CaptureLog log(recorder.tag(), findings_);
+    return function(leaves);
+  };
+  if (guards != nullptr) {
+    recorder.keep_tracers();
+  }
   const auto import = [&](const CellPointer& cell, const Tensor& outside) {
     captures_.resize(recorder.capture_count());
     captures_.push_back({.cell = cell, .tracer = {}});
@@ -38,14 +59,23 @@ Trace::Trace(const TracerKind& kind, FlatFunction function, const Forest& argume
     return recorder.add_capture(outside);
   };
   const Tensors traced = recorder.add_arguments(specs);
-  const FlatCall call(kind.transform, function, arguments, results_);
+  const FlatCall call(kind.transform, guards != nullptr ? FlatFunction(watched) : function,
+                      arguments, results_);
   const ChainScope scope(&recorder);
   Overlay overlay(import, guards);
   const Tensors results = call(traced, overlay);
+  if (findings_.changes_captures) {
+    guards->expire();
+    escaped_ = recorder.escaped_tracers();
+  }
   // A cell that the function left in one of its captures must get its value too.
   const Cells left = guards != nullptr ? guards->finish(read_cells_) : Cells();
+  for (const std::shared_ptr<AddressWatch>& watch : findings_.watches) {
+    static_assert(AddressWatch::kChanged == Watch::kGone);
+    guards->add({{watch, &watch->state()}, AddressWatch::kUnchanged, nullptr});
+  }
   const CellValues writes = joined_lists(call.writes(), recorded_contents(recorder, left));
-  auto [program, captured] = recorder.finish(with_written(results, writes));
+  auto [program, captured] = recorder.finish(joined_lists(with_written(results, writes), escaped_));
 
   result_specs_ = specs_of(results);
   captures_.resize(captured.size());
@@ -66,6 +96,22 @@ Trace::Trace(const TracerKind& kind, FlatFunction function, const Forest& argume
   routine_ = std::make_unique<Routine>(std::move(program));
 }
 
+void Trace::find_streams(const Forest& arguments) {
+  const std::size_t first_capture = routine_->program().inputs.size() - captures_.size();
+  for (std::size_t i = 0; i < targets_.size(); ++i) {
+    const Target& target = targets_[i];
+    if (!is_of_kind<kinds::RngCount>(&target.in(arguments)->kind())) {
+      continue;
+    }
+    if (!target.cell) {
+      streams_.push_back({target.leaf, i});
+    } else if (const auto read = std::ranges::find(captures_, target.cell, &Capture::cell);
+               read != captures_.end()) {
+      streams_.push_back({first_capture + static_cast<std::size_t>(read - captures_.begin()), i});
+    }
+  }
+}
+
 Tensors Trace::replay(const Forest& arguments, Tensors leaves) const {
   const Program& program = routine_->program();
   leaves.reserve(program.inputs.size());
@@ -82,7 +128,23 @@ Tensors Trace::replay(const Forest& arguments, Tensors leaves) const {
                        to_string(backend::spec_of(leaves.back())));
     }
   }
+  // In order of address, so that two replays cannot wait for each other.
+  PooledVector<std::pair<Cell*, const Stream*>> streams;
+  for (const Stream& stream : streams_) {
+    streams.emplace_back(targets_[stream.target].in(arguments).get(), &stream);
+  }
+  std::ranges::sort(streams);
+  PooledVector<DrawHistory::Turn> turns;
+  for (const auto& [cell, stream] : streams) {
+    leaves[stream->input] = turns.emplace_back(cell->draws()).start(leaves[stream->input]);
+  }
   Tensors outputs = routine_->run(leaves);
+  for (std::size_t i = 0; i < turns.size(); ++i) {
+    turns[i].finish(outputs[result_specs_.size() + streams[i].second->target]);
+  }
+  for (std::size_t i = 0; i < escaped_.size(); ++i) {
+    resolve(escaped_[i], outputs[outputs.size() - escaped_.size() + i]);
+  }
   for (std::size_t i = 0; i < targets_.size(); ++i) {
     write(targets_[i].in(arguments), std::move(outputs[result_specs_.size() + i]));
   }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "core/capture_log.hpp"
 #include "routine.hpp"
 #include "state/guards.hpp"
 #include "state/overlay.hpp"
@@ -15,7 +16,7 @@ namespace tendril::detail {
 class Trace {
  public:
   /// Runs `function` once, on tensors that have `specs` in place of the leaves of `arguments`.
-  /// `guards`, if given, are filled and finished.
+  /// `guards`, if given, are filled and finished, and the function's captures are watched.
   Trace(const TracerKind& kind, FlatFunction function, const Forest& arguments, const Specs& specs,
         Guards* guards = nullptr);
 
@@ -29,6 +30,10 @@ class Trace {
 
   /// Whether it captured a tracer of a transform that is not active on this thread.
   bool expired() const;
+
+  /// Takes back what the function assigned to captured Tensors, if no replay is to give them their
+  /// values.
+  void undo_assignments() const { findings_.undo(); }
 
   /// Whether the function read a cell that is not among its arguments.
   bool reads(const Cell& cell) const { return read_cells_.contains(&cell); }
@@ -60,12 +65,26 @@ class Trace {
     }
   };
 
+  /// A random stream that a replay advances: its count's positions among the inputs and targets.
+  struct Stream {
+    std::size_t input;
+    std::size_t target;
+  };
+
+  void record(const TracerKind& kind, FlatFunction function, const Forest& arguments,
+              const Specs& specs, Guards* guards);
+  void find_streams(const Forest& arguments);
+
   std::unique_ptr<const Routine> routine_;
   std::vector<Capture> captures_;
   std::vector<Target> targets_;
   /// Those that are read or written, in order of address.
   std::vector<const Cell*> captured_cells_;
   std::unordered_set<const Cell*> read_cells_;
+  std::vector<Stream> streams_;
+  CaptureLog::Findings findings_;
+  /// The tracers that the function left in its captures. They are the last outputs.
+  Tensors escaped_;
   Forest results_;
   Specs result_specs_;
 };

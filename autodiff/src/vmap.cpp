@@ -1,9 +1,12 @@
 // vmap on forests: the axes of arguments, results and Variables.
 
+#include <tendril/state/rngs.hpp>
 #include <tendril/transforms/vmap.hpp>
 
 #include "batching.hpp"
+#include "core/axes.hpp"
 #include "core/fail.hpp"
+#include "core/tracer.hpp"
 #include "flat_call.hpp"
 #include "leaf_axes.hpp"
 
@@ -35,6 +38,25 @@ Tensor placed(const Batched& outputs, std::size_t i, std::int64_t size, std::int
              : place_axis(kOp, with_batch_axis(outputs, i, size), axis, what);
 }
 
+/// What a cell that all examples share reads as. A random stream gives each example a key of its
+/// own, as it would in a loop.
+Tensor as_examples_see(Interpreter& batcher, std::int64_t size, const Cell& cell,
+                       const Tensor& content) {
+  if (!is_of_kind<kinds::RngKey>(&cell.kind()) || is_vacancy(content) || content.size() == 0) {
+    return content;
+  }
+  // Far from the counts of the stream's own draws, and from those that reseed uses.
+  constexpr std::uint32_t kSalt = 1U << 31;
+  const auto split_one = [&](const Tensors& key) {
+    return Tensors{random::split(random::fold_in(key[0], kSalt), size)};
+  };
+  const ChainScope outside(batcher.parent());
+  const Tensor stack = reshape(content, {-1, 2});
+  const Tensor keys = map_batch(split_one, all_batched({stack}), stack.shape()[0])[0];
+  return make_example_tracer(
+      batcher, reshape(swapaxes(keys, 0, 1), with_leading(size, backend::sizes(content))));
+}
+
 }  // namespace
 
 Forest map_over_batch(FlatFunction function, const Forest& arguments, const Forest& shared,
@@ -55,8 +77,18 @@ Forest map_over_batch(FlatFunction function, const Forest& arguments, const Fore
 
   Forest results;
   const FlatCall call(kOp, function, arguments, results);
-  const auto with_state = [&](const Tensors& leaves) {
-    Tensors found = call(leaves);
+  const auto with_state = [&](Tensors leaves) {
+    Interpreter& batcher = *current_interpreter();
+    const auto import = [&](const CellPointer& cell, const Tensor& content) {
+      return as_examples_see(batcher, size, *cell, content);
+    };
+    for (const Forest::Slot& slot : arguments.variables) {
+      if (!axes[slot.leaf].axis.get()) {
+        leaves[slot.leaf] = import(slot.cell, leaves[slot.leaf]);
+      }
+    }
+    Overlay overlay(import);
+    Tensors found = call(leaves, overlay);
     return with_written(std::move(found), call.writes());
   };
   const Batched outputs =

@@ -15,6 +15,7 @@
 #include <tendril/operand.hpp>
 #include <tendril/shape.hpp>
 #include <tendril/tree/node.hpp>
+#include <tendril/tree/observer.hpp>
 
 namespace tendril {
 
@@ -25,6 +26,18 @@ class Index;
 namespace detail {
 
 struct TensorAccess;
+
+/// What a Tensor reports while `jit` looks for its function's captures, or watches some.
+struct HandleEvents {
+  [[gnu::cold]] static void made(const Tensor& tensor) noexcept;
+  [[gnu::cold]] static void copied(const Tensor& from, const Tensor& to) noexcept;
+  [[gnu::cold]] static void moving(const Tensor& from, const Tensor& to) noexcept;
+  [[gnu::cold]] static void assigning(const Tensor& from, const Tensor& to) noexcept;
+  [[gnu::cold]] static void destroyed(const Tensor& tensor) noexcept;
+};
+
+/// Ends a handle that has a value.
+void release(const Tensor& tensor) noexcept;
 
 /// Writes the `count` elements of `tensor` to `to`, row-major and converted to `dtype`.
 void read(std::string_view op, const Tensor& tensor, void* to, DType dtype, std::size_t count);
@@ -63,16 +76,29 @@ class [[nodiscard]] Tensor {
     if (header_ != nullptr) {
       detail::retain(*header_);
     }
+    if (tree::detail::is_observed()) {
+      detail::HandleEvents::copied(other, *this);
+    }
   }
 
-  Tensor(Tensor&& other) noexcept : header_(std::exchange(other.header_, nullptr)) {}
+  Tensor(Tensor&& other) noexcept : header_(other.header_) {
+    if (tree::detail::is_observed()) {
+      detail::HandleEvents::moving(other, *this);
+    }
+    other.header_ = nullptr;
+  }
 
   Tensor& operator=(const Tensor& other) & noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
     return *this = Tensor(other);
   }
 
   Tensor& operator=(Tensor&& other) & noexcept {
-    const Tensor previous(std::exchange(header_, std::exchange(other.header_, nullptr)));
+    if (tree::detail::is_observed()) {
+      detail::HandleEvents::assigning(other, *this);
+    }
+    if (detail::Header* previous = std::exchange(header_, std::exchange(other.header_, nullptr))) {
+      detail::release(previous);
+    }
     return *this;
   }
 
@@ -81,7 +107,7 @@ class [[nodiscard]] Tensor {
 
   ~Tensor() {
     if (header_ != nullptr) {
-      detail::release(header_);
+      detail::release(*this);
     }
   }
 
@@ -241,7 +267,11 @@ class [[nodiscard]] Tensor {
   friend detail::TensorAccess;
   friend tree::Node<Tensor>;
 
-  explicit Tensor(detail::Header* adopted) noexcept : header_(adopted) {}
+  explicit Tensor(detail::Header* adopted) noexcept : header_(adopted) {
+    if (tree::detail::is_observed()) {
+      detail::HandleEvents::made(*this);
+    }
+  }
 
   const detail::Header& header(std::string_view op) const {
     if (header_ == nullptr) {

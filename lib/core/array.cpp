@@ -113,6 +113,13 @@ void release(Header* header) noexcept {
   }
 }
 
+[[gnu::flatten]] void release(const Tensor& tensor) noexcept {
+  if (tree::detail::is_observed()) {
+    HandleEvents::destroyed(tensor);
+  }
+  release(&header_of(tensor));
+}
+
 std::int64_t checked_size(std::string_view op, Sizes shape) {
   if (shape.size() > kMaxRank) {
     fail<ShapeError>(op, ": a tensor has at most ", kMaxRank, " axes, not ", shape.size());

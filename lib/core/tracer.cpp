@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/capture_log.hpp"
 #include "core/fail.hpp"
 #include "core/fork_safe_mutex.hpp"
 
@@ -60,6 +61,8 @@ bool is_in_chain(std::uint64_t tag) {
   return level != nullptr;
 }
 
+bool is_alive(std::uint64_t tag) { return LiveTags::instance().contains(tag); }
+
 Tensor make_example_tracer(const Interpreter& owner, Tensor batch) {
   Tensor tracer = make_tracer(owner, std::move(batch), 0);
   Header& header = header_of(tracer);
@@ -87,12 +90,20 @@ Tensor make_abstract_tracer(const Interpreter& owner, const backend::Spec& spec,
   return TensorAccess::adopt(tracer);
 }
 
+void resolve(const Tensor& tracer, Tensor value) {
+  static constexpr TracerKind kResolved{.transform = "jit", .has_real_value = true};
+  auto& header = static_cast<TracerHeader&>(header_of(tracer));
+  header.value = std::move(value);
+  header.kind = &kResolved;
+}
+
 const Tensor& settled(std::string_view op, const Tensor& tensor) {
   checked(op, tensor);
+  CaptureLog::note_use(tensor);
   const Tensor* current = &tensor;
   while (is_tracer(*current) && !is_in_chain(tracer_of(*current).tag)) {
     const TracerHeader& tracer = tracer_of(*current);
-    if (tracer.tag == thread_state().pulling_tag || LiveTags::instance().contains(tracer.tag)) {
+    if (tracer.tag == thread_state().pulling_tag || is_alive(tracer.tag)) {
       throw_captured(op, *tracer.kind);
     }
     if (!tracer.kind->has_real_value || tracer.kind->ends_with_call) {

@@ -67,12 +67,18 @@ Tensor make_example_tracer(const Interpreter& owner, Tensor batch);
 Tensor make_abstract_tracer(const Interpreter& owner, const backend::Spec& spec,
                             std::int32_t index);
 
+/// Makes such a tracer, whose transform has ended, stand for `value` from now on.
+void resolve(const Tensor& tracer, Tensor value);
+
 /// What stands for `tensor` on this thread now: itself, or the value inside tracers of finished
 /// transforms. Throws, in the name of `op`, for a tensor that is undefined or out of reach.
 const Tensor& settled(std::string_view op, const Tensor& tensor);
 
 /// Whether the interpreter that has this tag is active on this thread.
 bool is_in_chain(std::uint64_t tag);
+
+/// Whether it exists, on any thread.
+bool is_alive(std::uint64_t tag);
 
 /// Whether there is an array under all of a tensor's tracers, so that it can be read.
 bool is_concrete(const Tensor& tensor);

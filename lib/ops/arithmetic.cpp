@@ -8,17 +8,38 @@ namespace {
 
 constexpr Partial kMinusOne{kNothing, [](Operand d, const Point&) { return -d; }};
 
-constexpr Elementwise kAdd = elementwise<formula::Add>(kOne, kOne);
-constexpr Elementwise kSubtract = elementwise<formula::Subtract>(kOne, kMinusOne);
-constexpr Elementwise kNegative = elementwise<formula::Negative>(kMinusOne);
+void sum_sparse(Sparse& rule) {
+  rule.run();
+  if (rule.is_sparse(0) && rule.is_sparse(1)) {
+    rule.mark(rule.pattern(0) | rule.pattern(1));
+  }
+}
 
-constexpr Elementwise kMultiply =
-    elementwise<formula::Multiply>({kY, [](Operand d, const Point& at) { return d * at.y; }},
-                                   {kX, [](Operand d, const Point& at) { return d * at.x; }});
+void product_sparse(Sparse& rule) {
+  rule.run();
+  rule.clean_and_mark(rule.is_sparse(0) && rule.is_sparse(1)
+                          ? rule.pattern(0) & rule.pattern(1)
+                          : rule.pattern(rule.is_sparse(0) ? 0 : 1));
+}
 
-constexpr Elementwise kDivide = elementwise<formula::Divide>(
-    {kY, [](Operand d, const Point& at) { return d / at.y; }},
-    {kY | kOut, [](Operand d, const Point& at) { return -(d * at.out) / at.y; }});
+constexpr Elementwise kAdd = with_sparse(sum_sparse, elementwise<formula::Add>(kOne, kOne));
+
+constexpr Elementwise kSubtract =
+    with_sparse(sum_sparse, elementwise<formula::Subtract>(kOne, kMinusOne));
+
+constexpr Elementwise kNegative =
+    with_sparse(scaling_sparse, elementwise<formula::Negative>(kMinusOne));
+
+constexpr Elementwise kMultiply = with_sparse(
+    product_sparse, elementwise<formula::Multiply>(
+                        {kY | kOneStep, [](Operand d, const Point& at) { return d * at.y; }},
+                        {kX | kOneStep, [](Operand d, const Point& at) { return d * at.x; }}));
+
+constexpr Elementwise kDivide =
+    with_sparse(scaling_sparse,
+                elementwise<formula::Divide>(
+                    {kY | kOneStep, [](Operand d, const Point& at) { return d / at.y; }},
+                    {kY | kOut, [](Operand d, const Point& at) { return d * -(at.out / at.y); }}));
 
 constexpr Elementwise kRemainder = elementwise<formula::Remainder>(
     kOne, {kX | kY, [](Operand d, const Point& at) { return -d * floor_divide(at.x, at.y); }});
@@ -39,18 +60,20 @@ constexpr Elementwise kPow =
 constexpr Elementwise kSquare =
     elementwise<formula::Square>({kX, [](Operand d, const Point& at) { return d * (2 * at.x); }});
 
-constexpr Elementwise kAbs =
-    elementwise<formula::Abs>({kX, [](Operand d, const Point& at) { return d * sign(at.x); }});
+constexpr Elementwise kAbs = elementwise<formula::Abs>(
+    {kX | kOneStep, [](Operand d, const Point& at) { return d * sign(at.x); }});
 
 /// All of the derivative where `a` is above `b`, and half of it in a tie.
 Tensor share(const Tensor& a, const Tensor& b) {
   return where(a == b, 0.5, (a > b).astype(a.dtype()));
 }
 
-constexpr Partial kWhereAbove{kX | kY,
-                              [](Operand d, const Point& at) { return d * share(at.x, at.y); }};
-constexpr Partial kWhereBelow{kX | kY,
-                              [](Operand d, const Point& at) { return d * share(at.y, at.x); }};
+constexpr Partial kWhereAbove{kX | kY | kOneStep,
+                              [](Operand d, const Point& at) { return d * share(at.x, at.y); },
+                              [](const Point& at) { return ~(at.x < at.y); }};
+constexpr Partial kWhereBelow{kX | kY | kOneStep,
+                              [](Operand d, const Point& at) { return d * share(at.y, at.x); },
+                              [](const Point& at) { return ~(at.x > at.y); }};
 
 constexpr Elementwise kMaximum = elementwise<formula::Maximum>(kWhereAbove, kWhereBelow);
 constexpr Elementwise kMinimum = elementwise<formula::Minimum>(kWhereBelow, kWhereAbove);

@@ -13,6 +13,7 @@
 
 #include "ops/attention_definition.hpp"
 #include "ops/family.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -64,6 +65,20 @@ void batch_attention(Batch& rule) {
   dispatch_on(call.primitive, operands, call.attributes, rule.outputs());
 }
 
+/// The kernel serves unless it meets a NaN, since the definition holds all the scores.
+void backward_sparse(Sparse& rule) {
+  rule.run();
+  if (!rule.has_clean_outputs()) {
+    rule.expand();
+    return;
+  }
+  const Tensor queries = any(rule.pattern(rule.call().inputs.size() - 1), -1, keepdims);
+  const Shape& wanted = attributes_of(rule.call()).wanted;
+  for (std::size_t i = 0; i < wanted.size() && wanted[i] < std::int64_t{kFirstTerm}; ++i) {
+    rule.mark(wanted[i] == 0 ? queries : any(queries, {-3, -2}, keepdims), i);
+  }
+}
+
 constexpr Primitive kAttentionBackward{
     .name = "attention_backward",
     .infer =
@@ -75,6 +90,7 @@ constexpr Primitive kAttentionBackward{
     .kernel = run_on_views<cpu::attend_backward>,
     .definition = define_attention_backward,
     .batch = batch_attention<kAfterTerms>,
+    .sparse = backward_sparse,
 };
 
 void pull_back(Backward& rule) {

@@ -1,6 +1,7 @@
 #include "cpu/copy.hpp"
 #include "ops/family.hpp"
 #include "ops/slice.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -60,6 +61,8 @@ constexpr Primitive kConcat{
           }
           rule.set_output(0, concat(parts, rule.call().attributes.as<ConcatAttributes>().axis + 1));
         },
+    .selects = true,
+    .sparse = rearranging_sparse,
 };
 
 Sizes first_sizes(std::string_view op, const std::vector<Tensor>& tensors) {

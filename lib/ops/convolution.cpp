@@ -15,6 +15,7 @@
 #include "cpu/convolution_library.hpp"
 #include "ops/family.hpp"
 #include "ops/slice.hpp"
+#include "ops/structural_zeros.hpp"
 #include "ops/windows.hpp"
 
 namespace tendril {
@@ -217,6 +218,7 @@ constexpr Primitive kConvolution{
     .vjp = convolution_vjp<Result>,
     .batch = convolution_batch<Result>,
     .residuals = {{{.inputs = 0b10}, {.inputs = 0b01}}},
+    .sparse = bilinear_sparse,
 };
 
 Tensor convolve(Side result, const Sides& sides, const WindowAttributes& windows) {

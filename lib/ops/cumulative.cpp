@@ -12,6 +12,7 @@
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/slice.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -115,6 +116,15 @@ constexpr Primitive kRecurrence{
                                         axis_of(rule.call().attributes) + 1));
         },
     .residuals = {{{.inputs = 1, .outputs = 1}, {.inputs = 1}, {}}},
+    .sparse =
+        [](Sparse& rule) {
+          // Until the first term, the factors multiply structural zeros.
+          const int axis = axis_of(rule.call().attributes);
+          const Tensor reached = cumsum(rule.pattern(1), axis) != 0;
+          const Tensor factors = where(delayed(reached, axis, false), rule.call()[0], 0);
+          rule.outputs()[0] = recurrence(factors, rule.call()[1], axis);
+          rule.mark(reached);
+        },
 };
 
 DType running_dtype(DType dtype) {

@@ -5,6 +5,7 @@
 
 #include "formulas/all.hpp"
 #include "ops/family.hpp"
+#include "ops/structural_zeros.hpp"
 
 // An elementwise op states its formula and its partial derivatives. Inference, the kernel, both
 // modes of differentiation and batching follow from those.
@@ -19,13 +20,16 @@ struct Point {
 };
 
 /// The members of a Point that a partial derivative reads. The tape keeps no others.
-enum Reads : unsigned { kNothing = 0, kX = 1, kY = 2, kOut = 4 };
+/// kOneStep adds that it rounds only once, so that half types need not go through float32.
+enum Reads : unsigned { kNothing = 0, kX = 1, kY = 2, kOut = 4, kOneStep = 8 };
 
 struct Partial {
   unsigned reads = kNothing;
   /// `d` times the derivative, or null if that is zero. It may use `d` only once, because `d` may
   /// be an rvalue.
   Tensor (*times)(Operand d, const Point& at) = nullptr;
+  /// For an op that chooses among its inputs: where it does not leave this one out.
+  Tensor (*is_selected)(const Point& at) = nullptr;
 };
 
 inline constexpr Partial kOne{kNothing, [](Operand d, const Point&) { return take_tensor(d); }};
@@ -62,7 +66,14 @@ constexpr Elementwise elementwise(Partial first = {}, Partial second = {}, Parti
   for (std::size_t i = 0; i < op.partials.size(); ++i) {
     const unsigned reads = op.partials[i].reads;
     op.residuals[i] = {.inputs = reads & (kX | kY), .outputs = (reads & kOut) != 0 ? 1U : 0U};
+    op.selects = op.selects || op.partials[i].is_selected != nullptr;
   }
+  return op;
+}
+
+/// For an op that derivative rules apply to derivatives. See Note [Structural zeros].
+constexpr Elementwise with_sparse(void (*rule)(Sparse&), Elementwise op) {
+  op.sparse = rule;
   return op;
 }
 

@@ -13,6 +13,7 @@
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/scatter_derivatives.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -93,9 +94,10 @@ void gather_vjp(Backward& rule) {
   const Indices indices = indices_of(rule, 1, rule.input_count());
   Tensor gathered = rule.take_gathered(0);
   if (!gathered.defined()) {
-    gathered = backend::zeros(rule.input_spec(0));
+    gathered = structural_zeros(rule.input_spec(0));
   }
-  rule.add_cotangent(0, scatter(Update::add, std::move(gathered), rule.cotangent(), indices,
+  const Tensor values = rule.cotangent().astype(gathered.dtype());
+  rule.add_cotangent(0, scatter(Update::add, std::move(gathered), values, indices,
                                 rule.attributes().as<GatherAttributes>()));
 }
 
@@ -118,6 +120,8 @@ constexpr Primitive kGather{
     .vjp = gather_vjp,
     .batch = gather_batch,
     .residuals = always({.inputs = kAllValues << 1}),
+    .selects = true,
+    .sparse = rearranging_sparse,
 };
 
 constexpr std::size_t formula_of(Update update) {
@@ -160,7 +164,7 @@ Tensor keep_winners(const Tensor& cotangent, const Spec& whole, const Indices& i
                               indices, {0, where.op});
   const Shape inner = repeated(whole.shape.size() - where.axis - indices.size(), 1);
   const Tensor wins = gather(last, indices, {0, where.op}) == order;
-  return tendril::where(reshape(wins, joined({shape, inner})), cotangent, 0);
+  return selected(reshape(wins, joined({shape, inner})), cotangent);
 }
 
 template <Update How>
@@ -175,7 +179,7 @@ void scatter_vjp(Backward& rule) {
                               : std::move(part));
   }
   if (rule.needs(0) && How == Update::set) {
-    const Tensor zeros = backend::zeros(rule.input_spec(1));
+    const Tensor zeros = structural_zeros(rule.input_spec(1));
     cotangent = scatter(How, std::move(cotangent), zeros, indices, where);
   }
   rule.add_cotangent(0, std::move(cotangent));
@@ -216,6 +220,8 @@ constexpr Primitive kScatter{
     .batch = scatter_batch<How>,
     .residuals = always({.inputs = kAllValues << 2}),
     .reuse = backend::Reuse::first_input,
+    .selects = true,
+    .sparse = rearranging_sparse,
 };
 
 constexpr Primitive kScatterProduct{
@@ -227,6 +233,13 @@ constexpr Primitive kScatterProduct{
     .batch = scatter_batch<Update::multiply>,
     .residuals = {{{.inputs = kAllValues << 1}, {.inputs = kAllValues}, {}}},
     .reuse = backend::Reuse::first_input,
+    .selects = true,
+    .sparse =
+        [](Sparse& rule) {
+          const Tensor pattern = rule.pattern(0);
+          rule.run();
+          rule.clean_and_mark(pattern);
+        },
 };
 
 template <Update How>
@@ -239,6 +252,7 @@ constexpr Primitive kScatterExtreme{
     .batch = scatter_batch<How>,
     .residuals = always({.inputs = kAllValues, .outputs = 1}),
     .reuse = backend::Reuse::first_input,
+    .selects = true,
 };
 
 /// In the order of Update.

@@ -23,9 +23,18 @@ constexpr Elementwise kInvert = step_function<formula::BitwiseInvert>();
 constexpr Elementwise kLeftShift = step_function<formula::BitwiseLeftShift>();
 constexpr Elementwise kRightShift = step_function<formula::BitwiseRightShift>();
 
-constexpr Elementwise kWhere = elementwise<formula::Where>(
-    {}, {kX, [](Operand d, const Point& at) { return where(at.x, d, 0); }},
-    {kX, [](Operand d, const Point& at) { return where(at.x, 0, d); }});
+void choice_sparse(Sparse& rule) {
+  rule.run();
+  rule.mark(where(rule.call()[0], rule.pattern(1), rule.pattern(2)));
+}
+
+constexpr Elementwise kWhere = with_sparse(
+    choice_sparse, elementwise<formula::Where>(
+                       {},
+                       {kX | kOneStep, [](Operand d, const Point& at) { return where(at.x, d, 0); },
+                        [](const Point& at) { return at.x; }},
+                       {kX | kOneStep, [](Operand d, const Point& at) { return where(at.x, 0, d); },
+                        [](const Point& at) { return ~at.x; }}));
 
 /// What a comparison gives when its operands stand in `order`.
 bool holds(const Elementwise& op, std::partial_ordering order) {

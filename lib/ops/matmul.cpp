@@ -1,6 +1,7 @@
 #include "cpu/matmul.hpp"
 
 #include "ops/family.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -106,6 +107,16 @@ void matmul_vjp(Backward& rule) {
   }
 }
 
+/// A row or a column of the product is structurally zero if that of its factor is.
+void matmul_sparse(Sparse& rule) {
+  const auto [flip_a, flip_b] = rule.call().attributes.as<MatmulAttributes>();
+  const auto rows = [&] { return expand_dims(any(rule.pattern(0), flip_a ? -2 : -1), -1); };
+  const auto columns = [&] { return expand_dims(any(rule.pattern(1), flip_b ? -1 : -2), -2); };
+  bilinear_sparse(rule, !rule.is_sparse(1)   ? rows()
+                        : !rule.is_sparse(0) ? columns()
+                                             : rows() & columns());
+}
+
 constexpr Primitive kMatmul{
     .name = "matmul",
     .infer = infer_matmul,
@@ -114,6 +125,7 @@ constexpr Primitive kMatmul{
     .vjp = matmul_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = {{{.inputs = 0b10}, {.inputs = 0b01}}},
+    .sparse = matmul_sparse,
 };
 
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatmulAttributes attributes) {

@@ -9,6 +9,7 @@
 #include "core/axes.hpp"
 #include "core/fail.hpp"
 #include "ops/creation.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril::backend {
 
@@ -17,13 +18,17 @@ void Backward::add_cotangent(std::size_t input, Tensor cotangent) const {
     return;
   }
   const detail::Header& header = detail::header_of(cotangent);
-  if (header.dtype != inputs_[input].dtype ||
+  const DType dtype = inputs_[input].dtype;
+  if ((header.dtype != dtype && header.dtype != detail::working_dtype(dtype)) ||
       !detail::same_sizes(detail::sizes_of(header), input_sizes(input))) {
     detail::fail<TransformError>(primitive_.name, ": the reverse rule gave ", header.dtype, " ",
                                  cotangent.shape(), " for input ", input, ", which is ",
                                  inputs_[input].dtype, " ", Shape(input_sizes(input)));
   }
   Tensor& gathered = cotangents_[inputs_[input].source];
+  if (inputs_[input].uses == detail::TapeSlot::kManyUses) [[unlikely]] {
+    cotangent = cotangent.astype(float32);
+  }
   gathered = gathered.defined() ? std::move(gathered) + std::move(cotangent) : std::move(cotangent);
 }
 
@@ -48,7 +53,8 @@ void linear_jvp(Forward& rule) {
     if (rule.tangent(i).defined()) {
       operands.push_back(rule.tangent(i));
     } else {
-      operands.push_back(is_floating(call[i].dtype()) ? zeros(spec_of(call[i])) : call[i]);
+      operands.push_back(is_floating(call[i].dtype()) ? detail::structural_zeros(spec_of(call[i]))
+                                                      : call[i]);
     }
   }
   const absl::InlinedVector<Input, 4> inputs(operands.begin(), operands.end());

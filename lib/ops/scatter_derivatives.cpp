@@ -7,6 +7,7 @@
 #include "ops/cumulative.hpp"
 #include "ops/family.hpp"
 #include "ops/gather.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -79,8 +80,8 @@ struct Shares {
     const Tensor old_hits = hits(x, extremes);
     const Tensor value_hits = hits(values, places.read(extremes));
     const Tensor ties = places.write(Update::add, old_hits, value_hits);
-    of_old = (old_hits / ties).astype(dtype);
-    of_values = (value_hits / places.read(ties)).astype(dtype);
+    of_old = with_structural_zeros((old_hits / ties).astype(dtype));
+    of_values = with_structural_zeros((value_hits / places.read(ties)).astype(dtype));
   }
 
   Tensor of_old;
@@ -93,7 +94,7 @@ void scatter_product_jvp(Forward& rule) {
   const Places places(rule);
   Tensor tangent = rule.tangent(0).defined()
                        ? places.write(Update::multiply, rule.tangent(0), rule.input(1))
-                       : zeros_like(rule.output());
+                       : structural_zeros(backend::spec_of(rule.output()));
   if (rule.tangent(1).defined()) {
     tangent = places.write(Update::add, std::move(tangent),
                            other_factors(rule.input(0), rule.input(1), places) * rule.tangent(1));
@@ -116,8 +117,8 @@ void scatter_product_vjp(Backward& rule) {
 void scatter_extreme_jvp(Forward& rule) {
   const Places places(rule);
   const Shares shares(rule.input(0), rule.input(1), rule.output(), places);
-  Tensor tangent =
-      rule.tangent(0).defined() ? rule.tangent(0) * shares.of_old : zeros_like(rule.output());
+  Tensor tangent = rule.tangent(0).defined() ? rule.tangent(0) * shares.of_old
+                                             : structural_zeros(backend::spec_of(rule.output()));
   if (rule.tangent(1).defined()) {
     tangent = places.write(Update::add, std::move(tangent), rule.tangent(1) * shares.of_values);
   }

@@ -8,6 +8,7 @@
 #include "cpu/elementwise.hpp"
 #include "formulas/all.hpp"
 #include "ops/family.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -47,12 +48,21 @@ constexpr Primitive kSlice{
           Tensor gathered = rule.take_gathered(0);
           const Update update = gathered.defined() ? Update::add : Update::set;
           if (!gathered.defined()) {
-            gathered = backend::zeros(rule.input_spec(0));
+            gathered = structural_zeros(rule.input_spec(0));
           }
-          rule.add_cotangent(0, update_slice(update, std::move(gathered), rule.cotangent(),
+          const Tensor values = rule.cotangent().astype(gathered.dtype());
+          rule.add_cotangent(0, update_slice(update, std::move(gathered), values,
                                              rule.attributes().as<SliceAttributes>()));
         },
     .batch = [](Batch& rule) { rule.set_output(0, slice_of(rule.input(0), batched_slice(rule))); },
+    .selects = true,
+    .sparse =
+        [](Sparse& rule) {
+          rule.run();
+          // A copy, where a view would keep the whole pattern from being updated in place.
+          const auto& slice = rule.call().attributes.as<SliceAttributes>();
+          rule.mark(slice_of(rule.pattern(0), slice) & true);
+        },
 };
 
 template <Update How>
@@ -80,7 +90,7 @@ void update_vjp(Backward& rule) {
     rule.add_cotangent(1, slice_of(cotangent, slice) * 1);
   }
   if (rule.needs(0) && How == Update::set) {
-    const Tensor zeros = backend::zeros(rule.input_spec(1));
+    const Tensor zeros = structural_zeros(rule.input_spec(1));
     cotangent = update_slice(How, std::move(cotangent), zeros, slice);
   }
   rule.add_cotangent(0, std::move(cotangent));
@@ -103,6 +113,8 @@ constexpr Primitive kUpdateSlice{
                                  : update_slice(How, rule.batched_input(0), values, slice));
         },
     .reuse = backend::Reuse::first_input,
+    .selects = true,
+    .sparse = rearranging_sparse,
 };
 
 }  // namespace

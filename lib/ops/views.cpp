@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/family.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -73,6 +74,7 @@ constexpr Primitive kReshape{
           rule.set_output(
               0, reshape(rule.input(0), with_leading(rule.size(), target_of(rule.call()))));
         },
+    .sparse = rearranging_sparse,
 };
 
 constexpr Primitive kBroadcastTo{
@@ -99,6 +101,7 @@ constexpr Primitive kBroadcastTo{
           rule.set_output(0, broadcast_to(rule.aligned_input(0, shape.size()),
                                           with_leading(rule.size(), shape)));
         },
+    .sparse = rearranging_sparse,
 };
 
 Shape permuted(const std::int64_t* values, const Call& call) {
@@ -141,6 +144,7 @@ constexpr Primitive kTranspose{
           }
           rule.set_output(0, permute(rule.input(0), batched));
         },
+    .sparse = rearranging_sparse,
 };
 
 Tensor permute(const Tensor& x, const TransposeAttributes& attributes) {

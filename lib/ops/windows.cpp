@@ -5,6 +5,7 @@
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/slice.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -121,7 +122,7 @@ Tensor add_along(Tensor patches, const WindowAttributes& windows, int axis) {
   SliceAttributes slice = whole_slice(spec.shape);
   slice.steps[outer] = slice.counts[outer] > 1 ? outer_step : 1;
   spec.shape[outer] = padded_size(windows, axis);
-  Tensor total = backend::zeros(spec);
+  Tensor total = structural_zeros(spec);
   for (std::int64_t pass = 0; pass < passes && total.size() > 0; ++pass) {
     slice.starts[outer] = pass * inner_step;
     total = update_slice(overlapping && pass > 0 ? Update::add : Update::set, std::move(total),

@@ -5,6 +5,7 @@
 
 #include <absl/strings/str_join.h>
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/nn/conv.hpp>
 
 #include "parameters.hpp"
@@ -38,6 +39,7 @@ Conv::Conv(Integer in, Integer out, const Shape& window, const Rngs& rngs,
 }
 
 Tensor Conv::operator()(const Tensor& x) const {
+  tendril::detail::watch_settings(weight, stride, padding, dilation, groups);
   const Tensor filters = weight.value();
   const auto convolve = filters.ndim() == 3 ? conv1d : conv2d;
   return with_bias(convolve(x, filters, {stride, padding, dilation, groups}), bias);

@@ -1,4 +1,5 @@
 #include <tendril/core.hpp>
+#include <tendril/detail/settings.hpp>
 #include <tendril/nn/dropout.hpp>
 
 #include "parameters.hpp"
@@ -17,6 +18,7 @@ Tensor Dropout::operator()(const Tensor& x) const {
   if (!training || keep == 1) {
     return x;
   }
+  tendril::detail::watch_settings(training, shared_axes);
   Shape shape = x.shape();
   for (const std::int64_t axis : shared_axes) {
     if (axis < -x.ndim() || axis >= x.ndim()) {

@@ -1,3 +1,4 @@
+#include <tendril/detail/settings.hpp>
 #include <tendril/nn/multi_head_attention.hpp>
 
 #include "parameters.hpp"
@@ -74,6 +75,7 @@ MultiHeadAttention::MultiHeadAttention(Integer features, Integer heads, const Rn
       causal(options.causal) {}
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionOptions& options) const {
+  tendril::detail::watch_settings(query.weight, causal, cache.width);
   const Tensor q = project(query, x, cache.width);
   const Tensor k = project(key, x, cache.width);
   const Tensor v = project(value, x, cache.width);
@@ -82,6 +84,7 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionOptions& o
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& context,
                                       const AttentionOptions& options) const {
+  tendril::detail::watch_settings(query.weight, causal, cache.width);
   const Tensor q = project(query, x, cache.width);
   const Tensor k = project(key, context, cache.width);
   const Tensor v = project(value, context, cache.width);

@@ -105,7 +105,7 @@ TEST_CASE("under jit Dropout differs from call to call, just as it does without"
 
 TEST_CASE("jit follows train and eval, whether the model is passed or captured") {
   Block model = make_block(Rngs(0));
-  Block plain = clone(model);
+  Block plain = make_block(Rngs(0));
   const Tensor x = make_batch();
   const auto captured = jit([&] { return model(x); });
   const auto passed = jit(call);

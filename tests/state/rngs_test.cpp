@@ -1,3 +1,4 @@
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -87,6 +88,40 @@ TEST_CASE("split_rngs splits only the chosen streams, and undoes it after an exc
   CHECK_THROWS_AS(fail_inside(), std::runtime_error);
   CHECK(same(rngs.next("noise"), draw(4, 1)));
   check_throws<ValueError>([&] { return split_rngs(rngs, -1); }, {"split_rngs", "-1"});
+}
+
+TEST_CASE("each example of vmap draws its own key from a stream that all share") {
+  const Rngs rngs(0);
+  const auto passed = [](const Rngs& own, const Tensor& /*x*/) { return own.next(); };
+  const auto captured = [&](const Tensor& /*x*/) { return rngs.next(); };
+  const Tensor xs = zeros({2, 2});
+  const std::vector<Tensor> batches{
+      vmap(captured)(xs),
+      vmap(jit(captured))(xs),
+      jit(vmap(captured))(xs),
+      vmap(vmap(captured))(xs),
+      vmap(passed, in_axes(none, 0))(rngs, xs),
+      vmap(passed, in_axes(StateAxes{{everything, none}}, 0))(rngs, xs),
+      rngs.next(),
+  };
+  std::set<std::vector<std::uint32_t>> distinct;
+  for (const Tensor& batch : batches) {
+    for (const Tensor& key : reshape(batch, {-1, 2})) {
+      distinct.insert(key.to_vector<std::uint32_t>());
+    }
+  }
+  CHECK(distinct.size() == 15);
+  CHECK(rngs.stream().count().item<int>() == 7);
+  CHECK(same(rngs.stream().key(), random::key(0)));
+}
+
+TEST_CASE("the streams of a clone are forks") {
+  const Rngs rngs(3);
+  const Rngs first = clone(rngs);
+  const Rngs second = clone(rngs);
+  CHECK(same(first.next(), random::fold_in(draw(3, 0), 0)));
+  CHECK(same(second.next(), random::fold_in(draw(3, 1), 0)));
+  CHECK(same(rngs.next(), draw(3, 2)));
 }
 
 }  // namespace tendril::testing

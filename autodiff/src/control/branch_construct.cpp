@@ -11,6 +11,7 @@
 #include "core/axes.hpp"
 #include "core/tracer.hpp"
 #include "lanes.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -25,6 +26,9 @@ class Branch final : public Construct {
         sides_{Routine(std::move(on_true)), Routine(std::move(on_false))} {
     jvp = [](backend::Forward& rule) { of(rule.call().primitive).push(rule); };
     vjp = [](backend::Backward& rule) { of(rule.primitive()).pull(rule); };
+    sparse = [](Sparse& rule) { of(rule.call().primitive).track(rule); };
+    reverse_has_effects =
+        sides_[0].program().has_reverse_effects() || sides_[1].program().has_reverse_effects();
   }
 
   Tensors run(const Tensors& inputs, Effects effects) const override {
@@ -94,6 +98,16 @@ class Branch final : public Construct {
     };
     const auto take = [&] { return run_lanes(sides_[side], share(side, inputs), taken); };
     return taken.size() == 0 ? skip() : select_branch(any(taken), take, skip);
+  }
+
+  void track(const Sparse& rule) const {
+    const Tensors inputs = inputs_of(rule.call());
+    const Tensors patterns = sparse_patterns(rule);
+    set_tracked_outputs(rule, either(inputs[0], [&](int side) {
+                          return run_tracked(
+                              [&](const Tensors& at) { return sides_[side].run(at); },
+                              share(side, inputs), share(side, patterns));
+                        }));
   }
 
   void push(backend::Forward& rule) const {

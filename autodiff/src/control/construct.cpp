@@ -5,6 +5,9 @@
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_replace.h>
 
+#include "core/thread_state.hpp"
+#include "ops/structural_zeros.hpp"
+
 namespace tendril::detail {
 namespace {
 
@@ -39,7 +42,8 @@ Construct::Construct(std::string_view op, Specs output_specs, bool effects)
     : Primitive{.name = op,
                 .infer = infer_construct,
                 .definition = define_construct,
-                .has_effects = effects},
+                .has_effects = effects,
+                .selects = true},
       output_specs_(std::move(output_specs)) {
   residuals.fill({.inputs = ~std::uint32_t{0}});
 }
@@ -72,6 +76,40 @@ Specs output_specs_of(const Program& program) {
     specs.push_back(program.specs[value]);
   }
   return specs;
+}
+
+Tensors run_tracked(LeafFunction function, const Tensors& values, const Tensors& patterns) {
+  ZeroTracker tracker(true);
+  Tensors traced = values;
+  for (std::size_t i = 0; i < traced.size(); ++i) {
+    if (patterns[i].defined()) {
+      traced[i] = tracker.trace(values[i], patterns[i]);
+    }
+  }
+  const ChainScope scope(&tracker);
+  Tensors found = function(traced);
+  const std::size_t count = found.size();
+  for (std::size_t i = 0; i < count; ++i) {
+    found.push_back(tracker.pattern_of(found[i]));
+    found[i] = tracker.value_of(found[i]);
+  }
+  return found;
+}
+
+Tensors sparse_patterns(const Sparse& rule) {
+  Tensors patterns(rule.call().inputs.size());
+  for (std::size_t i = 0; i < patterns.size(); ++i) {
+    patterns[i] = rule.is_sparse(i) ? rule.pattern(i) : Tensor();
+  }
+  return patterns;
+}
+
+void set_tracked_outputs(const Sparse& rule, const Tensors& found) {
+  const std::size_t count = rule.outputs().size();
+  for (std::size_t i = 0; i < count; ++i) {
+    rule.outputs()[i] = found[i];
+    rule.mark(found[count + i], i);
+  }
 }
 
 std::string as_block(std::string_view heading, const Program& program) {

@@ -45,6 +45,16 @@ Tensors inputs_of(const backend::Call& call);
 
 Specs output_specs_of(const Program& program);
 
+/// Runs `function` on `values` with the structural zeros that `patterns` give, of which undefined
+/// ones give none. Returns its results and then their patterns. See Note [Structural zeros].
+Tensors run_tracked(LeafFunction function, const Tensors& values, const Tensors& patterns);
+
+/// The patterns of the inputs of `rule`, in that form.
+Tensors sparse_patterns(const Sparse& rule);
+
+/// Makes such a list the outputs of `rule`.
+void set_tracked_outputs(const Sparse& rule, const Tensors& found);
+
 /// The program as a block under a heading, for `to_string`.
 std::string as_block(std::string_view heading, const Program& program);
 

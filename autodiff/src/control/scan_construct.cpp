@@ -29,7 +29,9 @@ class Scan final : public Construct {
         body_(std::move(body)),
         carry_count_(carry_count),
         sliced_count_(sliced_count),
-        order_(order) {}
+        order_(order) {
+    reverse_has_effects = body_.program().has_reverse_effects();
+  }
 
   Tensors run(const Tensors& inputs, Effects effects) const override {
     const Tensors captures = part(inputs, carry_count_ + sliced_count_);

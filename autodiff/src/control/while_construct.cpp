@@ -11,6 +11,7 @@
 #include "core/fail.hpp"
 #include "core/tracer.hpp"
 #include "lanes.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -22,6 +23,7 @@ class While final : public Construct {
     jvp = [](backend::Forward& rule) {
       static_cast<const While&>(rule.call().primitive).push(rule);
     };
+    sparse = [](Sparse& rule) { static_cast<const While&>(rule.call().primitive).track(rule); };
     vjp = [](backend::Backward& /*rule*/) {
       fail<TransformError>(
           "while_loop: its test is traced by jit or vmap, so the number of steps that reverse mode "
@@ -73,6 +75,22 @@ class While final : public Construct {
  private:
   std::size_t count() const { return output_specs().size(); }
 
+  /// Runs the loop with a pattern beside each part of the state.
+  void track(const Sparse& rule) const {
+    const Tensors captures = part(inputs_of(rule.call()), count());
+    const Tensors captured_patterns = part(sparse_patterns(rule), count());
+    Tensors first = part(inputs_of(rule.call()), 0, count());
+    for (std::size_t i = 0; i < count(); ++i) {
+      first.push_back(rule.pattern(i));
+    }
+    const auto step = [&](const Tensors& state) {
+      return run_tracked([&](const Tensors& at) { return body_.run(at); },
+                         joined_lists(part(state, 0, count()), captures),
+                         joined_lists(part(state, count()), captured_patterns));
+    };
+    set_tracked_outputs(rule, repeat(step, first));
+  }
+
   /// Runs the loop again, with a tangent beside each part of the state that can have one.
   void push(backend::Forward& rule) const {
     const Tensors inputs = inputs_of(rule.call());
@@ -91,7 +109,8 @@ class While final : public Construct {
     const auto packed = [&](const Duals& duals) {
       Tensors state = part(duals.values, 0, count());
       for (const std::size_t i : varying) {
-        state.push_back(duals.tangents[i].defined() ? duals.tangents[i] : zeros_like(state[i]));
+        state.push_back(duals.tangents[i].defined() ? duals.tangents[i]
+                                                    : structural_zeros(backend::spec_of(state[i])));
       }
       return state;
     };

@@ -121,6 +121,7 @@ constexpr Primitive kHookGrad{
         },
     .vjp = hook_cotangents,
     .batch = batch_every_leaf,
+    .reverse_has_effects = true,
 };
 
 void print_tree(void* label, const tree::Structure& structure, const Tensors& leaves) {
@@ -158,6 +159,7 @@ PendingHook pending_hook(std::string_view op, HookSite site, Tensors leaves) {
       throw_undefined_tensor(path.empty() ? std::string(op) : concatenate(op, " at ", path));
     }
   }
+  site.arguments = ArgumentScope::keep_all();
   return {std::make_shared<const HookSite>(std::move(site)), std::move(leaves)};
 }
 

@@ -113,7 +113,9 @@ KeptCall keep_with_overrides(const Interpreter& recorder, const Call& call) {
   const Primitive outer{.name = inner.name,
                         .infer = infer_scoped,
                         .definition = run_scoped,
-                        .has_effects = inner.has_effects};
+                        .has_effects = inner.has_effects,
+                        .reverse_has_effects = inner.reverse_has_effects,
+                        .selects = inner.selects};
   const ScopedAttributes kept{std::make_shared<const ScopedCall>(
       ScopedCall{outer, &inner, OwnedAttributes(call.attributes), std::move(overrides)})};
   return {kept.with_hooks.get(), OwnedAttributes(kept)};

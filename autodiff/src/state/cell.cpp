@@ -6,6 +6,7 @@
 #include <tendril/ops/creation.hpp>
 
 #include "core/array.hpp"
+#include "core/capture_log.hpp"
 #include "core/census.hpp"
 #include "core/fail.hpp"
 #include "core/pool.hpp"
@@ -64,6 +65,22 @@ void Cell::store(Tensor value) {
   std::swap(value_, value);
 }
 
+DrawHistory& Cell::draws() {
+  const std::scoped_lock lock(mutex_);
+  if (draws_ == nullptr) {
+    draws_ = std::make_unique<DrawHistory>();
+  }
+  return *draws_;
+}
+
+void Cell::forget_draws() {
+  std::unique_lock lock(mutex_);
+  if (DrawHistory* const history = draws_.get()) {
+    lock.unlock();
+    history->forget();
+  }
+}
+
 CellPointer make_cell(const Kind& kind, Tensor value, CellTraits traits) {
   CellPointer cell =
       std::allocate_shared<Cell>(PoolAllocator<Cell>(), kind, std::move(value), std::move(traits));
@@ -71,7 +88,15 @@ CellPointer make_cell(const Kind& kind, Tensor value, CellTraits traits) {
   return cell;
 }
 
-Tensor read(const CellPointer& cell) { return Overlay::read(thread_state().overlay, cell); }
+Tensor read(const CellPointer& cell) {
+  Tensor content;
+  {
+    const CaptureLog::Pause pause;
+    content = Overlay::read(thread_state().overlay, cell);
+  }
+  // A move that the log sees, so that it knows the result is no capture.
+  return {std::move(content)};
+}
 
 void write(const CellPointer& cell, Tensor value) {
   Overlay::write(thread_state().overlay, cell, checked_value(cell->kind(), std::move(value)));
@@ -96,9 +121,21 @@ CellHandle::CellHandle(const Kind& kind, Tensor value, CellTraits traits)
 
 CellHandle::CellHandle(CellPointer cell) noexcept : cell_(std::move(cell)) {}
 
-CellHandle::CellHandle(const CellHandle& other) : cell_(other.cell_ ? other.cell() : nullptr) {}
+CellHandle::CellHandle(CellPointer cell, const Tensor& leaf) noexcept : cell_(std::move(cell)) {
+  if (is_tracer(leaf)) {
+    tracing_ = {tracer_of(leaf).tag, tracer_of(leaf).kind, std::this_thread::get_id()};
+  }
+}
 
-CellHandle::CellHandle(CellHandle&& other) noexcept : cell_(std::move(other.cell_)) {
+CellHandle::CellHandle(const CellHandle& other) : cell_(other.cell_), tracing_(other.tracing_) {
+  tracing_.is_copy = true;
+  if (cell_) {
+    other.watch();
+  }
+}
+
+CellHandle::CellHandle(CellHandle&& other) noexcept
+    : cell_(std::move(other.cell_)), tracing_(other.tracing_) {
   other.watch_.end();
 }
 
@@ -118,6 +155,8 @@ CellHandle& CellHandle::operator=(CellHandle&& other) noexcept {
     watch_.assign(0);
   }
   cell_ = std::move(other.cell_);
+  tracing_ = other.tracing_;
+  tracing_.is_copy = true;
   other.watch_.end();
   return *this;
 }
@@ -128,8 +167,34 @@ const CellPointer& CellHandle::cell() const {
   if (!cell_) {
     fail<ValueError>("Variable: it has been moved from; assign another to it first");
   }
-  watch_.use(0, cell_.get());
+  if (tracing_.tag != 0 && !is_in_chain(tracing_.tag)) [[unlikely]] {
+    require_in_reach();
+  }
+  watch();
   return cell_;
+}
+
+void CellHandle::require_in_reach() const {
+  const std::string_view name = cell_->kind().kind_name();
+  const std::string_view transform = tracing_.kind->transform;
+  if (tracing_.thread != std::this_thread::get_id() && is_alive(tracing_.tag)) {
+    fail<TransformError>(name, ": it belongs to an argument of ", transform,
+                         ", which cannot follow it to another thread. Let each thread run its own "
+                         "transform, and add up the results");
+  }
+  if (!tracing_.is_copy && !tracing_.kind->has_real_value && !is_alive(tracing_.tag)) {
+    fail<TransformError>(name, ": it belongs to an argument of ", transform,
+                         ", and is used after that call has ended. Give a custom rule or a hook "
+                         "its value as an argument");
+  }
+}
+
+const Watch& CellHandle::watch() const {
+  // What a custom rule keeps of a recording's own arguments is no capture.
+  if (tracing_.is_copy || !Guards::is_inside_recording(tracing_.tag)) {
+    watch_.use(0, cell_.get());
+  }
+  return watch_;
 }
 
 Tensor CellHandle::content() const { return read(cell()); }
@@ -143,7 +208,10 @@ Tensor CellHandle::value() const {
   return found;
 }
 
-void CellHandle::set(Tensor value) const { write(cell(), std::move(value)); }
+void CellHandle::set(Tensor value) const {
+  write(cell(), std::move(value));
+  cell_->forget_draws();
+}
 
 CellTraits CellHandle::traits() const { return cell()->traits(); }
 

@@ -10,6 +10,8 @@
 #include <tendril/detail/cell_handle.hpp>
 #include <tendril/detail/pooled.hpp>
 
+#include "draws.hpp"
+
 namespace tendril::detail {
 
 /// Where in the nesting of transforms something was made: the numbers of the thread's outermost and
@@ -44,6 +46,10 @@ class Cell {
     change(value_);
   }
 
+  /// For the count of a random stream.
+  DrawHistory& draws();
+  void forget_draws();
+
  private:
   const Kind& kind_;
   Birth birth_;
@@ -53,6 +59,7 @@ class Cell {
   bool may_be_frozen_;
   mutable std::mutex mutex_;
   Tensor value_;
+  std::unique_ptr<DrawHistory> draws_;
 };
 
 using CellPointer = std::shared_ptr<Cell>;

@@ -32,6 +32,22 @@ void Watch::use(int state, const Cell* cell) const {
   }
 }
 
+bool Watch::is_recording() { return current_guards() != nullptr; }
+
+void Watch::require(std::function<bool()> condition) const {
+  if (token_) {
+    current_guards()->add(
+        {token_, 0, nullptr, std::make_shared<const std::function<bool()>>(std::move(condition))});
+  }
+}
+
+bool Guards::is_inside_recording(std::uint64_t tag) {
+  const Guards* guards = current_guards();
+  return guards != nullptr && tag >= guards->first_tag_;
+}
+
+void Guards::expire() { add({std::make_shared<std::atomic<int>>(0), Watch::kNever, nullptr}); }
+
 void Guards::note_birth(const CellPointer& cell) {
   if (Guards* guards = current_guards()) {
     guards->born_.push_back(cell);
@@ -45,9 +61,11 @@ Cells Guards::finish(std::unordered_set<const Cell*> captured) {
   }
   if (!captured.empty()) {
     // It destroyed the handles that it read through, as by assigning to their container.
-    add({std::make_shared<std::atomic<int>>(0), Watch::kNever, nullptr});
+    expire();
   }
-  const auto key = [](const Guard& guard) { return std::tuple(guard.token.get(), guard.expected); };
+  const auto key = [](const Guard& guard) {
+    return std::tuple(guard.token.get(), guard.expected, guard.condition.get());
+  };
   std::ranges::sort(guards_, {}, key);
   guards_.erase(std::ranges::unique(guards_, {}, key).begin(), guards_.end());
   guards_.shrink_to_fit();
@@ -65,8 +83,10 @@ Cells Guards::finish(std::unordered_set<const Cell*> captured) {
 }
 
 bool Guards::hold() const {
-  return std::ranges::all_of(guards_,
-                             [](const Guard& guard) { return state_of(guard) == guard.expected; });
+  return std::ranges::all_of(guards_, [](const Guard& guard) {
+    return guard.condition ? !is_gone(guard) && (*guard.condition)()
+                           : state_of(guard) == guard.expected;
+  });
 }
 
 bool Guards::expired() const {

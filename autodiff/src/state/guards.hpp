@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <unordered_set>
 #include <vector>
@@ -9,7 +11,7 @@
 namespace tendril::detail {
 
 /// The states that one recording of jit relies on: which cell each handle that its function
-/// captured refers to, and the value of each such Flag.
+/// captured refers to, and the value of each such Flag, Tensor, Static and setting.
 class Guards {
  public:
   struct Guard {
@@ -17,9 +19,20 @@ class Guards {
     int expected;
     /// The cell that the handle refers to, or null for a Flag.
     const Cell* cell;
+    /// If there is one, it takes the place of `expected` for as long as the object exists.
+    std::shared_ptr<const std::function<bool()>> condition{};
   };
 
+  /// Interpreters with this tag or a later one are inside the recording.
+  void begin(std::uint64_t tag) { first_tag_ = tag; }
+
+  /// Whether jit is recording, and the interpreter that has this tag is inside that recording.
+  static bool is_inside_recording(std::uint64_t tag);
+
   void add(Guard guard) { guards_.push_back(std::move(guard)); }
+
+  /// Makes them fail from now on.
+  void expire();
 
   /// Tells the recording under way, if there is one, of a new cell.
   static void note_birth(const std::shared_ptr<Cell>& cell);
@@ -40,6 +53,7 @@ class Guards {
   const std::vector<Guard>& all() const { return guards_; }
 
  private:
+  std::uint64_t first_tag_ = 0;
   std::vector<Guard> guards_;
   /// Kept beyond `finish` only if they may have been left in a capture.
   std::vector<std::weak_ptr<Cell>> born_;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <tendril/default_device.hpp>
+#include <tendril/detail/model_state.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/state/rngs.hpp>
 
@@ -82,8 +83,13 @@ Tensor RngStream::next() const {
                      " is split, and cannot give one key; draw inside a vmap or a scan that maps "
                      "its RngState along axis 0");
   }
-  Tensor drawn = random::fold_in(own_key, draws);
-  count_.set(draws + 1);
+  const detail::CellPointer& cell = detail::VariableAccess::handle(count_).cell();
+  const detail::DrawHistory::Turn turn(cell->draws());
+  const Tensor number = turn.start(draws);
+  Tensor drawn = random::fold_in(own_key, number);
+  const Tensor following = number + 1;
+  detail::write(cell, following);
+  turn.finish(following);
   return drawn;
 }
 
@@ -157,6 +163,24 @@ void detail::reseed_streams(const Forest& model, std::optional<std::string_view>
                      "\"; leave the name out to reseed all of them");
   }
   commit(writes);
+  for (const CellValue& each : writes) {
+    each.cell->forget_draws();
+  }
+}
+
+detail::Tensors detail::with_forked_streams(const Forest& model) {
+  Tensors leaves = model.leaves;
+  CellValues writes;
+  for (const auto& [key, count] : streams_of(model)) {
+    const Tensor draws = leaves[count->leaf];
+    if (!is_vacancy(draws) && !is_vacancy(leaves[key->leaf])) {
+      leaves[key->leaf] = split_draws(leaves[key->leaf], draws, 1)[0];
+      leaves[count->leaf] = no_draws(draws.shape(), draws.device());
+      writes.push_back({count->cell, draws + 1});
+    }
+  }
+  commit(writes);
+  return leaves;
 }
 
 SplitRngs::SplitRngs(const Forest& model, Integer count, const Filter& filter) {

@@ -12,6 +12,10 @@
 #include <tendril/backend/layout.hpp>
 #include <tendril/tensor.hpp>
 
+namespace tendril::detail {
+class Sparse;
+}  // namespace tendril::detail
+
 namespace tendril::backend {
 
 struct Primitive;
@@ -96,6 +100,15 @@ struct Primitive {
 
   /// The elements decide the result's shape. There is no `infer`; the kernel allocates.
   bool data_dependent_shape = false;
+
+  /// Its reverse rule runs the user's code or has effects, so it must not run twice.
+  bool reverse_has_effects = false;
+
+  // For Tendril's own primitives; see Note [Structural zeros].
+
+  /// A derivative rule of it leaves elements out.
+  bool selects = false;
+  void (*sparse)(detail::Sparse& rule) = nullptr;
 };
 
 /// Runs a call under this thread's transforms, and assigns each of `outputs`.

@@ -14,6 +14,8 @@ namespace tendril::detail {
 /// What the tape knows of one input or output of a call.
 struct TapeSlot {
   static constexpr std::int32_t kConstant = -1;
+  /// From this many on, a sum of cotangents would be rounded more than once.
+  static constexpr std::uint8_t kManyUses = 3;
 
   Tensor residual;
   std::int32_t source;  ///< The slot where this value's cotangent gathers, or kConstant.
@@ -21,6 +23,8 @@ struct TapeSlot {
   std::uint8_t rank;
   DType dtype;
   Device device;
+  /// For a half type, how many calls had read the value by then, up to `kManyUses`.
+  std::uint8_t uses;
 };
 
 }  // namespace tendril::detail
@@ -86,11 +90,13 @@ class Backward {
   /// The rule may move from it.
   Tensor& cotangent(std::size_t i = 0) const { return cotangents_[outputs_[i].source]; }
 
-  /// Adds to the cotangent of a needed input. Throws unless it has that input's shape and dtype.
+  /// Adds to the cotangent of a needed input. Throws unless it has that input's shape and dtype,
+  /// or float32 for a half type.
   void add_cotangent(std::size_t input, Tensor cotangent) const;
 
   /// Removes and returns what a needed input has gathered so far. A rule that touches few elements
-  /// updates it in place and adds it back, at the cost of those elements alone.
+  /// updates it in place and adds it back, at the cost of those elements alone. For a half type
+  /// that is read often, it is float32.
   Tensor take_gathered(std::size_t input) const {
     return std::move(cotangents_[inputs_[input].source]);
   }

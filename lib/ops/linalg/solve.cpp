@@ -2,6 +2,7 @@
 
 #include "cpu/linalg.hpp"
 #include "ops/linalg/matrices.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -92,12 +93,31 @@ constexpr Primitive kSolve{
     .vjp = solve_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = {{{.inputs = 0b1101, .outputs = 1}, {.inputs = 0b1101}}},
+    .sparse =
+        [](Sparse& rule) {
+          rule.run();
+          rule.clean_and_mark(any(rule.pattern(1), -2, keepdims));
+        },
 };
 
 /// `x` with zeros wherever the solver does not read.
 Tensor read_triangle(const Tensor& x, const TriangularSolveAttributes& read) {
   const int nearest = read.unit_diagonal ? 1 : 0;
-  return read.lower ? tril(x, -nearest) : triu(x, nearest);
+  const Tensor offsets = diagonal_offsets(x);
+  return selected(read.lower ? offsets <= -nearest : offsets >= nearest, x);
+}
+
+/// Substitution gives zeros until it reaches the first entry of a column, so it reads none of the
+/// matrix before that.
+void triangular_sparse(Sparse& rule) {
+  const auto& read = rule.call().attributes.as<TriangularSolveAttributes>();
+  const auto in_order = [&](const Tensor& x) { return read.lower ? x : flip(x, -2); };
+  const Tensor reached = in_order(cumsum(in_order(rule.pattern(1)), -2) != 0);
+  const Tensor is_read = expand_dims(any(reached, -1), -2);
+  const Tensor& a = rule.call()[0];
+  const Tensor matrix = where(is_read | (isfinite(a) & (a != 0)), a, 1);
+  rule.outputs()[0] = dispatch(rule.call().primitive, {matrix, rule.call()[1]}, read);
+  rule.clean_and_mark(reached);
 }
 
 void triangular_jvp(Forward& rule) {
@@ -132,6 +152,8 @@ constexpr Primitive kTriangularSolve{
     .vjp = triangular_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = {{{.inputs = 1, .outputs = 1}, {.inputs = 1}}},
+    .selects = true,
+    .sparse = triangular_sparse,
 };
 
 Tensor solve_general(const Tensor& a, const Tensor& b) {

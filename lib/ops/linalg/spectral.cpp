@@ -4,6 +4,7 @@
 
 #include "cpu/linalg.hpp"
 #include "ops/linalg/matrices.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -16,7 +17,7 @@ Tensor by_row(const Tensor& values) { return expand_dims(values, -1); }
 /// `x / divisors` off the diagonal, and 0 on it.
 Tensor divide_off_diagonal(const Tensor& x, const Tensor& divisors) {
   const Tensor on_diagonal = diagonal_offsets(divisors) == 0;
-  return where(on_diagonal, 0, x / where(on_diagonal, 1, divisors));
+  return selected(~on_diagonal, x / where(on_diagonal, 1, divisors));
 }
 
 /// Entry (i, j) over value j minus value i.
@@ -24,12 +25,14 @@ Tensor over_gaps(const Tensor& x, const Tensor& values) {
   return divide_off_diagonal(x, by_column(values) - by_row(values));
 }
 
-/// The same for the squares of the values, which are never formed since they could overflow.
-Tensor over_square_gaps(const Tensor& x, const Tensor& values) {
-  return divide_off_diagonal(over_gaps(x, values), by_column(values) + by_row(values));
+/// Entry (i, j) times value j, over the difference of their squares. Neither the squares nor the
+/// product are formed, since they could overflow or underflow.
+Tensor scaled_over_square_gaps(const Tensor& x, const Tensor& values) {
+  const Tensor sums = by_column(values) + by_row(values);
+  return over_gaps(x, values) * divide_off_diagonal(by_column(values), sums);
 }
 
-Tensor plus_transpose(const Tensor& x) { return x + transposed(x); }
+Tensor antisymmetric(const Tensor& x) { return x - transposed(x); }
 
 void infer_spectrum(const Call& call, std::span<Spec> outputs) {
   const MatrixSizes a = matrix_sizes(call[0]);
@@ -94,7 +97,7 @@ constexpr Primitive kEigvalsh{
 /// right ones, and `inner`, which is `u^T moved`. Transposing the matrix gives the right ones.
 Tensor singular_vector_tangent(const Tensor& u, const Tensor& s, const Tensor& moved,
                                const Tensor& inner) {
-  Tensor tangent = matmul(u, over_square_gaps(plus_transpose(inner * by_column(s)), s));
+  Tensor tangent = matmul(u, antisymmetric(scaled_over_square_gaps(inner, s)));
   if (const MatrixSizes sizes = matrix_sizes(u); sizes.rows > sizes.columns) {
     tangent += (moved - matmul(u, inner)) / by_column(s);
   }
@@ -104,7 +107,7 @@ Tensor singular_vector_tangent(const Tensor& u, const Tensor& s, const Tensor& m
 /// The transpose of that: the cotangent of `moved`.
 Tensor singular_vector_cotangent(const Tensor& u, const Tensor& s, const Tensor& cotangent) {
   const Tensor turn = matmul(transposed(u), cotangent);
-  Tensor by_moved = matmul(u, plus_transpose(over_square_gaps(turn, s)) * by_column(s));
+  Tensor by_moved = matmul(u, scaled_over_square_gaps(antisymmetric(turn), s));
   if (const MatrixSizes sizes = matrix_sizes(u); sizes.rows > sizes.columns) {
     by_moved += (cotangent - matmul(u, turn)) / by_column(s);
   }

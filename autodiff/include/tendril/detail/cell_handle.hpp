@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include <tendril/detail/watch.hpp>
@@ -12,6 +14,8 @@
 // A Variable without its type.
 
 namespace tendril::detail {
+
+struct TracerKind;
 
 /// A kind of Variable at run time.
 class Kind {
@@ -79,13 +83,18 @@ class CellHandle {
  public:
   CellHandle(const Kind& kind, Tensor value, CellTraits traits);
   explicit CellHandle(std::shared_ptr<Cell> cell) noexcept;
+
+  /// For an argument of a transformed function, in which the cell reads as `leaf`.
+  CellHandle(std::shared_ptr<Cell> cell, const Tensor& leaf) noexcept;
+
   CellHandle(const CellHandle& other);
   CellHandle(CellHandle&& other) noexcept;
   CellHandle& operator=(const CellHandle& other);
   CellHandle& operator=(CellHandle&& other) noexcept;
   ~CellHandle();
 
-  /// Throws ValueError if the handle has been moved from, as do the members below.
+  /// Throws ValueError if the handle has been moved from, and TransformError if it is used where
+  /// its transform cannot follow. So do the members below.
   const std::shared_ptr<Cell>& cell() const;
 
   /// As this thread's transforms see it; it may be the vacancy.
@@ -95,9 +104,22 @@ class CellHandle {
   CellTraits traits() const;
   void tie() const;
   bool is_frozen() const;
+  const Watch& watch() const;
 
  private:
+  /// The transform that traces the cell for the function that was given this handle, or the one
+  /// that it is a copy of.
+  struct Tracing {
+    std::uint64_t tag = 0;
+    const TracerKind* kind = nullptr;
+    std::thread::id thread{};
+    bool is_copy = false;
+  };
+
+  void require_in_reach() const;
+
   std::shared_ptr<Cell> cell_;
+  Tracing tracing_;
   Watch watch_;
 };
 

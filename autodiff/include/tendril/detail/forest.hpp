@@ -119,7 +119,8 @@ struct Forest {
 /// Makes the trees of a forest from a list of leaves. Trees that shared a cell share one again.
 class Rebuilder {
  public:
-  enum class Cells { fresh, kept };
+  /// `traced` keeps them too, for the arguments that a transform gives its function.
+  enum class Cells { fresh, kept, traced };
 
   Rebuilder(const Forest& forest, const Tensors& leaves, Cells cells);
   ~Rebuilder();

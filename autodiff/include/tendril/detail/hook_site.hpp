@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <tendril/detail/forest.hpp>
+#include <tendril/detail/kept_arguments.hpp>
 
 // The untyped form in which hooks and their callbacks reach the compiled code.
 
@@ -27,6 +28,7 @@ struct HookSite {
   HookCallback callback;
   tree::Structure structure;
   const std::type_info* type;
+  ArgumentScope::Kept arguments{};
 };
 
 /// A hook that has its leaves and has not fired.

@@ -67,4 +67,7 @@ std::string tabulate(const Forest& model);
 /// Whether a transform that is under way follows `tensor`, so that it may not be readable.
 bool is_traced(const Tensor& tensor);
 
+/// The leaves of a model, with a fork in place of each random stream, which advances by one draw.
+Tensors with_forked_streams(const Forest& model);
+
 }  // namespace tendril::detail

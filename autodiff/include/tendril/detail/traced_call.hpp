@@ -1,21 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
 #include <tendril/detail/forest.hpp>
+#include <tendril/detail/held.hpp>
+#include <tendril/detail/kept_arguments.hpp>
 #include <tendril/state/filter.hpp>
 
 namespace tendril::detail {
-
-/// A callable inside a transformed function, which is const even if the callable is not.
-template <class F>
-struct Held {
-  mutable std::decay_t<F> function;
-};
 
 /// The type that a function sees for a differentiated argument.
 template <class T>
@@ -130,6 +127,14 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   using TracedTuple = std::tuple<Traced<I>...>;
   using All = std::index_sequence_for<Arguments...>;
 
+  struct RebuiltArguments {
+    explicit RebuiltArguments([[maybe_unused]] Rebuilder&& rebuilder,
+                              [[maybe_unused]] std::size_t next = 0)
+        : traced{rebuilder.make<Traced<I>>(std::exchange(next, next + 1))...} {}
+
+    TracedTuple traced;
+  };
+
   template <std::size_t J, bool kAsLvalue>
   static auto passed() {
     if constexpr (kTimesChosen<J> == 0) {
@@ -222,9 +227,10 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   /// The function's result for these leaves in place of the chosen arguments' own. Their
   /// Variables keep their cells.
   auto operator()(const Tensors& leaves) const {
-    [[maybe_unused]] std::size_t next = 0;
-    [[maybe_unused]] Rebuilder rebuilder(inputs_, leaves, Rebuilder::Cells::kept);
-    TracedTuple traced{rebuilder.make<Traced<I>>(std::exchange(next, next + 1))...};
+    auto rebuilt = std::allocate_shared<RebuiltArguments>(
+        PoolAllocator<RebuiltArguments>(), Rebuilder(inputs_, leaves, Rebuilder::Cells::traced));
+    TracedTuple& traced = rebuilt->traced;
+    const ArgumentScope scope(std::move(rebuilt));
     if constexpr (Takes<true>::value) {
       auto result = result_or_none([&] { return invoke(traced, All()); });
       const Forest after =

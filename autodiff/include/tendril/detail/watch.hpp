@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 
 namespace tendril::detail {
@@ -23,6 +24,13 @@ class Watch {
 
   /// Tells the recording under way, if there is one, that it holds while the object has `state`.
   void use(int state, const Cell* cell = nullptr) const;
+
+  /// Whether `jit` is recording on this thread.
+  static bool is_recording();
+
+  /// Tells that recording that it holds while `condition` does, which is asked only while the
+  /// object exists. Requires that the recording has used the object.
+  void require(std::function<bool()> condition) const;
 
   /// A replay would not repeat an assignment, so a recording that makes one never holds.
   void assign(int state) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <memory>
 #include <string_view>
 
 #include <tendril/detail/watch.hpp>
@@ -8,6 +9,12 @@
 #include <tendril/tree/node.hpp>
 
 namespace tendril {
+
+class Flag;
+
+namespace detail {
+const Watch& watch_of(const Flag& flag);
+}  // namespace detail
 
 /// A bool, such as a layer's `training`, whose changes `jit` notices even when its function only
 /// captures it. To a tree it is static data.
@@ -18,22 +25,22 @@ class Flag {
   template <std::same_as<bool> Bool>
   Flag(Bool value) : value_(value) {}
 
-  Flag(const Flag& other) : value_(other) {}
+  Flag(const Flag& other);
+  Flag& operator=(const Flag& other);
 
-  Flag& operator=(const Flag& other) {
-    value_ = other;
-    watch_.assign(value_ ? 1 : 0);
-    return *this;
-  }
-
-  operator bool() const {
-    watch_.use(value_ ? 1 : 0);
-    return value_;
-  }
+  operator bool() const;
 
  private:
+  friend const detail::Watch& detail::watch_of(const Flag& flag);
+
+  /// A Flag that has this one's value, now and after this one has gone.
+  std::shared_ptr<const Flag> mirror() const;
+
   bool value_ = false;
   detail::Watch watch_;
+  /// If it is not null, it has the value. See `detail::Held`.
+  std::shared_ptr<const Flag> followed_;
+  mutable std::shared_ptr<Flag> mirror_;
 };
 
 template <>

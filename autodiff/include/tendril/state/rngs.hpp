@@ -39,7 +39,7 @@ class Seed {
 };
 
 /// A source of keys: a key and a count of draws, in Variables of kind RngState. A copy shares them.
-/// Threads that draw from one stream at once may get the same key, so give each a fork.
+/// Threads that share a stream get different keys, and so do the examples of a `vmap`.
 class RngStream {
  public:
   /// Both Variables get the tags.

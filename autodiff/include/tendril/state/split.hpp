@@ -184,11 +184,11 @@ auto pop(const T& model, const Filters&... filters) {
 }
 
 /// A model that has the same values in fresh cells and pointees, shared in the same places. No
-/// element is copied.
+/// element is copied. Its random streams are forks, so it draws other numbers than `model`.
 template <class T>
 [[nodiscard]] detail::Rebuilt<T> clone(const T& model) {
   const detail::Forest forest = detail::model_forest("clone", model);
-  return forest.rebuild<detail::Rebuilt<T>>(0, forest.leaves);
+  return forest.rebuild<detail::Rebuilt<T>>(0, detail::with_forked_streams(forest));
 }
 
 }  // namespace tendril

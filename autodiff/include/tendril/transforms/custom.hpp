@@ -11,9 +11,9 @@
 // A custom rule replaces a function's derivative under every transform: the other mode is its
 // transpose, and higher derivatives differentiate the rule. A rule whose result has the wrong
 // structure, shapes or dtypes is an error that names the path. So is a function or rule that
-// captures a tensor being differentiated: pass it as an argument. In reverse mode either kind of
-// rule runs after the differentiated function has returned, so it must capture that function's
-// locals by value.
+// captures a tensor being differentiated: pass it as an argument. The rule of a
+// custom_vjp runs after the differentiated function has returned. It may refer to that function's
+// arguments, as through `this`, but must capture its local variables by value.
 
 namespace tendril {
 

@@ -63,7 +63,7 @@ class Jitted {
  public:
   template <class Function>
   Jitted(Function&& function, const JitOptions& options)
-      : shared_(new Shared{std::forward<Function>(function), detail::JitCache(options)}) {}
+      : shared_(new Shared(std::forward<Function>(function), options)) {}
 
   // A move copies, so that there is never one without a function.
   Jitted(const Jitted&) = default;
@@ -89,6 +89,10 @@ class Jitted {
 
  private:
   struct Shared {
+    template <class Function>
+    Shared(Function&& given, const JitOptions& options, const detail::FollowFlags& /*scope*/ = {})
+        : function(std::forward<Function>(given)), cache(options) {}
+
     F function;
     detail::JitCache cache;
   };
@@ -122,8 +126,9 @@ class Jitted {
 
 /// `function`, recorded once for each signature and then replayed as an optimised program. The
 /// signature is the arguments' structure, static data, sharing, shapes, dtypes and devices.
-/// Captured Variables and Flags are read afresh on every call; other captures keep the value that
-/// they had when it was recorded. Reading a traced value is a TransformError.
+/// A call sees the current value of each Variable, Flag, Tensor and Static that the function
+/// captures, but a plain C++ number as it was when it was recorded. Reading a traced value is a
+/// TransformError.
 template <class F>
   requires std::constructible_from<std::decay_t<F>, F>
 [[nodiscard]] Jitted<std::decay_t<F>> jit(F&& function, const JitOptions& options = {}) {

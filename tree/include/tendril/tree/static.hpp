@@ -5,6 +5,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <tendril/tree/observer.hpp>
+
 namespace tendril {
 
 namespace tree::detail {
@@ -83,7 +85,10 @@ class Static {
   constexpr Static(From&& value) : storage_(std::in_place, std::forward<From>(value)) {}
 
   /// The value held. To change it, assign to the `Static`.
-  constexpr const T& value() const noexcept { return storage_.get(); }
+  constexpr const T& value() const noexcept {
+    observed_.note_read();
+    return storage_.get();
+  }
   constexpr operator const T&() const noexcept { return value(); }
   constexpr const T* operator->() const noexcept { return std::addressof(value()); }
 
@@ -105,6 +110,7 @@ class Static {
   std::conditional_t<tree::detail::has_equality<T>() && std::is_copy_constructible_v<T>,
                      tree::detail::InlineValue<T>, tree::detail::SharedValue<T>>
       storage_;
+  [[no_unique_address]] tree::detail::Observed observed_;
 };
 
 template <class T>
