@@ -71,7 +71,8 @@ bool CaptureLog::is_capture(const Tensor& tensor) const {
 
 void CaptureLog::add_birth(const Tensor& tensor, const Tensor& content) {
   // No capture can come to have this address, so the entry may outlive the handle.
-  for (CaptureLog* log = this; log != nullptr && log->comes_from_outside(content); log = log->outer_) {
+  for (CaptureLog* log = this; log != nullptr && log->comes_from_outside(content);
+       log = log->outer_) {
     log->born_.insert(&tensor);
   }
   if (content.defined() && findings_.changes_captures) {

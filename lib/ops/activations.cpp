@@ -11,21 +11,27 @@ namespace {
 Tensor relu_gradient(Operand d, const Tensor& out);
 
 constexpr Elementwise kRelu = elementwise<formula::Relu>(
-    {kOut, [](Operand d, const Point& at) { return relu_gradient(d, at.out); }});
+    {kOut | kOneStep, [](Operand d, const Point& at) { return relu_gradient(d, at.out); },
+     [](const Point& at) { return at.out != 0; }});
 
-constexpr Elementwise kReluGradient = elementwise<formula::ReluGradient>(
-    {kY, [](Operand d, const Point& at) { return relu_gradient(d, at.y); }});
+constexpr Elementwise kReluGradient = with_sparse(
+    scaling_sparse,
+    elementwise<formula::ReluGradient>(
+        {kY | kOneStep, [](Operand d, const Point& at) { return relu_gradient(d, at.y); },
+         [](const Point& at) { return at.y != 0; }}));
 
 Tensor relu_gradient(Operand d, const Tensor& out) { return compute(kReluGradient, d, out); }
 
 Tensor sigmoid_backward(Operand d, const Tensor& x);
 
 constexpr Elementwise kSigmoid = elementwise<formula::Sigmoid>(
-    {kX, [](Operand d, const Point& at) { return sigmoid_backward(d, at.x); }});
+    {kX | kOneStep, [](Operand d, const Point& at) { return sigmoid_backward(d, at.x); }});
 
-constexpr Elementwise kSigmoidBackward = elementwise<formula::SigmoidBackward>(
-    {kY, [](Operand d, const Point& at) { return sigmoid_backward(d, at.y); }},
-    {kY | kOut, [](Operand d, const Point& at) { return d * (tanh(-0.5 * at.y) * at.out); }});
+constexpr Elementwise kSigmoidBackward = with_sparse(
+    scaling_sparse,
+    elementwise<formula::SigmoidBackward>(
+        {kY | kOneStep, [](Operand d, const Point& at) { return sigmoid_backward(d, at.y); }},
+        {kY | kOut, [](Operand d, const Point& at) { return d * (tanh(-0.5 * at.y) * at.out); }}));
 
 Tensor sigmoid_backward(Operand d, const Tensor& x) { return compute(kSigmoidBackward, d, x); }
 

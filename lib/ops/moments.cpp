@@ -140,9 +140,10 @@ Tensor with_kept_axes(const Tensor& reduced, Sizes input, AxisSet axes) {
   return reduced.ndim() == 0 ? reduced : reshape(reduced, reduced_shape(input, axes, true));
 }
 
-/// Dividing by infinity makes the direction of a zero vector 0.
+/// The direction of a zero vector is 0. It has no derivative there, and the infinite slope of the
+/// root keeps the next one from coming out finite.
 Tensor directions(const Tensor& x, const Tensor& lengths) {
-  return x / where(lengths == 0, INFINITY, lengths);
+  return x / where(lengths == 0, 1 + sqrt(lengths), lengths);
 }
 
 /// `d` times the derivative of `out` by each element of `x`, times the divisor.

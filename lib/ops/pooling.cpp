@@ -7,6 +7,7 @@
 #include "cpu/channels.hpp"
 #include "ops/creation.hpp"
 #include "ops/family.hpp"
+#include "ops/structural_zeros.hpp"
 #include "ops/windows.hpp"
 
 namespace tendril {
@@ -37,19 +38,26 @@ constexpr Primitive kWindowMax{
                      std::span<Tensor> outputs) { outputs[0] = max(call[0], {-3, -2}); },
     .jvp =
         [](Forward& rule) {
-          rule.set_tangent(0, sum(where(winners(rule.input(0)), rule.tangent(0), 0), {-3, -2}));
+          rule.set_tangent(0, sum(selected(winners(rule.input(0)), rule.tangent(0)), {-3, -2}));
         },
     .vjp =
         [](Backward& rule) {
           rule.add_cotangent(
-              0, where(winners(rule.input(0)), expand_dims(rule.cotangent(), {-3, -2}), 0));
+              0, selected(winners(rule.input(0)), expand_dims(rule.cotangent(), {-3, -2})));
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.inputs = 1}),
+    .selects = true,
 };
 
 const backend::WindowAttributes& windows_of(const Call& call) {
   return call.attributes.as<backend::WindowAttributes>();
+}
+
+Tensor added_to_winners(const Tensor& images, const Tensor& cotangent,
+                        const backend::WindowAttributes& windows) {
+  const Tensor chosen = winners(cut_windows(images, windows, -INFINITY));
+  return add_windows(selected(chosen, expand_dims(cotangent, {-3, -2})), windows);
 }
 
 /// From (images, cotangent) to the cotangent of the images.
@@ -65,9 +73,7 @@ constexpr Primitive kMaxPoolBackward{
         },
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
-          const Tensor chosen = winners(cut_windows(call[0], windows_of(call), -INFINITY));
-          outputs[0] =
-              add_windows(where(chosen, expand_dims(call[1], {-3, -2}), 0), windows_of(call));
+          outputs[0] = added_to_winners(call[0], call[1], windows_of(call));
         },
 };
 
@@ -92,10 +98,14 @@ constexpr Primitive kMaxPool{
         },
     .vjp =
         [](Backward& rule) {
+          const auto& windows = rule.attributes().as<backend::WindowAttributes>();
           rule.add_cotangent(
-              0, dispatch(kMaxPoolBackward, {rule.input(0), rule.cotangent()}, rule.attributes()));
+              0, is_tracking_zeros()
+                     ? added_to_winners(rule.input(0), rule.cotangent(), windows)
+                     : dispatch(kMaxPoolBackward, {rule.input(0), rule.cotangent()}, windows));
         },
     .residuals = always({.inputs = 1}),
+    .selects = true,
 };
 
 /// Padding no longer than the images keeps the kernel's offsets from overflowing.

@@ -4,6 +4,7 @@
 #include "ops/family.hpp"
 #include "ops/moments.hpp"
 #include "ops/slice.hpp"
+#include "ops/structural_zeros.hpp"
 
 namespace tendril {
 namespace detail {
@@ -85,7 +86,7 @@ constexpr Primitive kProd{
 Tensor extreme_weights(const Tensor& x, const Tensor& extreme, AxisSet axes) {
   const Tensor hits =
       (x == with_kept_axes(extreme, backend::sizes(x), axes)).astype(working_dtype(x.dtype()));
-  return (hits / sum(hits, axes_in(axes), keepdims)).astype(x.dtype());
+  return with_structural_zeros((hits / sum(hits, axes_in(axes), keepdims)).astype(x.dtype()));
 }
 
 template <Reduction Kind>
@@ -107,6 +108,7 @@ constexpr Primitive kExtreme{
         },
     .batch = reduction_batch,
     .residuals = always({.inputs = 1, .outputs = 1}),
+    .selects = true,
 };
 
 template <Extreme Kind>

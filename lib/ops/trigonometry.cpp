@@ -52,11 +52,13 @@ constexpr Elementwise kCosh =
 Tensor tanh_backward(Operand d, const Tensor& x);
 
 constexpr Elementwise kTanh = elementwise<formula::Tanh>(
-    {kX, [](Operand d, const Point& at) { return tanh_backward(d, at.x); }});
+    {kX | kOneStep, [](Operand d, const Point& at) { return tanh_backward(d, at.x); }});
 
-constexpr Elementwise kTanhBackward = elementwise<formula::TanhBackward>(
-    {kY, [](Operand d, const Point& at) { return tanh_backward(d, at.y); }},
-    {kY | kOut, [](Operand d, const Point& at) { return d * (-2 * tanh(at.y) * at.out); }});
+constexpr Elementwise kTanhBackward = with_sparse(
+    scaling_sparse,
+    elementwise<formula::TanhBackward>(
+        {kY | kOneStep, [](Operand d, const Point& at) { return tanh_backward(d, at.y); }},
+        {kY | kOut, [](Operand d, const Point& at) { return d * (-2 * tanh(at.y) * at.out); }}));
 
 Tensor tanh_backward(Operand d, const Tensor& x) { return compute(kTanhBackward, d, x); }
 

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include <tendril/core.hpp>
+#include <tendril/detail/settings.hpp>
 #include <tendril/nn/attention.hpp>
 #include <tendril/nn/evoformer.hpp>
 #include <tendril/ops/validation.hpp>
@@ -157,6 +158,7 @@ GatedAttention::GatedAttention(Integer features, Integer heads, const Rngs& rngs
       heads(heads) {}
 
 Tensor GatedAttention::operator()(const Tensor& x, const Mask& mask, const Mask& bias) const {
+  tendril::detail::watch_settings(query.weight, heads);
   require_grid("GatedAttention", "x", "rows, length", query, x, mask);
   const std::int64_t count = positive("GatedAttention", "heads", heads);
   AttentionOptions terms;
@@ -251,6 +253,7 @@ TriangleMultiplication::TriangleMultiplication(Edges edges, const Rngs& rngs,
       edges(edges) {}
 
 Tensor TriangleMultiplication::operator()(const Tensor& pair, const Mask& mask) const {
+  tendril::detail::watch_settings(left.weight, edges);
   require_pair("TriangleMultiplication", left, pair, mask);
   const Tensor x = norm(pair);
   const auto factor = [&](const Linear& projection, const Linear& its_gate) {
@@ -274,6 +277,7 @@ TriangleAttention::TriangleAttention(Around around, const Rngs& rngs,
       around(around) {}
 
 Tensor TriangleAttention::operator()(const Tensor& pair, const Mask& mask) const {
+  tendril::detail::watch_settings(pair_bias.weight, around);
   require_pair("TriangleAttention", pair_bias, pair, mask);
   const auto along_rows = [&](const Tensor& grid, const Mask& grid_mask) {
     const Tensor x = norm(grid);

@@ -49,7 +49,8 @@ struct Scaled {
   }
 
   Tensor reading_its_weight() const {
-    return sum(custom_vjp(saving_nothing, [this](None, const Tensor& d) { return d * w.value(); })(w.value()));
+    return sum(custom_vjp(saving_nothing,
+                          [this](None, const Tensor& d) { return d * w.value(); })(w.value()));
   }
 };
 
@@ -100,24 +101,27 @@ TEST_CASE("a gradient hook may refer to an argument") {
 TEST_CASE("a rule that outlives a recording cannot read the Variables of its first call") {
   const auto loss = [](const Scaled& model) { return model.reading_its_weight(); };
   expect_values(grad(loss)(Scaled{tensor({2.f, 5.f})}).w.value(), {2}, {2, 5});
-  check_throws<TransformError>([&] { return grad(jit(loss))(Scaled()); }, {"Param", "jit", "has ended"});
+  check_throws<TransformError>([&] { return grad(jit(loss))(Scaled()); },
+                               {"Param", "jit", "has ended"});
 }
 
 TEST_CASE("the rule of a custom_jvp may refer to local variables") {
-  for (const Function& gradient :
-       {Function(grad(tripled)), Function(jacfwd(tripled)), Function(grad(jit(tripled))),
-        Function(jacfwd(jit(tripled))), Function(jit(grad(tripled))), Function(grad(remat(tripled)))}) {
+  for (const Function& gradient : {Function(grad(tripled)), Function(jacfwd(tripled)),
+                                   Function(grad(jit(tripled))), Function(jacfwd(jit(tripled))),
+                                   Function(jit(grad(tripled))), Function(grad(remat(tripled)))}) {
     expect_values(gradient(ones({2})), {2}, {3, 3});
   }
 }
 
 TEST_CASE("the rule of a custom_jvp may capture a value that vmap traces") {
   const auto scaled = [](const Tensor& c, const Tensor& x) {
-    return custom_jvp([c](const Tensor& y) { return c * y; },
-                      [c](const Tensor& y, const Tensor& dy) { return std::pair(c * y, c * dy); })(x);
+    return custom_jvp(
+        [c](const Tensor& y) { return c * y; },
+        [c](const Tensor& y, const Tensor& dy) { return std::pair(c * y, c * dy); })(x);
   };
   const auto loss = [&](const Tensor& x) { return sum(vmap(scaled)(tensor({2.f, 3.f}), x)); };
-  for (const Function& gradient : {Function(grad(loss)), Function(jacfwd(loss)), Function(grad(jit(loss)))}) {
+  for (const Function& gradient :
+       {Function(grad(loss)), Function(jacfwd(loss)), Function(grad(jit(loss)))}) {
     expect_values(gradient(ones({2})), {2}, {2, 3});
   }
 }

@@ -19,7 +19,9 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 /// Checks the gradient of the sum of `f` by every way that there is to take it.
 void expect_gradient(const Function& f, const Tensor& x, const std::vector<double>& expected) {
   const Function loss = [&](const Tensor& at) { return sum(f(at)); };
-  const Function hooked = [&](const Tensor& at) { return loss(hook_grad(at, [](const Tensor&) {})); };
+  const Function hooked = [&](const Tensor& at) {
+    return loss(hook_grad(at, [](const Tensor&) {}));
+  };
   const Function branched = [&](const Tensor& at) {
     return cond(sum(ones_like(at)) > 0, loss, [](const Tensor& y) { return sum(y); }, at);
   };
@@ -60,8 +62,10 @@ TEST_CASE("what an elementwise choice leaves out adds nothing, whatever its slop
   const Tensor y = tensor({-1.0, 4.0});
   expect_gradient([](const Tensor& t) { return sqrt(maximum(t, 0)); }, y, {0, 0.25});
   expect_gradient([](const Tensor& t) { return sqrt(relu(t)); }, y, {0, 0.25});
-  expect_gradient([](const Tensor& t) { return acos(clip(t, -1, 1)); }, tensor({1.5, 0.0}), {0, -1});
-  expect_gradient([](const Tensor& t) { return maximum(log(t), -5); }, tensor({0.0, 2.0}), {0, 0.5});
+  expect_gradient([](const Tensor& t) { return acos(clip(t, -1, 1)); }, tensor({1.5, 0.0}),
+                  {0, -1});
+  expect_gradient([](const Tensor& t) { return maximum(log(t), -5); }, tensor({0.0, 2.0}),
+                  {0, 0.5});
 }
 
 TEST_CASE("what an index, an extreme or an update leaves out adds nothing") {
@@ -73,11 +77,17 @@ TEST_CASE("what an index, an extreme or an update leaves out adds nothing") {
   expect_gradient([](const Tensor& t) { return sort(sqrt(t))[2]; }, x, middle);
   expect_gradient([](const Tensor& t) { return sqrt(t).at(slice(0, 3, 2)).set(1); }, x, middle);
   expect_gradient([](const Tensor& t) { return sqrt(t).at(tensor({0, 2})).set(1); }, x, middle);
-  expect_gradient([](const Tensor& t) { return ones_like(t).at(arange(3)).max(sqrt(t)); }, x, middle);
-  expect_gradient([](const Tensor& t) { return sqrt(concat({t[slice(1, 2)], zeros({1}, float64)})); }, x, middle);
-  expect_gradient([](const Tensor& t) { return max_pool1d(reshape(sqrt(t), {3, 1}), 3); }, x, middle);
-  expect_gradient([](const Tensor& t) { return cumsum(sqrt(t))[0]; }, tensor({4.0, -1.0}), {0.25, 0});
-  expect_gradient([](const Tensor& t) { return cumprod(t)[1]; }, tensor({2.0, 3.0, kNan, 1.0}), {3, 2, 0, 0});
+  expect_gradient([](const Tensor& t) { return ones_like(t).at(arange(3)).max(sqrt(t)); }, x,
+                  middle);
+  expect_gradient(
+      [](const Tensor& t) { return sqrt(concat({t[slice(1, 2)], zeros({1}, float64)})); }, x,
+      middle);
+  expect_gradient([](const Tensor& t) { return max_pool1d(reshape(sqrt(t), {3, 1}), 3); }, x,
+                  middle);
+  expect_gradient([](const Tensor& t) { return cumsum(sqrt(t))[0]; }, tensor({4.0, -1.0}),
+                  {0.25, 0});
+  expect_gradient([](const Tensor& t) { return cumprod(t)[1]; }, tensor({2.0, 3.0, kNan, 1.0}),
+                  {3, 2, 0, 0});
 }
 
 TEST_CASE("an example that is masked out may hold NaN") {
@@ -92,7 +102,8 @@ TEST_CASE("an example that is masked out may hold NaN") {
       [](const Tensor& x, const Tensor& p) { return transpose(linalg::solve(p, transpose(x))); },
       [](const Tensor& x, const Tensor& p) {
         const Tensor keys = reshape(p, {2, 1, 2});
-        return squeeze(detail::attend("attention", expand_dims(x, 1), keys, keys, {}, {}, false, {}), 1);
+        return squeeze(
+            detail::attend("attention", expand_dims(x, 1), keys, keys, {}, {}, false, {}), 1);
       },
   };
   const Tensor clean = take(data, tensor({0, 2}), 0);
@@ -108,19 +119,26 @@ TEST_CASE("a triangular solve ignores the rows and columns that are not used") {
   const auto solved = [](const Tensor& matrix, const Tensor& b) {
     return linalg::solve_triangular(matrix, b, {.lower = true});
   };
-  expect_gradient([&](const Tensor& m) { return solved(m, tensor({{2.0, kNan}, {3.0, 1.0}}))(slice(), 0); },
-                  a, {0, 0, -1, -2});
-  expect_gradient([&](const Tensor& m) { return solved(m, tensor({2.0, kNan}))[0]; }, a, {-0.5, 0, 0, 0});
+  expect_gradient(
+      [&](const Tensor& m) { return solved(m, tensor({{2.0, kNan}, {3.0, 1.0}}))(slice(), 0); }, a,
+      {0, 0, -1, -2});
+  expect_gradient([&](const Tensor& m) { return solved(m, tensor({2.0, kNan}))[0]; }, a,
+                  {-0.5, 0, 0, 0});
 }
 
 TEST_CASE("a branch that is not taken adds nothing, nor does a loop's unused state") {
-  expect_gradient([](const Tensor& t) {
-    return cond(t[0] < 0, [](const Tensor& a, const Tensor&) { return a; },
-                [](const Tensor&, const Tensor& b) { return b; }, t, sqrt(t));
-  }, tensor({-1.0, 0.0}), {1, 1});
+  expect_gradient(
+      [](const Tensor& t) {
+        return cond(
+            t[0] < 0, [](const Tensor& a, const Tensor&) { return a; },
+            [](const Tensor&, const Tensor& b) { return b; }, t, sqrt(t));
+      },
+      tensor({-1.0, 0.0}), {1, 1});
   const auto looped = [](const Tensor& t) {
     const auto test = [](const std::pair<Tensor, Tensor>& s) { return s.first < 2; };
-    const auto body = [](const std::pair<Tensor, Tensor>& s) { return std::pair(s.first + 1, sqrt(s.second)); };
+    const auto body = [](const std::pair<Tensor, Tensor>& s) {
+      return std::pair(s.first + 1, sqrt(s.second));
+    };
     return while_loop(test, body, std::pair(tensor(0), maximum(t, 0))).second;
   };
   expect_values(jit(jacfwd(looped))(tensor({-1.0, 16.0})), {2, 2}, {0, 0, 0, 1.0 / 32});
@@ -140,8 +158,9 @@ TEST_CASE("a NaN or an infinity stays in its own entry of a Jacobian") {
 TEST_CASE("second derivatives ignore what is not selected") {
   const auto f = [](const Tensor& t) { return sum(where(t > 0, pow(t, 1.5), 0)); };
   const Tensor x = tensor({-1.0, 0.0, 4.0});
-  for (const Function& second : {Function(hessian(f)), Function(jit(hessian(f))), Function(jacrev(grad(f))),
-                                 Function(jacfwd(jit(grad(f)))), Function(jacrev(jacfwd(f)))}) {
+  for (const Function& second :
+       {Function(hessian(f)), Function(jit(hessian(f))), Function(jacrev(grad(f))),
+        Function(jacfwd(jit(grad(f)))), Function(jacrev(jacfwd(f)))}) {
     expect_values(second(x), {3, 3}, {0, 0, 0, 0, 0, 0, 0, 0, 0.375});
   }
 }
@@ -149,7 +168,8 @@ TEST_CASE("second derivatives ignore what is not selected") {
 TEST_CASE("a zero that is not structural never hides an infinite slope") {
   const auto f = [](const Tensor& t) { return square(sqrt(t))[0]; };
   const Tensor x = tensor({0.0, 0.0});
-  for (const Function& gradient : {Function(grad(f)), Function(jacfwd(f)), Function(jit(grad(f)))}) {
+  for (const Function& gradient :
+       {Function(grad(f)), Function(jacfwd(f)), Function(jit(grad(f)))}) {
     CHECK(isnan(gradient(x)).to_vector<bool>() == std::vector{true, false});
   }
   const auto masked = [](const Tensor& w) { return matmul(tensor({{kNan}, {1.0}}), w)[0]; };
@@ -190,7 +210,8 @@ TEST_CASE("an eigenvector and a singular vector have derivatives beside awkward 
     const Tensor v = linalg::eigh(a).eigenvectors;
     return v(0, 2) * v(2, 2);
   };
-  expect_gradient(last_eigenvector, diag(tensor({1.0, 1.0, 3.0})), {0, 0, 0.25, 0, 0, 0, 0.25, 0, 0});
+  expect_gradient(last_eigenvector, diag(tensor({1.0, 1.0, 3.0})),
+                  {0, 0, 0.25, 0, 0, 0, 0.25, 0, 0});
   for (const float scale : {1e-25f, 1e25f}) {
     const auto first_vector = [&](const Tensor& a) {
       const Tensor u = linalg::svd(a * scale).u;
@@ -227,7 +248,8 @@ TEST_CASE("a half-precision slope does not overflow on the way") {
   const auto quotient = [&](const Tensor& x) { return thousand / x; };
   expect_close(vjp(quotient, tensor(10, float16)).second(thousand), tensor(-10000, float16));
   expect_close(jvp(quotient, tensor(10, float16), thousand).second, tensor(-10000, float16));
-  expect_close(jvp(square, tensor(40000, float16), tensor(0.25, float16)).second, tensor(20000, float16));
+  expect_close(jvp(square, tensor(40000, float16), tensor(0.25, float16)).second,
+               tensor(20000, float16));
 }
 
 }  // namespace tendril::testing

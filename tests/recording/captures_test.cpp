@@ -79,9 +79,8 @@ TEST_CASE("a jitted step trains a captured struct of plain tensors") {
   const optim::SGD sgd(model, {.learning_rate = 0.25});
   const auto step = jit([&](const Tensor& x) { sgd.update(model, grad(plain_loss)(model, x)); });
   std::vector<Plain> layers{{ones({2})}};
-  const auto replace = jit([&](const Tensor& x) {
-    layers = tree::map([&](const Tensor& w) { return w - x; }, layers);
-  });
+  const auto replace = jit(
+      [&](const Tensor& x) { layers = tree::map([&](const Tensor& w) { return w - x; }, layers); });
   Tensor table = tensor({0.f, 0.f});
   const auto count = jit([&](const Tensor& i) { table = std::move(table).at(i).add(1); });
   for (int call = 0; call < 3; ++call) {

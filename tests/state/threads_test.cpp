@@ -32,7 +32,8 @@ TEST_CASE("a Variable of a traced argument is refused on another thread") {
   const auto by_copy = [](const One& model) {
     return on_another_thread([model] { return sum(model.w.value()); });
   };
-  check_throws<TransformError>([&] { return grad(by_reference)(One()); }, {"Param", "grad", "thread"});
+  check_throws<TransformError>([&] { return grad(by_reference)(One()); },
+                               {"Param", "grad", "thread"});
   check_throws<TransformError>([&] { return grad(by_copy)(One()); }, {"Param", "grad", "thread"});
   check_throws<TransformError>([&] { return jvp(by_reference, One(), One()); }, {"jvp", "thread"});
   check_throws<TransformError>([&] { return vmap(by_reference)(One()); }, {"vmap", "thread"});

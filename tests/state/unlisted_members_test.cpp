@@ -104,6 +104,13 @@ TEST_CASE("a value that a new object or a file would lack is refused") {
                           {"Generic"});
 }
 
+TEST_CASE("jit refuses an omitted member that fits into the padding") {
+  if constexpr (tree::detail::KnowsPadding<Omitting<bool>>) {
+    const auto weight = jit([](const Omitting<bool>& model) { return model.w; });
+    check_throws<TreeError>([&] { return weight(Omitting<bool>()); }, {"jit", "Omitting"});
+  }
+}
+
 struct Named {
   virtual ~Named() = default;
 };

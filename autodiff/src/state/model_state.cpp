@@ -240,6 +240,7 @@ void PlannedUpdate::set_variables() const {
   for (const Forest::Slot& slot : model_.variables) {
     if (values_[slot.leaf].defined()) {
       write(slot.cell, values_[slot.leaf]);
+      slot.cell->forget_draws();
     }
   }
 }

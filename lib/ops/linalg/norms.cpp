@@ -58,8 +58,11 @@ Tensor general_norm(const Tensor& sizes, double ord) {
 Tensor general_norm_slopes(const Tensor& sizes, double ord) {
   const Relative relative(sizes, ord);
   const Tensor leads = (sizes == relative.leader).astype(sizes.dtype());
-  return where(relative.ordinary, relative.powers(ord - 1) * pow(relative.total, 1 / ord - 1),
-               leads / sum(leads, -1, keepdims));
+  const Tensor slopes =
+      where(relative.ordinary, relative.powers(ord - 1) * pow(relative.total, 1 / ord - 1),
+            leads / sum(leads, -1, keepdims));
+  // Where the curvature is infinite, the root keeps the next derivative from coming out finite.
+  return where((ord < 2 ? sizes : relative.leader) == 0, sqrt(sizes), slopes);
 }
 
 /// Along the last axis, of sizes that are not negative.

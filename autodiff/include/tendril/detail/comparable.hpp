@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <string_view>
 #include <type_traits>
@@ -74,6 +75,23 @@ constexpr bool require_comparable_part() {
 template <class... T>
 constexpr bool require_comparable(tree::detail::List<T...> /*types*/) {
   return (require_comparable_part<T>() && ...);
+}
+
+/// Catches a member that is too small for `has_unlisted_members`. The trees must have been walked.
+template <class... T>
+void require_all_listed(tree::detail::List<T...> /*types*/) {
+  using namespace tree::detail;
+  const auto require = []<class Class>() {
+    if constexpr (MayOmitMembers<Class>) {
+      if (is_known_to_omit<Class>.load(std::memory_order_relaxed)) {
+        tree::detail::fail(
+            {"jit: ", name_of<Class>,
+             " has members that TENDRIL_FIELDS does not list, so a change to them would go "
+             "unnoticed; list them all"});
+      }
+    }
+  };
+  (require.template operator()<T>(), ...);
 }
 
 }  // namespace tendril::detail

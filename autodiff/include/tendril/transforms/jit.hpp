@@ -110,6 +110,7 @@ class Jitted {
   auto run(Arguments&&... arguments) const {
     using namespace detail;
     const auto call = prepare(std::forward<Arguments>(arguments)...);
+    (require_all_listed(tree::detail::Reachable<Arguments, tree::DeclaredLeaves>()), ...);
     const JitCache::Results results = shared_->cache.call(flattened(call), call.inputs());
     return result_or_void(Rebuilder(*results.forest, results.leaves, Rebuilder::Cells::kept)
                               .make<ResultOf<decltype(call)>>(0));
