@@ -100,6 +100,9 @@ Linearization linearized(const LinearMap& rule, const Tensors& arguments) {
   Program::Recording recording;
   try {
     recording = recorder.finish(rule(fence.arguments(), tangents));
+    for (const Tensor& capture : recording.captures) {
+      static_cast<void>(fence.let_out(capture));
+    }
   } catch (const Error&) {
     // That is no fault unless a derivative is taken, nor in forward mode if it read a tangent.
     const auto refuse = [error = std::current_exception()](const Tensors&,

@@ -42,6 +42,15 @@ constexpr Primitive kGate{
     .batch = backend::broadcasting_batch,
 };
 
+template <std::derived_from<Interpreter> Level>
+bool chain_has() {
+  const Interpreter* level = thread_state().chain;
+  while (level != nullptr && dynamic_cast<const Level*>(level) == nullptr) {
+    level = level->parent();
+  }
+  return level != nullptr;
+}
+
 bool is_traced_by(const Interpreter& level, const Tensor& tensor) {
   return tensor.defined() && is_tracer(tensor) &&
          (tracer_of(tensor).tag == level.tag() || is_traced_by(level, tracer_of(tensor).value));
@@ -75,15 +84,9 @@ bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs)
   return true;
 }
 
-bool may_differentiate() {
-  for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
-    if (dynamic_cast<Recorder*>(level) != nullptr ||
-        dynamic_cast<Differentiator*>(level) != nullptr) {
-      return true;
-    }
-  }
-  return false;
-}
+bool may_differentiate() { return is_differentiating() || chain_has<Recorder>(); }
+
+bool is_differentiating() { return chain_has<Differentiator>(); }
 
 bool runs_rules_at_once() {
   for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {

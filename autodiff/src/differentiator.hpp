@@ -51,6 +51,9 @@ class Differentiator : public Interpreter {
 /// Whether a derivative may be taken, now or from a recording, of what this thread computes.
 bool may_differentiate();
 
+/// Whether one is being taken now.
+bool is_differentiating();
+
 /// Whether all such derivatives apply their rules at once.
 bool runs_rules_at_once();
 

@@ -119,8 +119,9 @@ Duals push_forward(LeafFunction function, const Duals& primals, Seeds seeds) {
       value = tracer->value;
     }
   }
-  if (optimistic && (pusher.has_selected() || seeds == Seeds::unit)) {
-    results.tangents = checked_for_nan(std::move(results.tangents));
+  if ((optimistic || tracker) && (pusher.has_selected() || seeds == Seeds::unit)) {
+    results.tangents =
+        finished(optimistic ? Outlook::optimistic : Outlook::careful, std::move(results.tangents));
   }
   return results;
 }

@@ -39,9 +39,10 @@ class JitCache::Entries {
     Entry entry = record(function, arguments, leaves, Outlook::optimistic);
     note_static_changes(arguments);
     if (entry->expired() && ++unkept_ == kRecordingsToWarnAt) {
-      std::cerr << "tendril: jit records a function on every call, because it assigns to a Tensor, "
-                   "a Flag or a Variable that it captures. Keep what changes in a Variable and use "
-                   "set, and switch modes outside it\n";
+      std::cerr
+          << "tendril: jit records a function on every call, because it assigns to a Flag, "
+             "a Variable or a Tensor that it captures. Keep what changes in a Variable and use "
+             "set, and switch modes outside it\n";
     }
     insert(entry);
     return entry;

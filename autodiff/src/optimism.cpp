@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/construct.hpp"
+#include "differentiator.hpp"
 #include "ops/structural_zeros.hpp"
 
 namespace tendril::detail {
@@ -10,19 +11,24 @@ namespace {
 
 constinit thread_local OutlookScope* innermost = nullptr;
 
-constexpr Primitive kCheck{
-    .name = "check_for_nan",
+template <Outlook Kind>
+constexpr Primitive kFinish{
+    .name = Kind == Outlook::optimistic ? "check_for_nan" : "drop_zero_signs",
     .infer = infer_like_input,
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
-          if (!is_free_of_nan(call[0])) {
+          const bool looks = Kind == Outlook::optimistic || call[0].device() == tendril::cpu;
+          const Oddities found = looks ? oddities_of(call[0]) : Oddities();
+          if (Kind == Outlook::optimistic && found.nan) {
             throw NanFound();
           }
-          outputs[0] = call[0];
+          outputs[0] = found.negative_zero ? call[0] + 0 : call[0];
         },
     .jvp = backend::linear_jvp,
     .vjp = [](Backward& rule) { rule.add_cotangent(0, std::move(rule.cotangent())); },
     .batch = backend::broadcasting_batch,
+    // The next derivative then finishes in the same way, whichever outlook this one had.
+    .selects = true,
 };
 
 }  // namespace
@@ -33,26 +39,46 @@ OutlookScope::OutlookScope(Outlook outlook, bool& has_checks)
 OutlookScope::~OutlookScope() { innermost = outer_; }
 
 bool OutlookScope::is_optimistic() {
-  return innermost != nullptr && innermost->outlook_ == Outlook::optimistic && !is_tracking_zeros();
+  return innermost != nullptr && innermost->outlook_ == Outlook::optimistic &&
+         !is_tracking_zeros() && !is_differentiating();
 }
 
 void OutlookScope::note_check() { innermost->has_checks_ = true; }
 
-Tensors checked_for_nan(Tensors derivatives) {
-  OutlookScope::note_check();
+Tensors finished(Outlook outlook, Tensors derivatives) {
+  const bool checks = outlook == Outlook::optimistic;
+  if (checks) {
+    OutlookScope::note_check();
+  }
   for (Tensor& each : derivatives) {
     if (each.defined()) {
-      each = dispatch(kCheck, {each});
+      each = dispatch(checks ? kFinish<Outlook::optimistic> : kFinish<Outlook::careful>, {each});
     }
   }
   return derivatives;
+}
+
+bool finish_if_free_of_nan(Tensors& derivatives) {
+  for (Tensor& each : derivatives) {
+    if (each.defined()) {
+      const Oddities found = oddities_of(each);
+      if (found.nan) {
+        return false;
+      }
+      if (found.negative_zero) {
+        each += 0;
+      }
+    }
+  }
+  return true;
 }
 
 bool can_start_again(const Program& program) {
   const auto first_effect = std::ranges::find_if(
       program.steps, [](const Program::Step& step) { return step.primitive->has_effects; });
   return std::none_of(first_effect, program.steps.end(), [](const Program::Step& step) {
-    return step.primitive == &kCheck || as_construct(*step.primitive) != nullptr;
+    return step.primitive == &kFinish<Outlook::optimistic> ||
+           as_construct(*step.primitive) != nullptr;
   });
 }
 

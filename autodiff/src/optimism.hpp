@@ -11,6 +11,9 @@
 // Eagerly, that is the backward pass of a tape. Under jit it is the whole program: an optimistic
 // recording passes each such derivative through a check, which throws NanFound, and jit then runs a
 // careful recording of the same function in its place.
+//
+// The two ways agree in all bits but the signs of zeros, so both end by dropping those. A
+// derivative that is itself being differentiated is always tracked.
 
 namespace tendril::detail {
 
@@ -39,8 +42,12 @@ class OutlookScope {
   OutlookScope* outer_;
 };
 
-/// The same derivatives, through a check. Undefined ones stay so.
-Tensors checked_for_nan(Tensors derivatives);
+/// The same derivatives with +0 for each -0, and through a check if they are optimistic. Undefined
+/// ones stay so.
+Tensors finished(Outlook outlook, Tensors derivatives);
+
+/// The same for derivatives that can be read. Returns false if one holds a NaN.
+bool finish_if_free_of_nan(Tensors& derivatives);
 
 /// Whether no effect can have taken place when a check of the program fails.
 bool can_start_again(const Program& program);

@@ -7,7 +7,6 @@
 #include "core/unwrapped.hpp"
 #include "differentiator.hpp"
 #include "ops/structural_zeros.hpp"
-#include "routine.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -229,13 +228,12 @@ Tensors Tape::pull(Self& tape, Tensors cotangents, Seeds seeds) {
     return run();
   }
   if (OutlookScope::is_optimistic() && !tape.has_constant_primal_) {
-    return checked_for_nan(run());
+    return finished(Outlook::optimistic, run());
   }
   const bool differentiated = may_differentiate();
-  if (!differentiated && !tape.has_effects_ && !is_every_call_seen()) {
+  if (!differentiated && !tape.has_effects_) {
     Tensors found = run_rules(std::as_const(tape), cotangents);
-    if (std::ranges::all_of(
-            found, [](const Tensor& one) { return !one.defined() || is_free_of_nan(one); })) {
+    if (finish_if_free_of_nan(found)) {
       return found;
     }
   }
@@ -245,7 +243,7 @@ Tensors Tape::pull(Self& tape, Tensors cotangents, Seeds seeds) {
   for (Tensor& cotangent : found) {
     cotangent = tracker.value_of(cotangent);
   }
-  return found;
+  return finished(Outlook::careful, std::move(found));
 }
 
 Tensors Tape::pull(Tensors cotangents, Seeds seeds) const& {

@@ -152,6 +152,10 @@ Tensor times_slopes(const Tensor& d, const Tensor& x, const Tensor& out, AxisSet
   if constexpr (is_centred(Kind)) {
     auto [values, factor] = distances_from_mean(x, axes);
     if constexpr (is_root(Kind)) {
+      if (reduced_count(backend::sizes(x), axes) == 1) {
+        // The deviation of one element is constant, and has no kink.
+        return std::move(values) * d;
+      }
       return directions(values, with_kept_axes(out, backend::sizes(x), axes) * factor) * d;
     } else {
       return std::move(values) * (2 * d / factor);

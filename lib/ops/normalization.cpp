@@ -226,6 +226,8 @@ Tensor in_deviations(const Tensor& x, const Tensor& mean, const Tensor& deviatio
   return (0.5 * x - 0.5 * mean) / (0.5 * deviation);
 }
 
+constexpr AxisSet kRows{1};
+
 /// From (cotangent, x, scale, mean, deviation) to the cotangents of x, scale and bias.
 constexpr Primitive kBatchNormBackward{
     .name = "batch_norm_backward",
@@ -235,14 +237,13 @@ constexpr Primitive kBatchNormBackward{
         [](const Call& call, std::span<Tensor> outputs) {
           const Tensor& d = call[0];
           const std::int64_t rows = backend::sizes(d)[0];
-          const Tensor deviation = hypot(call[4], std::sqrt(eps_of(call)));
-          Tensor unit = in_deviations(call[1], call[3], deviation);
-          // What the mean lost when it was rounded.
-          const Tensor shift = mean(unit, 0);
-          unit -= shift;
+          // Measured again, because the deviation has no second derivative where it is 0.
+          const auto [unit, inverse_deviation] =
+              standardize(distances_from_mean(call[1], kRows), kRows, eps_of(call));
           outputs[1] = sum(d * unit, 0);
           outputs[2] = sum(d, 0);
-          outputs[0] = (d - outputs[2] / rows - unit * (outputs[1] / rows)) * (call[2] / deviation);
+          outputs[0] =
+              (d - outputs[2] / rows - unit * (outputs[1] / rows)) * (call[2] * inverse_deviation);
         },
 };
 
@@ -255,12 +256,10 @@ constexpr Primitive kBatchNorm{
     .kernel = run_or_define<cpu::batch_norm>,
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
-          constexpr AxisSet kRows{1};
           const Distances distances = distances_from_mean(call[0], kRows);
           outputs[0] = standardize(distances, kRows, eps_of(call)).unit * call[1] + call[2];
           outputs[1] = mean(call[0], 0);
-          outputs[2] = squeeze(
-              kept_moment(Moment::root_mean_square, distances.values, kRows) / distances.factor, 0);
+          outputs[2] = squeeze(kept_moment(Moment::std, call[0], kRows), 0);
         },
     .vjp = batch_norm_vjp,
     .residuals = always({.inputs = 0b11, .outputs = 0b110}),

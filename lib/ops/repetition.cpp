@@ -105,7 +105,7 @@ Tensor repeat(const Tensor& x, const Tensor& counts, OptionalInteger axis) {
   }
   // Converted as they are read: `jit` would trace an astype, even that of a constant.
   std::vector<std::int64_t> each(static_cast<std::size_t>(counts.size()));
-  read(kOp, counts, each.data(), int64, each.size());
+  read(kOp, counts, each.data(), counts.dtype() == uint64 ? uint64 : int64, each.size());
   if (counts.dtype() == uint64 && std::ranges::any_of(each, [](std::int64_t n) { return n < 0; })) {
     throw_too_large(kOp, x);
   }

@@ -1,12 +1,16 @@
 #include "ops/structural_zeros.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
 #include <cmath>
+#include <limits>
 
 #include <absl/container/inlined_vector.h>
 
 #include "core/tracer.hpp"
 #include "core/unwrapped.hpp"
+#include "cpu/parallel.hpp"
 #include "ops/creation.hpp"
 
 namespace tendril::detail {
@@ -30,13 +34,32 @@ const Tensor& array_beneath(const Tensor& tensor) {
   return tensor.defined() && is_tracer(tensor) ? array_beneath(tracer_of(tensor).value) : tensor;
 }
 
-bool is_readable_at_once(const Tensor& tensor) {
-  return array_beneath(tensor).defined() && tensor.device() == tendril::cpu;
-}
-
-bool is_known_to_be_full(const Tensor& pattern) {
-  const ChainScope untraced(nullptr);
-  return is_readable_at_once(pattern) && static_cast<bool>(all(array_beneath(pattern)));
+template <std::floating_point T, std::unsigned_integral Bits>
+Oddities scan_for_oddities(const Tensor& array) {
+  constexpr std::int64_t kGrain = 1 << 16;
+  constexpr auto kNegativeZero = std::bit_cast<Bits>(T{-0.0});
+  constexpr auto kInfinity = std::bit_cast<Bits>(std::numeric_limits<T>::infinity());
+  const T* const elements = elements_of<const T>(array);
+  std::atomic<bool> nan = false;
+  std::atomic<bool> negative_zero = false;
+  cpu::parallel_for(array.size(), kGrain, [&](std::int64_t begin, std::int64_t end) {
+    // Each answer gathers in a sign bit, with operations that every instruction set has in vectors.
+    Bits above_infinity = 0;
+    Bits signed_and_zero = 0;
+    for (std::int64_t i = begin; i < end; ++i) {
+      const auto bits = std::bit_cast<Bits>(elements[i]);
+      const Bits magnitude = bits & ~kNegativeZero;
+      above_infinity |= kInfinity - magnitude;
+      signed_and_zero |= bits & (magnitude - 1);
+    }
+    if ((signed_and_zero & kNegativeZero) != 0) {
+      negative_zero = true;
+    }
+    if ((above_infinity & kNegativeZero) != 0) {
+      nan = true;
+    }
+  });
+  return {nan, negative_zero};
 }
 
 Tensor uniform_pattern(bool value, Sizes shape, Device device) {
@@ -94,11 +117,21 @@ Tensor structural_zeros(const Spec& spec) {
   return tracker->trace(backend::zeros(spec), uniform_pattern(false, {}, spec.device));
 }
 
-bool is_free_of_nan(const Tensor& tensor) {
+Oddities oddities_of(const Tensor& tensor) {
   const Tensor& array = array_beneath(tensor);
+  if (!array.defined()) {
+    return {};
+  }
+  if (array_of(array).has(Header::kDense) && array.device() == tendril::cpu) {
+    const std::int64_t bytes = itemsize(array.dtype());
+    if (bytes > 2) {
+      return bytes == 4 ? scan_for_oddities<float, std::uint32_t>(array)
+                        : scan_for_oddities<double, std::uint64_t>(array);
+    }
+  }
   const ChainScope untraced(nullptr);
   // A sum is the fastest pass. Infinities of both signs count as a NaN, which costs only time.
-  return array.defined() && !std::isnan(sum(array).item<double>());
+  return {.nan = std::isnan(sum(array).item<double>())};
 }
 
 ZeroTracker::ZeroTracker(bool differentiated)
@@ -110,6 +143,9 @@ void ZeroTracker::process(const Call& call, std::span<Tensor> outputs) {
   if (primitive.sparse == nullptr && primitive.definition != nullptr && primitive.jvp == nullptr &&
       primitive.vjp == nullptr && !primitive.piecewise_constant) {
     expand_definition(*this, "sparse", call, outputs);
+    if (primitive.kernel != nullptr) {
+      take_kernel_bits(call, outputs);
+    }
     return;
   }
   Patterns patterns(call.inputs.size());
@@ -133,6 +169,27 @@ void ZeroTracker::process(const Call& call, std::span<Tensor> outputs) {
   }
 }
 
+void ZeroTracker::take_kernel_bits(const Call& call, std::span<Tensor> outputs) const {
+  Patterns plain(outputs.size());
+  dispatch(Unwrapped(*this, call, false).call(), plain);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (is_floating(plain[i].dtype())) {
+      const Tensor pattern = pattern_of(outputs[i]);
+      outputs[i] =
+          trace(where(pattern & ~isnan(plain[i]), plain[i], value_of(outputs[i])), pattern);
+    }
+  }
+}
+
+bool ZeroTracker::may_read(const Tensor& tensor) const {
+  return !differentiated_ && array_beneath(tensor).defined() && tensor.device() == tendril::cpu;
+}
+
+bool ZeroTracker::is_known_to_be_full(const Tensor& pattern) const {
+  const ChainScope untraced(nullptr);
+  return may_read(pattern) && static_cast<bool>(all(array_beneath(pattern)));
+}
+
 Tensor ZeroTracker::trace(Tensor value, const Tensor& pattern) const {
   if (!is_floating(value.dtype())) {
     return value;
@@ -154,15 +211,10 @@ Tensor ZeroTracker::pattern_of(const Tensor& tensor) const {
 }
 
 Tensor ZeroTracker::cleaned(Tensor value, const Tensor& pattern) const {
-  if (differentiated_) {
-    // The next derivative must see the selection too, even where this one is finite.
-    return where(pattern, std::move(value), 0);
-  }
-  if (is_readable_at_once(value) && is_free_of_nan(value)) {
+  if (may_read(value) && !oddities_of(value).nan) {
     return value;
   }
-  // Zeros keep their signs, so the bits are those of a pass that tracks nothing.
-  return where(pattern | ~isnan(value), value, 0);
+  return where(pattern, std::move(value), 0);
 }
 
 Tensor& Sparse::pattern(std::size_t input) const {
@@ -184,21 +236,22 @@ void Sparse::expand() const {
 
 void Sparse::mark(const Tensor& pattern, std::size_t output) const {
   // To look at a whole pattern after each small update would make a loop quadratic.
-  if (call_.primitive.reuse == backend::Reuse::first_input || !is_known_to_be_full(pattern)) {
+  if (call_.primitive.reuse == backend::Reuse::first_input ||
+      !tracker_.is_known_to_be_full(pattern)) {
     outputs_[output] = tracker_.trace(std::move(outputs_[output]), pattern);
   }
 }
 
 void Sparse::clean_and_mark(const Tensor& pattern, std::size_t output) const {
-  if (!is_known_to_be_full(pattern)) {
+  if (!tracker_.is_known_to_be_full(pattern)) {
     outputs_[output] =
         tracker_.trace(tracker_.cleaned(std::move(outputs_[output]), pattern), pattern);
   }
 }
 
 bool Sparse::has_clean_outputs() const {
-  return std::ranges::all_of(outputs_, [](const Tensor& output) {
-    return is_readable_at_once(output) && is_free_of_nan(output);
+  return std::ranges::all_of(outputs_, [&](const Tensor& output) {
+    return tracker_.may_read(output) && !oddities_of(output).nan;
   });
 }
 

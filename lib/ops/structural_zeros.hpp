@@ -27,9 +27,14 @@ Tensor with_structural_zeros(const Tensor& factors);
 
 Tensor structural_zeros(const Spec& spec);
 
-/// Whether there is an array beneath the tracers of a floating tensor, and no NaN in it. It waits
-/// for the tensor's device.
-bool is_free_of_nan(const Tensor& tensor);
+/// What the array beneath the tracers of a floating tensor may hold.
+struct Oddities {
+  bool nan = true;
+  bool negative_zero = true;
+};
+
+/// It waits for the tensor's device.
+Oddities oddities_of(const Tensor& tensor);
 
 class ZeroTracker final : public Interpreter {
  public:
@@ -45,10 +50,18 @@ class ZeroTracker final : public Interpreter {
   Tensor value_of(const Tensor& tensor) const;
   Tensor pattern_of(const Tensor& tensor) const;
 
+  /// Whether it may look at a tensor's elements to save work. It may not if that would take a wait,
+  /// nor if a next derivative must see each selection, even where this one is finite.
+  bool may_read(const Tensor& tensor) const;
+  bool is_known_to_be_full(const Tensor& pattern) const;
+
   /// `value` with zeros for the NaNs that lie outside `pattern`.
   Tensor cleaned(Tensor value, const Tensor& pattern) const;
 
  private:
+  /// Replaces what a definition gave by the results of the kernel, wherever those are not spoiled.
+  void take_kernel_bits(const Call& call, std::span<Tensor> outputs) const;
+
   bool differentiated_;
 };
 

@@ -2,7 +2,7 @@
 #include <memory>
 #include <vector>
 
-#include <tendril/transforms.hpp>
+#include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"
@@ -39,7 +39,7 @@ std::pair<Tensor, None> saving_nothing(const Tensor& x) { return {x, none}; }
 struct Scaled {
   Param w{ones({2})};
   Static<double> factor = 3.0;
-  Life life;
+  Life life{};
 
   Tensor with_vjp() const {
     return sum(custom_vjp(saving_nothing, [this, alive = life.alive](None, const Tensor& d) {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <tendril/ops/attention.hpp>
-#include <tendril/transforms.hpp>
+#include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"
@@ -196,7 +196,7 @@ TEST_CASE("a second pass repeats no hook, write or draw") {
   int fired = 0;
   const auto f = [&](const Tensor& t) {
     calls.set(calls.value() + 1);
-    hook(t, [&](const Tensor&) { ++fired; });
+    static_cast<void>(hook(t, [&](const Tensor&) { ++fired; }));
     return sum(where(t > 0, sqrt(t), 0));
   };
   expect_values(grad(f)(tensor({-1.0, 4.0})), {2}, {0, 0.25});

@@ -1,5 +1,6 @@
 // Layers in files: their design, and PyTorch's layout.
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -22,7 +23,7 @@ template <class Layer>
 void check_refused(const Layer& saved, Layer layer, std::string_view cause) {
   const Folder folder;
   io::save(folder / "a.safetensors", saved);
-  const Layer before = clone(layer);
+  const Layer before = tree::map(std::identity(), layer);
   check_throws<TreeError>([&] { return io::load_into(folder / "a.safetensors", layer); }, {cause});
   CHECK(tree::equal(layer, before));
 }

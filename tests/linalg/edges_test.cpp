@@ -175,7 +175,9 @@ TEST_CASE("norms have gradient 0 at 0") {
     expect_values(norm(zeros({2})), {}, {0});
     expect_values(gradient(norm, zeros({2})), {2}, {0, 0});
     expect_values(jacfwd(norm)(zeros({2})), {2}, {0, 0});
-    expect_values(jacfwd(jacrev(norm))(zeros({2})), {2, 2}, {0, 0, 0, 0});
+    // Those that are piecewise linear keep the convention of abs. The others curve infinitely.
+    const double curvature = ord == 0 || ord == 1 || std::isinf(ord) ? 0 : NAN;
+    expect_values(jacfwd(jacrev(norm))(zeros({2})), {2, 2}, std::vector(4, curvature));
   }
   expect_values(gradient([](X x) { return norms::lp(x, 0.5); }, tensor({0., -4.})), {2}, {0, -1});
   expect_values(gradient([](X x) { return linalg::matrix_norm(x); }, zeros({1, 2})), {1, 2},

@@ -355,9 +355,9 @@ TEST_CASE("a repeated index gathers its gradients, and an overwritten value has 
                   {0, 1, 4});
 }
 
-TEST_CASE("a NaN derivative in the branch not taken reaches reverse mode, unless it is masked") {
+TEST_CASE("a NaN derivative in the branch not taken adds nothing") {
   const Tensor x = tensor({-1.0, 4.0});
-  expect_exact(reverse_gradient([](T at) { return where(at > 0, sqrt(at), 0); }, x), {kNan, 0.25});
+  expect_exact(reverse_gradient([](T at) { return where(at > 0, sqrt(at), 0); }, x), {0, 0.25});
   expect_gradient([](T at) { return where(at > 0, sqrt(where(at > 0, at, 1)), 0); }, {-1, 4},
                   {0, 0.25});
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include <tendril/nn.hpp>
-#include <tendril/transforms.hpp>
+#include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"

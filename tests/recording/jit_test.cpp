@@ -160,12 +160,11 @@ TEST_CASE("a captured tracer is followed, and its recording ends with its transf
   CHECK(f.cache_size() == 1);
 }
 
-TEST_CASE("a captured tensor keeps the value that it was recorded with") {
-  Tensor captured = tensor(2.f);
+TEST_CASE("clear_cache makes jit see a captured number again") {
+  float captured = 2;
   const auto f = jit([&](const Tensor& x) { return x * captured; });
   expect_values(f(tensor(1.f)), {}, {2});
-  captured = tensor(5.f);
-  expect_values(f(tensor(1.f)), {}, {2});
+  captured = 5;
   f.clear_cache();
   expect_values(f(tensor(1.f)), {}, {5});
 }

@@ -119,8 +119,8 @@ TEST_CASE("the streams of a clone are forks") {
   const Rngs rngs(3);
   const Rngs first = clone(rngs);
   const Rngs second = clone(rngs);
-  CHECK(same(first.next(), random::fold_in(draw(3, 0), 0)));
-  CHECK(same(second.next(), random::fold_in(draw(3, 1), 0)));
+  CHECK(same(first.next(), random::fold_in(random::split(draw(3, 0), 1)[0], 0)));
+  CHECK(same(second.next(), random::fold_in(random::split(draw(3, 1), 1)[0], 0)));
   CHECK(same(rngs.next(), draw(3, 2)));
 }
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include <tendril/transforms.hpp>
+#include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"

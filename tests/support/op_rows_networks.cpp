@@ -173,7 +173,7 @@ std::vector<OpRow> network_rows() {
           "kl_div_with_logits", [](X x) { return kl_div_with_logits(x[0], x[1]); }, divergences,
           {{{3, 5}, {3, 5}}, {{0, 5}, {5}}}, statistic),
       row(
-          "one_hot", [](X x) { return one_hot(x[0] % 5, 5); },
+          "one_hot", [](X x) { return one_hot(is_integer(x[0].dtype()) ? x[0] % 5 : x[0], 5); },
           [](const Exacts& x) {
             return tabulate({x[0].shape[0], 5}, [&](const Position& at) {
               return Real((x[0].index({at[0]}) + 5) % 5 == at[1]);

@@ -62,7 +62,9 @@ Tensor general_norm_slopes(const Tensor& sizes, double ord) {
       where(relative.ordinary, relative.powers(ord - 1) * pow(relative.total, 1 / ord - 1),
             leads / sum(leads, -1, keepdims));
   // Where the curvature is infinite, the root keeps the next derivative from coming out finite.
-  return where((ord < 2 ? sizes : relative.leader) == 0, sqrt(sizes), slopes);
+  const Tensor kinks =
+      ord < 2 ? where(relative.leader == 0, relative.leader, sizes) : relative.leader;
+  return where(kinks == 0, sqrt(kinks), slopes);
 }
 
 /// Along the last axis, of sizes that are not negative.

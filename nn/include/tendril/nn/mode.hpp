@@ -6,6 +6,7 @@
 
 #include <tendril/io/restore.hpp>
 #include <tendril/state/flag.hpp>
+#include <tendril/tree/traverse.hpp>
 
 namespace tendril {
 
