@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/construct.hpp"
+#include "core/tracer.hpp"
 #include "differentiator.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -17,12 +18,13 @@ constexpr Primitive kFinish{
     .infer = infer_like_input,
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
-          const bool looks = Kind == Outlook::optimistic || call[0].device() == tendril::cpu;
-          const Oddities found = looks ? oddities_of(call[0]) : Oddities();
+          const bool is_on_cpu = call[0].device() == tendril::cpu;
+          const Oddities found =
+              Kind == Outlook::optimistic || is_on_cpu ? oddities_of(call[0]) : Oddities();
           if (Kind == Outlook::optimistic && found.nan) {
             throw NanFound();
           }
-          outputs[0] = found.negative_zero ? call[0] + 0 : call[0];
+          outputs[0] = is_on_cpu && found.negative_zero ? call[0] + 0 : call[0];
         },
     .jvp = backend::linear_jvp,
     .vjp = [](Backward& rule) { rule.add_cotangent(0, std::move(rule.cotangent())); },
@@ -59,8 +61,19 @@ Tensors finished(Outlook outlook, Tensors derivatives) {
 }
 
 bool finish_if_free_of_nan(Tensors& derivatives) {
+  // One sum for each device, since to read it takes a wait.
+  Tensors totals;
   for (Tensor& each : derivatives) {
-    if (each.defined()) {
+    if (each.defined() && each.device() != tendril::cpu) {
+      const ChainScope untraced(nullptr);
+      const Tensor part = sum(array_beneath(each)).astype(float32);
+      if (const auto total = std::ranges::find(totals, each.device(), &Tensor::device);
+          total != totals.end()) {
+        *total += part;
+      } else {
+        totals.push_back(part);
+      }
+    } else if (each.defined()) {
       const Oddities found = oddities_of(each);
       if (found.nan) {
         return false;
@@ -70,7 +83,7 @@ bool finish_if_free_of_nan(Tensors& derivatives) {
       }
     }
   }
-  return true;
+  return std::ranges::none_of(totals, [](const Tensor& total) { return oddities_of(total).nan; });
 }
 
 bool can_start_again(const Program& program) {

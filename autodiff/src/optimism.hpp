@@ -12,8 +12,8 @@
 // recording passes each such derivative through a check, which throws NanFound, and jit then runs a
 // careful recording of the same function in its place.
 //
-// The two ways agree in all bits but the signs of zeros, so both end by dropping those. A
-// derivative that is itself being differentiated is always tracked.
+// The two ways agree in all bits but the signs of zeros, so on the CPU both end by dropping those.
+// A derivative that is itself being differentiated is always tracked.
 
 namespace tendril::detail {
 

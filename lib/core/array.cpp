@@ -84,6 +84,12 @@ ArrayHeader* new_view(const ArrayHeader& base, std::size_t rank, std::int64_t si
   give_block(header, size_class);
 }
 
+[[gnu::noinline]] void release_observed(const Tensor& tensor) noexcept {
+  count_in_census();
+  HandleEvents::destroyed(tensor);
+  release(&header_of(tensor));
+}
+
 const ArrayHeader& checked_array(std::string_view op, const Tensor& tensor) {
   if (checked(op, tensor).has(Header::kTracer)) {
     fail<TransformError>(op, ": a traced tensor has no memory; call this from a kernel");
@@ -96,7 +102,6 @@ const ArrayHeader& checked_array(std::string_view op, const Tensor& tensor) {
 void release(Header* header) noexcept {
   // A sole owner races with nobody, which spares most tensors the locked instruction.
   if (const std::uint32_t count = header->references.load(std::memory_order_acquire); count != 1) {
-    note_released_leaf();
     if (is_single_threaded()) {
       header->references.store(count - 1, std::memory_order_relaxed);
       return;
@@ -114,10 +119,11 @@ void release(Header* header) noexcept {
 }
 
 [[gnu::flatten]] void release(const Tensor& tensor) noexcept {
-  if (tree::detail::is_observed()) {
-    HandleEvents::destroyed(tensor);
+  if (tree::detail::is_observed()) [[unlikely]] {
+    release_observed(tensor);
+  } else {
+    release(&header_of(tensor));
   }
-  release(&header_of(tensor));
 }
 
 std::int64_t checked_size(std::string_view op, Sizes shape) {

@@ -3,11 +3,6 @@
 #include "core/tracer.hpp"
 
 namespace tendril::detail {
-namespace {
-
-constinit thread_local CaptureLog* current_log = nullptr;
-
-}  // namespace
 
 void CaptureLog::Findings::undo() const {
   for (const Assignment& each : assignments) {
@@ -17,17 +12,10 @@ void CaptureLog::Findings::undo() const {
   }
 }
 
-CaptureLog::Pause::Pause()
-    : log_(tree::detail::is_observed() ? std::exchange(current_log, nullptr) : nullptr) {}
-
-CaptureLog::Pause::~Pause() {
-  if (log_ != nullptr) {
-    current_log = log_;
-  }
-}
-
 CaptureLog::CaptureLog(std::uint64_t first_tag, Findings& findings)
-    : first_tag_(first_tag), findings_(findings), outer_(std::exchange(current_log, this)) {}
+    : first_tag_(first_tag),
+      findings_(findings),
+      outer_(std::exchange(thread_state().capture_log, this)) {}
 
 CaptureLog::~CaptureLog() {
   report([](CaptureLog& log) {
@@ -45,12 +33,12 @@ CaptureLog::~CaptureLog() {
       }
     }
   });
-  current_log = outer_;
+  thread_state().capture_log = outer_;
 }
 
 template <std::invocable<CaptureLog&> Event>
 void CaptureLog::report(const Event& event) noexcept {
-  if (CaptureLog* const log = current_log) {
+  if (CaptureLog* const log = thread_state().capture_log) {
     const Pause pause;
     try {
       event(*log);
@@ -95,14 +83,12 @@ void CaptureLog::add_change(const Tensor& tensor, bool assigned) {
   findings_.changes_captures = true;
 }
 
-void CaptureLog::note_use(const Tensor& tensor) noexcept {
-  if (tree::detail::is_observed()) {
-    report([&](CaptureLog& log) {
-      if (log.is_capture(tensor)) {
-        log.add_read(&tensor, true);
-      }
-    });
-  }
+void CaptureLog::add_use(const Tensor& tensor) noexcept {
+  report([&](CaptureLog& log) {
+    if (log.is_capture(tensor)) {
+      log.add_read(&tensor, true);
+    }
+  });
 }
 
 constinit const tree::detail::Observer CaptureLog::kStaticObserver{

@@ -2,13 +2,15 @@
 
 #include <cstdint>
 #include <memory>
-#include <unordered_map>
-#include <unordered_set>
 #include <vector>
+
+#include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
 
 #include <tendril/tensor.hpp>
 
 #include "core/address_watch.hpp"
+#include "core/thread_state.hpp"
 
 namespace tendril::detail {
 
@@ -36,15 +38,9 @@ class CaptureLog : Observation {
   };
 
   /// Hides from the log what the library does with handles of its own.
-  class Pause {
+  class Pause : ScopedValue<CaptureLog*> {
    public:
-    Pause();
-    Pause(const Pause&) = delete;
-    Pause& operator=(const Pause&) = delete;
-    ~Pause();
-
-   private:
-    CaptureLog* log_;
+    Pause() : ScopedValue(thread_state().capture_log, nullptr) {}
   };
 
   /// Tracers whose tags are `first_tag` or above are the function's own. The destructor fills
@@ -55,7 +51,11 @@ class CaptureLog : Observation {
   static const tree::detail::Observer kStaticObserver;
 
   /// Tells this thread's log, if it has one, that an op reads a tensor where it stands.
-  static void note_use(const Tensor& tensor) noexcept;
+  static void note_use(const Tensor& tensor) noexcept {
+    if (thread_state().capture_log != nullptr) {
+      add_use(tensor);
+    }
+  }
 
  private:
   friend HandleEvents;
@@ -71,6 +71,8 @@ class CaptureLog : Observation {
   template <std::invocable<CaptureLog&> Event>
   static void report(const Event& event) noexcept;
 
+  static void add_use(const Tensor& tensor) noexcept;
+
   bool comes_from_outside(const Tensor& tensor) const;
   bool is_capture(const Tensor& tensor) const;
   void add_birth(const Tensor& tensor, const Tensor& content);
@@ -80,8 +82,8 @@ class CaptureLog : Observation {
   std::uint64_t first_tag_;
   Findings& findings_;
   CaptureLog* outer_;
-  std::unordered_set<const Tensor*> born_;
-  std::unordered_map<const void*, Capture> captures_;
+  absl::flat_hash_set<const Tensor*> born_;
+  absl::node_hash_map<const void*, Capture> captures_;
 };
 
 }  // namespace tendril::detail

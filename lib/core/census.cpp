@@ -4,23 +4,16 @@
 
 #include <tendril/tree/unlisted.hpp>
 
+#include "core/address_watch.hpp"
+
 namespace tendril {
-namespace {
-
-thread_local std::size_t released = 0;
-
-}  // namespace
-
-constinit std::atomic<int> detail::censuses_under_way = 0;
-
-void detail::count_in_census() noexcept { ++released; }
 
 std::size_t tree::detail::count_released_leaves(void (*destroy)(void*), void* object) {
-  const std::size_t before = released;
-  ++tendril::detail::censuses_under_way;
+  using tendril::detail::thread_state;
+  const tendril::detail::Observation observation;
+  const std::size_t before = thread_state().released_leaves;
   destroy(object);
-  --tendril::detail::censuses_under_way;
-  return released - before;
+  return thread_state().released_leaves - before;
 }
 
 }  // namespace tendril

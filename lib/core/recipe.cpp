@@ -413,12 +413,4 @@ Tensor exact_value(const Tensor& array) {
   return Replay(*header.recipe).run()[header.recipe_output];
 }
 
-bool is_data(const Tensor& tensor) {
-  const Tensor* inner = &tensor;
-  while (inner->defined() && is_tracer(*inner)) {
-    inner = &tracer_of(*inner).value;
-  }
-  return inner->defined() && array_of(*inner).origin == Origin::data;
-}
-
 }  // namespace tendril::detail

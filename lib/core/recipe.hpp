@@ -5,6 +5,7 @@
 #include <span>
 
 #include "core/array.hpp"
+#include "core/tracer.hpp"
 
 // Note [Constants]
 //
@@ -65,6 +66,9 @@ void evaluate_with_constants(const backend::Call& call, std::span<Tensor> output
 Tensor exact_value(const Tensor& array);
 
 /// Whether a floating tensor is known to be data, whatever transforms trace it.
-bool is_data(const Tensor& tensor);
+inline bool is_data(const Tensor& tensor) {
+  const Tensor& array = array_beneath(tensor);
+  return array.defined() && array_of(array).origin == Origin::data;
+}
 
 }  // namespace tendril::detail

@@ -18,6 +18,8 @@ constinit thread_local ThreadState own_state{
     .blocks = &no_block_cache,
     .overlay = nullptr,
     .pulling_tag = 0,
+    .capture_log = nullptr,
+    .released_leaves = 0,
     .default_device = {},
     .default_dtype = float32,
     .blocks_retired = false,

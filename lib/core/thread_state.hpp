@@ -9,6 +9,7 @@
 
 namespace tendril::detail {
 
+class CaptureLog;
 class Interpreter;
 class Overlay;
 struct BlockCache;
@@ -23,6 +24,10 @@ struct ThreadState {
   /// The tag of the tape whose backward pass is running. Only a rule that captured one of its
   /// tracers can still reach one.
   std::uint64_t pulling_tag;
+  /// That of the innermost recording of jit, or null.
+  CaptureLog* capture_log;
+  /// See core/census.hpp.
+  std::size_t released_leaves;
   Device default_device;
   DType default_dtype;
   bool blocks_retired;

@@ -26,6 +26,15 @@ inline const TracerHeader& tracer_of(const Tensor& tensor) {
 
 inline bool is_tracer(const Tensor& tensor) { return header_of(tensor).has(Header::kTracer); }
 
+/// What lies beneath all tracers: the array of every example, or an undefined tensor.
+inline const Tensor& array_beneath(const Tensor& tensor) {
+  const Tensor* inner = &tensor;
+  while (inner->defined() && is_tracer(*inner)) {
+    inner = &tracer_of(*inner).value;
+  }
+  return *inner;
+}
+
 /// The tracer behind a defined tensor if it belongs to `owner`, or else null.
 inline TracerHeader* own_tracer(const Interpreter& owner, const Tensor& tensor) {
   return is_tracer(tensor) && tracer_of(tensor).tag == owner.tag()

@@ -39,13 +39,15 @@ struct Sigmoid : Formula<1, Domain::floating> {
   }
 };
 
-/// The cotangent of `x`, given that of `sigmoid(x)`.
-struct SigmoidBackward : Formula<2, Domain::floating> {
-  static constexpr std::string_view kName = "sigmoid_backward";
-  static constexpr int kCost = 4;
+/// The slope of sigmoid, from `x` and `y = sigmoid(x)`. Only the upper tail needs `x`.
+struct SigmoidSlope : Formula<2, Domain::floating> {
+  static constexpr std::string_view kName = "sigmoid_slope";
+  static constexpr int kCost = 2;
   template <class V>
-  TENDRIL_FORMULA V operator()(V cotangent, V x) const {
-    return cotangent * logistic_density(x);
+  TENDRIL_FORMULA V operator()(V x, V y) const {
+    const V slope = y * (1 - y);
+    const auto in_tail = y > 63.0F / 64;
+    return any(in_tail) ? select(in_tail, logistic_density(x), slope) : slope;
   }
 };
 

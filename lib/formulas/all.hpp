@@ -31,10 +31,10 @@ using All =
          Maximum, Minimum, Equal, NotEqual, Less, LessEqual, IsNan, IsInf, IsFinite, Where, Floor,
          Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Sqrt, Sigmoid, Relu, ErfInv,
          BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseInvert, BitwiseLeftShift, BitwiseRightShift,
-         ReluGradient, TanhBackward, Log2, Log10, LogAddExp, Hypot, Tan, Asin, Acos, Atan, Atan2,
-         Sinh, Cosh, Asinh, Acosh, Atanh, Erf, Lgamma, Polygamma, CopySign, SignBit, NextAfter,
+         ReluGradient, TanhSlope, Log2, Log10, LogAddExp, Hypot, Tan, Asin, Acos, Atan, Atan2, Sinh,
+         Cosh, Asinh, Acosh, Atanh, Erf, Lgamma, Polygamma, CopySign, SignBit, NextAfter,
          NextAfterFloat16, NextAfterBfloat16, Silu, Softplus, Gelu, GeluSlope, GeluTanh,
-         SigmoidBackward, HypotSlope, OneMinusSquare>;
+         SigmoidSlope, HypotSlope, OneMinusSquare>;
 
 /// What a driver knows of a formula at run time.
 struct Description {

@@ -49,14 +49,16 @@ struct Tanh : Formula<1, Domain::floating> {
   }
 };
 
-/// The cotangent of `x`, given that of `tanh(x)`. The result of `tanh` would not do in place of
-/// `x`, since it rounds to 1 long before the slope is 0.
-struct TanhBackward : Formula<2, Domain::floating> {
-  static constexpr std::string_view kName = "tanh_backward";
-  static constexpr int kCost = 4;
+/// The slope of tanh, from `x` and `y = tanh(x)`. The short way from `y` fails in the tails, where
+/// `y` rounds to 1 long before the slope is 0.
+struct TanhSlope : Formula<2, Domain::floating> {
+  static constexpr std::string_view kName = "tanh_slope";
+  static constexpr int kCost = 2;
   template <class V>
-  TENDRIL_FORMULA V operator()(V cotangent, V x) const {
-    return cotangent * (4 * logistic_density(x + x));
+  TENDRIL_FORMULA V operator()(V x, V y) const {
+    const V slope = (1 - y) * (1 + y);
+    const auto in_tail = abs(y) > 63.0F / 64;
+    return any(in_tail) ? select(in_tail, 4 * logistic_density(x + x), slope) : slope;
   }
 };
 

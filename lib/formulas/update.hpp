@@ -55,6 +55,8 @@ struct UpdateFactors {
     eps *= correction2;
   }
 
+  bool are_usual() const { return prescale == 1 && least_second == 0; }
+
   T beta1;
   T beta2;
   T rest1;
@@ -80,13 +82,19 @@ TENDRIL_FORMULA V without_subnormals(V x) {
   return select(abs(x) < V(Limits<V>::min()), V(0), x);
 }
 
+template <Floating V>
+TENDRIL_FORMULA V plain_second_moment(const UpdateFactors<typename V::Element>& factors, V before,
+                                      V gradient) {
+  return fma(V(factors.beta2), before, V(factors.rest2) * gradient * gradient);
+}
+
 /// Advances Adam's second moment, and gives the divisor of the first. A moment that does not fit
 /// the type is kept as minus its square root, which does.
 template <Floating V>
 TENDRIL_FORMULA V advance_second_moment(const UpdateFactors<typename V::Element>& factors,
                                         V& moment, V gradient) {
   const V before = moment;
-  const V square = fma(V(factors.beta2), before, V(factors.rest2) * gradient * gradient);
+  const V square = plain_second_moment(factors, before, gradient);
   moment = without_subnormals(square);
   V divisor = sqrt(moment) + V(factors.eps);
   const auto out_of_range =
@@ -104,10 +112,14 @@ TENDRIL_FORMULA V advance_second_moment(const UpdateFactors<typename V::Element>
 }
 
 /// Advances a parameter and its `Count - 1` moments.
-template <std::size_t Count, Floating V>
-TENDRIL_FORMULA void update(const UpdateFactors<typename V::Element>& factors, V* state,
+///
+/// With `Usual` it needs fewer registers. It then requires `factors.are_usual()`, and gives false
+/// for a moment that is out of range, where the state must be discarded.
+template <std::size_t Count, bool Usual = false, Floating V>
+TENDRIL_FORMULA bool update(const UpdateFactors<typename V::Element>& factors, V* state,
                             V gradient) {
-  gradient = gradient * V(factors.prescale) * V(factors.scale);
+  bool in_range = true;
+  gradient = (Usual ? gradient : gradient * V(factors.prescale)) * V(factors.scale);
   gradient = smaller(V(factors.limit), larger(V(-factors.limit), gradient));
   // A weight may be infinite, as in a mask, so it is never multiplied by a decay of 0.
   if (factors.penalty != 0) {
@@ -120,13 +132,21 @@ TENDRIL_FORMULA void update(const UpdateFactors<typename V::Element>& factors, V
   } else if constexpr (Count == 3) {
     const V first = fma(V(factors.beta1), state[1], V(factors.rest1) * gradient);
     state[1] = without_subnormals(first);
-    direction = first / advance_second_moment(factors, state[2], gradient);
+    if constexpr (Usual) {
+      const V square = plain_second_moment(factors, state[2], gradient);
+      in_range = !any(state[2] < 0 || square > Limits<V>::max());
+      state[2] = without_subnormals(square);
+      direction = first / (sqrt(state[2]) + V(factors.eps));
+    } else {
+      direction = first / advance_second_moment(factors, state[2], gradient);
+    }
   }
   V change = V(factors.stride) * direction;
   if (factors.decay != 0) {
     change = fma(V(factors.decay), state[0], change);
   }
   state[0] = state[0] - change;
+  return in_range;
 }
 
 }  // namespace tendril::detail::formula

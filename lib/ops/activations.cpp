@@ -22,18 +22,14 @@ constexpr Elementwise kReluGradient = with_sparse(
 
 Tensor relu_gradient(Operand d, const Tensor& out) { return compute(kReluGradient, d, out); }
 
-Tensor sigmoid_backward(Operand d, const Tensor& x);
+/// Its second input follows from the first, which gets the whole derivative.
+constexpr Elementwise kSigmoidSlope = elementwise<formula::SigmoidSlope>(
+    {kX | kOut, [](Operand d, const Point& at) { return d * (tanh(-0.5 * at.x) * at.out); }});
 
-constexpr Elementwise kSigmoid = elementwise<formula::Sigmoid>(
-    {kX | kOneStep, [](Operand d, const Point& at) { return sigmoid_backward(d, at.x); }});
-
-constexpr Elementwise kSigmoidBackward = with_sparse(
-    scaling_sparse,
-    elementwise<formula::SigmoidBackward>(
-        {kY | kOneStep, [](Operand d, const Point& at) { return sigmoid_backward(d, at.y); }},
-        {kY | kOut, [](Operand d, const Point& at) { return d * (tanh(-0.5 * at.y) * at.out); }}));
-
-Tensor sigmoid_backward(Operand d, const Tensor& x) { return compute(kSigmoidBackward, d, x); }
+constexpr Elementwise kSigmoid =
+    elementwise<formula::Sigmoid>({kX | kOut | kExactOut, [](Operand d, const Point& at) {
+                                     return d * compute(kSigmoidSlope, at.x, at.out);
+                                   }});
 
 constexpr Elementwise kSoftplus = elementwise<formula::Softplus>(
     {kX, [](Operand d, const Point& at) { return d * sigmoid(at.x); }});
@@ -73,7 +69,7 @@ constexpr Elementwise kGeluTanh = elementwise<formula::GeluTanh>(
 }  // namespace
 
 PrimitiveList activation_primitives() {
-  return list_primitives<kRelu, kReluGradient, kSigmoid, kSigmoidBackward, kSoftplus, kSilu, kGelu,
+  return list_primitives<kRelu, kReluGradient, kSigmoid, kSigmoidSlope, kSoftplus, kSilu, kGelu,
                          kGeluSlope, kGeluTanh>();
 }
 

@@ -22,7 +22,7 @@ Input input_of(Operand operand) {
 }
 
 // The direct path: small dense CPU arrays go straight to a formula's loop. Each of these functions
-// gives an undefined tensor, or null, for what it does not cover. Their callers are flattened,
+// gives null for what it does not cover. Their callers are flattened,
 // because g++ otherwise stops inlining the allocation after unrelated edits, at a fifth of the
 // time.
 
@@ -33,36 +33,33 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
   return direct ? static_cast<const ArrayHeader*>(header) : nullptr;
 }
 
-/// Runs a loop over `a` and `b`. `first` and `second` have the result's shape, and may be the same.
-[[gnu::always_inline]] inline Tensor run_direct(const Elementwise& op, Form form, const void* a,
-                                                const void* b, Input first, Input second) {
-  const ArrayHeader& like = array_of(*first);
+/// A loop with its operands. `first` and `second` have the result's shape, and may be the same.
+struct DirectCall {
+  cpu::Loop loop = nullptr;
+  const void* a;
+  const void* b;
+  Input first;
+  Input second;
+};
+
+/// Its loop is null if there is none.
+[[gnu::always_inline]] inline DirectCall direct_call(const Elementwise& op, Form form,
+                                                     const void* a, const void* b, Input first,
+                                                     Input second) {
   const cpu::KernelTable* table = cpu::direct_kernels(op);
   if (table == nullptr) {
     return {};
   }
-  const cpu::Loop loop =
-      (*table->loops[index_of(like.dtype)])[op.formula][static_cast<std::size_t>(form)];
-  if (loop == nullptr) {
-    return {};
-  }
-  const DType dtype = output_dtype(op, like.dtype);
-  const auto can_overwrite = [&](const Input& input) {
-    return input.donated() && dtype == like.dtype && is_reusable(array_of(*input));
-  };
-  Tensor out = can_overwrite(first)    ? std::move(donor(first))
-               : can_overwrite(second) ? std::move(donor(second))
-                                       : allocate_host(sizes_of(like), like.size, dtype);
-  loop(array_of(out).data(), a, b, like.size);
-  return out;
+  const cpu::LoopTable& loops = *table->loops[index_of(array_of(*first).dtype)];
+  return {loops[op.formula][static_cast<std::size_t>(form)], a, b, first, second};
 }
 
-[[gnu::always_inline]] inline Tensor direct(const Elementwise& op, Input x) {
+[[gnu::always_inline]] inline DirectCall direct_call(const Elementwise& op, Input x) {
   const ArrayHeader* a = direct_array(*x);
-  return a == nullptr ? Tensor() : run_direct(op, Form::arrays, a->data(), nullptr, x, x);
+  return a == nullptr ? DirectCall{} : direct_call(op, Form::arrays, a->data(), nullptr, x, x);
 }
 
-[[gnu::always_inline]] inline Tensor direct(const Elementwise& op, Input x, Input y) {
+[[gnu::always_inline]] inline DirectCall direct_call(const Elementwise& op, Input x, Input y) {
   const ArrayHeader* a = direct_array(*x);
   const ArrayHeader* b = direct_array(*y);
   if (a == nullptr || b == nullptr || a->dtype != b->dtype) {
@@ -80,49 +77,50 @@ const ArrayHeader* direct_array(const Tensor& tensor) {
       return {};
     }
   }
-  return run_direct(op, form, a->data(), b->data(), x, y);
+  return direct_call(op, form, a->data(), b->data(), x, y);
 }
 
-/// Gives a result of the direct path its origin. It may have taken the place of either operand.
-[[gnu::always_inline]] inline void inherit_origin(const Elementwise& op, const Tensor& out,
-                                                  const Header* x, const Header* y) {
-  const auto& a = *static_cast<const ArrayHeader*>(x);
-  const auto& b = *static_cast<const ArrayHeader*>(y != nullptr ? y : x);
-  if (a.origin == Origin::data && b.origin == Origin::data) [[likely]] {
-    return;
-  }
+[[gnu::always_inline]] inline Tensor run(const Elementwise& op, const DirectCall& call) {
+  const ArrayHeader& like = array_of(*call.first);
+  const DType dtype = output_dtype(op, like.dtype);
+  const auto can_overwrite = [&](const Input& input) {
+    return input.donated() && dtype == like.dtype && is_reusable(array_of(*input));
+  };
+  Tensor out = can_overwrite(call.first)    ? std::move(donor(call.first))
+               : can_overwrite(call.second) ? std::move(donor(call.second))
+                                            : allocate_host(sizes_of(like), like.size, dtype);
+  call.loop(array_of(out).data(), call.a, call.b, like.size);
+  return out;
+}
+
+/// `run` for operands that are not all data. `y` may be null. The result may take the place of
+/// either, and then keeps that one's origin until it is given its own.
+[[gnu::noinline]] Tensor run_on_constants(const Elementwise& op, DirectCall call,
+                                          const ArrayHeader& x, const ArrayHeader* y) {
+  Tensor out = run(op, call);
   ArrayHeader& result = array_of(out);
-  const Origin least = result.dtype == float32 ? std::min(a.origin, b.origin) : Origin::data;
+  const Origin least =
+      result.dtype == float32 ? std::min(x.origin, (y != nullptr ? *y : x).origin) : Origin::data;
   if (least <= Origin::rounded) {
     set_origin(result, least);
   } else {
-    attach_recipe(op, result, a, y != nullptr ? &b : nullptr);
+    attach_recipe(op, result, x, y);
   }
+  return out;
 }
 
-[[gnu::noinline, gnu::flatten]] Tensor direct_with_number(const Elementwise& op, Input tensor,
-                                                          Scalar number, Form form) {
-  const ArrayHeader* array = direct_array(*tensor);
-  if (array == nullptr || array->dtype < float32) {
-    return {};
-  }
-  const auto narrow = number.as<float>();
-  const auto wide = number.as<double>();
-  const void* a = array->data();
-  const void* b = array->dtype == float32 ? static_cast<const void*>(&narrow) : &wide;
-  if (form == Form::scalar_first) {
-    std::swap(a, b);
-  }
-  Tensor out = run_direct(op, form, a, b, tensor, tensor);
-  if (array->origin != Origin::data && out.defined()) [[unlikely]] {
-    ArrayHeader& result = array_of(out);
-    if (result.dtype != float32) {
-      set_origin(result, Origin::data);
-    } else if (array->origin == Origin::rounded) {
-      result.origin = Origin::rounded;
-    } else {
-      attach_recipe(op, result, *array, wide, form == Form::scalar_first ? 0 : 1);
-    }
+/// The same for a constant and a number, which is operand 0 or 1.
+[[gnu::noinline]] Tensor run_on_constant(const Elementwise& op, DirectCall call, double number,
+                                         int position) {
+  const ArrayHeader& array = array_of(*call.first);
+  Tensor out = run(op, call);
+  ArrayHeader& result = array_of(out);
+  if (result.dtype != float32) {
+    set_origin(result, Origin::data);
+  } else if (array.origin == Origin::rounded) {
+    result.origin = Origin::rounded;
+  } else {
+    attach_recipe(op, result, array, number, position);
   }
   return out;
 }
@@ -204,7 +202,7 @@ DType computing_dtype(const Elementwise& op, DType promoted) {
   return dispatch(op, {as_input(op.name, x, dtype, device_of({x}), holder)});
 }
 
-[[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x, Operand y) {
+[[gnu::noinline]] Tensor convert_and_dispatch(const Elementwise& op, Operand x, Operand y) {
   const DType dtype = computing_dtype(op, result_type(op.name, x, y));
   if (working_dtype(dtype) != dtype && x.is_tensor() != y.is_tensor()) {
     const Operand tensor = x.is_tensor() ? x : y;
@@ -221,6 +219,74 @@ DType computing_dtype(const Elementwise& op, DType promoted) {
   Tensor second;
   return dispatch(op, {as_input(op.name, x, dtype, device, first, y),
                        as_input(op.name, y, dtype, device, second, x)});
+}
+
+/// Most operands under a transform need no promotion: they have one wide floating dtype, or one is
+/// a number beside such data.
+[[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x, Operand y) {
+  const auto header = [](Operand operand) {
+    return operand.is_tensor() ? TensorAccess::header(operand.tensor()) : nullptr;
+  };
+  const Header* a = header(x);
+  const Header* b = header(y);
+  const Header* like = a != nullptr ? a : b;
+  if (like == nullptr || like->dtype < float32 ||
+      !formula::accepts(formula::kDescriptions[op.formula].domain, float32)) {
+    return convert_and_dispatch(op, x, y);
+  }
+  if (a != nullptr && b != nullptr && a->dtype == b->dtype) {
+    return dispatch(op, {input_of(x), input_of(y)});
+  }
+  if (x.is_tensor() == y.is_tensor() || like->device != tendril::cpu ||
+      (like->dtype == float32 && !is_data((a != nullptr ? x : y).tensor()))) {
+    return convert_and_dispatch(op, x, y);
+  }
+  Tensor box = allocate_host({}, 1, like->dtype);
+  const Scalar number = (a != nullptr ? y : x).number();
+  if (like->dtype == float32) {
+    *elements_of<float>(box) = number.as<float>();
+  } else {
+    *elements_of<double>(box) = number.as<double>();
+  }
+  return a != nullptr ? dispatch(op, {input_of(x), std::move(box)})
+                      : dispatch(op, {std::move(box), input_of(y)});
+}
+
+Operand operand_of(Input input) {
+  return input.donated() ? Operand(std::move(donor(input))) : Operand(*input);
+}
+
+[[gnu::noinline, gnu::flatten]] Tensor compute_untraced(const Elementwise& op, Input x, Input y) {
+  const DirectCall call = direct_call(op, x, y);
+  if (call.loop == nullptr) {
+    return promote_and_dispatch(op, operand_of(x), operand_of(y));
+  }
+  const ArrayHeader& a = array_of(*x);
+  const ArrayHeader& b = array_of(*y);
+  return a.origin == Origin::data && b.origin == Origin::data ? run(op, call)
+                                                              : run_on_constants(op, call, a, &b);
+}
+
+/// For a tensor and a number, in either order.
+[[gnu::noinline, gnu::flatten]] Tensor compute_with_number(const Elementwise& op, Operand x,
+                                                           Operand y) {
+  const Input tensor = input_of(x.is_tensor() ? x : y);
+  const ArrayHeader* array = direct_array(*tensor);
+  if (array == nullptr || array->dtype < float32) {
+    return promote_and_dispatch(op, x, y);
+  }
+  const Scalar number = (x.is_tensor() ? y : x).number();
+  const auto narrow = number.as<float>();
+  const auto wide = number.as<double>();
+  const void* given = array->dtype == float32 ? static_cast<const void*>(&narrow) : &wide;
+  const DirectCall call =
+      x.is_tensor() ? direct_call(op, Form::scalar_second, array->data(), given, tensor, tensor)
+                    : direct_call(op, Form::scalar_first, given, array->data(), tensor, tensor);
+  if (call.loop == nullptr) {
+    return promote_and_dispatch(op, x, y);
+  }
+  return array->origin == Origin::data ? run(op, call)
+                                       : run_on_constant(op, call, wide, x.is_tensor() ? 1 : 0);
 }
 
 template <class Tensors>
@@ -275,47 +341,39 @@ Input as_input(std::string_view op, Operand operand, DType dtype, Device device,
 
 [[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x) {
   if (thread_state().chain == nullptr && x.is_tensor()) {
-    const Header* operand = TensorAccess::header(x.tensor());
-    if (Tensor out = direct(op, input_of(x)); out.defined()) {
-      inherit_origin(op, out, operand, nullptr);
-      return out;
+    if (const DirectCall call = direct_call(op, input_of(x)); call.loop != nullptr) {
+      const ArrayHeader& a = array_of(x.tensor());
+      return a.origin == Origin::data ? run(op, call) : run_on_constants(op, call, a, nullptr);
     }
   }
   return promote_and_dispatch(op, x);
 }
 
-[[gnu::flatten]] Tensor compute(const Elementwise& op, Operand x, Operand y) {
-  if (thread_state().chain == nullptr && x.is_tensor() && y.is_tensor()) {
-    const Header* first = TensorAccess::header(x.tensor());
-    const Header* second = TensorAccess::header(y.tensor());
-    if (Tensor out = direct(op, input_of(x), input_of(y)); out.defined()) {
-      inherit_origin(op, out, first, second);
-      return out;
-    }
-  } else if (thread_state().chain == nullptr && (x.is_tensor() || y.is_tensor())) {
-    Tensor out = x.is_tensor()
-                     ? direct_with_number(op, input_of(x), y.number(), Form::scalar_second)
-                     : direct_with_number(op, input_of(y), x.number(), Form::scalar_first);
-    if (out.defined()) {
-      return out;
-    }
+Tensor compute(const Elementwise& op, Operand x, Operand y) {
+  if (thread_state().chain != nullptr) {
+    return promote_and_dispatch(op, x, y);
   }
-  return promote_and_dispatch(op, x, y);
+  if (x.is_tensor() && y.is_tensor()) {
+    return compute_untraced(op, input_of(x), input_of(y));
+  }
+  return x.is_tensor() || y.is_tensor() ? compute_with_number(op, x, y)
+                                        : promote_and_dispatch(op, x, y);
 }
 
 [[gnu::flatten]] Tensor elementwise_shortcut(const Call& call) {
   const Elementwise& op = as_elementwise(call.primitive);
-  Tensor out = call.inputs.size() == 2   ? direct(op, call.inputs[0], call.inputs[1])
-               : call.inputs.size() == 1 ? direct(op, call.inputs[0])
-                                         : Tensor();
-  if (!out.defined()) {
-    const ArrayHeader& first = array_of(call[0]);
-    const ArrayHeader& like = first.size > 1 ? first : array_of(*call.inputs.back());
-    if (like.size >= cpu::kSerialElements && !like.has(Header::kDense)) {
-      out = in_shared_layout(call, like);
-    }
+  const DirectCall direct = call.inputs.size() == 2
+                                ? direct_call(op, call.inputs[0], call.inputs[1])
+                            : call.inputs.size() == 1 ? direct_call(op, call.inputs[0])
+                                                      : DirectCall{};
+  if (direct.loop != nullptr) {
+    return run(op, direct);
   }
-  return out;
+  const ArrayHeader& first = array_of(call[0]);
+  const ArrayHeader& like = first.size > 1 ? first : array_of(*call.inputs.back());
+  return like.size >= cpu::kSerialElements && !like.has(Header::kDense)
+             ? in_shared_layout(call, like)
+             : Tensor();
 }
 
 void infer_elementwise(const Call& call, std::span<Spec> outputs) {

@@ -21,7 +21,8 @@ struct Point {
 
 /// The members of a Point that a partial derivative reads. The tape keeps no others.
 /// kOneStep adds that it rounds only once, so that half types need not go through float32.
-enum Reads : unsigned { kNothing = 0, kX = 1, kY = 2, kOut = 4, kOneStep = 8 };
+/// kExactOut adds that a result which was rounded to a half type will not do.
+enum Reads : unsigned { kNothing = 0, kX = 1, kY = 2, kOut = 4, kOneStep = 8, kExactOut = 16 };
 
 struct Partial {
   unsigned reads = kNothing;

@@ -10,25 +10,29 @@ Tensor widened(const Tensor& value) {
   return value.defined() ? value.astype(working_dtype(value.dtype())) : Tensor();
 }
 
-[[gnu::noinline]] Tensor times_in_float32(const Partial& partial, const Tensor& d,
-                                          const Point& at) {
+[[gnu::noinline]] Tensor times_in_float32(const Elementwise& op, const Partial& partial,
+                                          const Tensor& d, const Point& at) {
   const auto if_read = [&](Reads member, const Tensor& value) {
     return (partial.reads & member) != 0 ? widened(value) : Tensor();
   };
-  return partial.times(widened(d), {if_read(kX, at.x), if_read(kY, at.y), if_read(kOut, at.out)});
+  const Tensor x = if_read(kX, at.x);
+  const Tensor out = (partial.reads & kExactOut) != 0 ? compute(op, x) : if_read(kOut, at.out);
+  return partial.times(widened(d), {x, if_read(kY, at.y), out});
 }
 
 /// `d` times a partial derivative. For a half type it is float32 if it takes several steps.
-Tensor times(const Partial& partial, Operand d, const Point& at) {
-  const DType dtype = d.tensor().dtype();
-  const bool rounds_on_the_way =
-      working_dtype(dtype) != dtype && partial.reads != kNothing && (partial.reads & kOneStep) == 0;
-  Tensor term =
-      rounds_on_the_way ? times_in_float32(partial, d.tensor(), at) : partial.times(d, at);
-  if (partial.is_selected != nullptr && is_tracking_zeros()) {
-    return selected(partial.is_selected(at), std::move(term));
+[[gnu::always_inline]] inline Tensor times(const Elementwise& op, std::size_t input, Operand d,
+                                           const Point& at) {
+  const Partial& partial = op.partials[input];
+  const DType dtype = header_of(d.tensor()).dtype;
+  if (working_dtype(dtype) != dtype && partial.reads != kNothing &&
+      (partial.reads & kOneStep) == 0) {
+    return times_in_float32(op, partial, d.tensor(), at);
   }
-  return term;
+  if (partial.is_selected != nullptr && is_tracking_zeros()) {
+    return selected(partial.is_selected(at), partial.times(d, at));
+  }
+  return partial.times(d, at);
 }
 
 Tensor narrowed(Tensor term, DType dtype) {
@@ -44,7 +48,7 @@ void elementwise_jvp(Forward& rule) {
   Tensor total;
   for (std::size_t i = 0; i < count; ++i) {
     if (rule.tangent(i).defined() && op.partials[i].times != nullptr) {
-      Tensor term = times(op.partials[i], rule.tangent(i), at);
+      Tensor term = times(op, i, rule.tangent(i), at);
       total = total.defined() ? std::move(total) + std::move(term) : std::move(term);
     }
   }
@@ -65,8 +69,7 @@ void elementwise_vjp(Backward& rule) {
     if (rule.needs(i) && op.partials[i].times != nullptr) {
       Tensor& cotangent = rule.cotangent();
       const Operand d = i == last ? Operand(std::move(cotangent)) : Operand(cotangent);
-      rule.add_cotangent(i,
-                         backend::sum_to_shape(times(op.partials[i], d, at), rule.input_sizes(i)));
+      rule.add_cotangent(i, backend::sum_to_shape(times(op, i, d, at), rule.input_sizes(i)));
     }
   }
 }

@@ -29,11 +29,6 @@ const ZeroTracker* find_tracker() {
   return static_cast<const ZeroTracker*>(level);
 }
 
-/// What lies beneath all tracers: the array of every example, or an undefined tensor.
-const Tensor& array_beneath(const Tensor& tensor) {
-  return tensor.defined() && is_tracer(tensor) ? array_beneath(tracer_of(tensor).value) : tensor;
-}
-
 template <std::floating_point T, std::unsigned_integral Bits>
 Oddities scan_for_oddities(const Tensor& array) {
   constexpr std::int64_t kGrain = 1 << 16;

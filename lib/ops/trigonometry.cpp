@@ -48,19 +48,14 @@ constexpr Elementwise kSinh =
 constexpr Elementwise kCosh =
     elementwise<formula::Cosh>({kX, [](Operand d, const Point& at) { return d * sinh(at.x); }});
 
-/// Training spends much time here, so the backward step is one op.
-Tensor tanh_backward(Operand d, const Tensor& x);
+/// Its second input follows from the first, which gets the whole derivative.
+constexpr Elementwise kTanhSlope = elementwise<formula::TanhSlope>(
+    {kY | kOut, [](Operand d, const Point& at) { return d * (-2 * at.y * at.out); }});
 
-constexpr Elementwise kTanh = elementwise<formula::Tanh>(
-    {kX | kOneStep, [](Operand d, const Point& at) { return tanh_backward(d, at.x); }});
-
-constexpr Elementwise kTanhBackward = with_sparse(
-    scaling_sparse,
-    elementwise<formula::TanhBackward>(
-        {kY | kOneStep, [](Operand d, const Point& at) { return tanh_backward(d, at.y); }},
-        {kY | kOut, [](Operand d, const Point& at) { return d * (-2 * tanh(at.y) * at.out); }}));
-
-Tensor tanh_backward(Operand d, const Tensor& x) { return compute(kTanhBackward, d, x); }
+constexpr Elementwise kTanh =
+    elementwise<formula::Tanh>({kX | kOut | kExactOut, [](Operand d, const Point& at) {
+                                  return d * compute(kTanhSlope, at.x, at.out);
+                                }});
 
 constexpr Elementwise kAsinh = elementwise<formula::Asinh>(
     {kX, [](Operand d, const Point& at) { return d / hypot(at.x, 1); }});
@@ -75,7 +70,7 @@ constexpr Elementwise kAtanh = elementwise<formula::Atanh>(
 
 PrimitiveList trigonometry_primitives() {
   return list_primitives<kSin, kCos, kTan, kAsin, kAcos, kAtan, kAtan2, kSinh, kCosh, kTanh,
-                         kTanhBackward, kAsinh, kAcosh, kAtanh, kOneMinusSquare>();
+                         kTanhSlope, kAsinh, kAcosh, kAtanh, kOneMinusSquare>();
 }
 
 }  // namespace detail

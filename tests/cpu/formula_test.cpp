@@ -221,10 +221,6 @@ Exact check_samples(const Rule& rule, DType dtype, const std::vector<Exact>& fir
 
 Exact check_rule(const Rule& rule, DType dtype, int count) {
   Samples samples(dtype, kDescriptions[rule.formula].arity, count);
-  if (rule.formula == kIndex<TanhBackward> || rule.formula == kIndex<SigmoidBackward>) {
-    // Further out the slope is subnormal, which a large cotangent would show.
-    std::ranges::replace_if(samples.b, [](Exact x) { return std::abs(x) > 40; }, 0.25);
-  }
   if (rule.formula == kIndex<Pow> && is_floating(dtype)) {
     // Few random pairs have a finite power, and the hardest are those that nearly overflow.
     const Exact largest = FloatFormat(dtype).bias;

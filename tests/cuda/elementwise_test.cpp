@@ -96,7 +96,11 @@ TEST_CASE("formulas give the CPU's results at the edges, packed and strided") {
     }
     for (std::size_t index = 0; index < binary.size(); ++index) {
       INFO("binary op " << index << " in " << dtype);
-      check([&](const Tensors& at) { return binary[index](at[0], at[1]); });
+      // A negative power of an integer is an error.
+      const bool is_power = index == 3 && is_integer(dtype);
+      check([&](const Tensors& at) {
+        return binary[index](at[0], is_power ? maximum(at[1], 0) : at[1]);
+      });
     }
   }
 }

@@ -29,7 +29,9 @@ TEST_CASE("optimizers match the CPU on packed, misaligned and strided arrays") {
   }
 }
 
-TEST_CASE("the convolutional example learns as on the CPU, with no fallback and no wait") {
+TEST_CASE(
+    "the convolutional example learns as on the CPU, with no fallback and one wait for each "
+    "gradient") {
   const auto train = [](Device device) {
     const DefaultDevice scope(device);
     const Tensor images = varied({6, 8, 8, 1}).to(device);
@@ -49,7 +51,7 @@ TEST_CASE("the convolutional example learns as on the CPU, with no fallback and 
   const Tensor losses = train(cuda());
   CHECK(metrics::fallback_ops().empty());
   CHECK(metrics::counter("cuda::adam_update") == std::int64_t{5} * 10);
-  CHECK(metrics::all_metrics("cuda::download_bytes").empty());
+  CHECK(metrics::metric("cuda::download_bytes").samples == 5);
   expect_close(losses.to(cpu), expected, 1e-3);
   CHECK(expected[4].item<double>() < expected[0].item<double>() / 2);
 }

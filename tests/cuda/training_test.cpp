@@ -11,7 +11,7 @@
 
 namespace tendril::testing {
 
-TEST_CASE("an MLP learns as on the CPU, with no fallback and no transfer") {
+TEST_CASE("an MLP learns as on the CPU, with no fallback and one number read for each step") {
   MlpTraining on_cpu(cpu);
   MlpTraining on_gpu(cuda());
   metrics::reset();
@@ -23,10 +23,12 @@ TEST_CASE("an MLP learns as on the CPU, with no fallback and no transfer") {
   }
   CHECK(metrics::fallback_ops().empty());
   CHECK(metrics::counter("cuda::matmul") == 20 * std::int64_t{5});
-  CHECK(metrics::all_metrics("cuda::*load_bytes").empty());
+  CHECK(metrics::all_metrics("cuda::upload_bytes").empty());
+  // It tells whether an element that relu left out has put a NaN into the gradient.
+  CHECK(metrics::metric("cuda::download_bytes").samples == 20);
   expect_close(stack(losses).to(cpu), stack(expected), 1e-4);
   CHECK(losses.back().item<double>() < losses.front().item<double>() / 2);
-  CHECK(metrics::metric("cuda::download_bytes").samples == 3);
+  CHECK(metrics::metric("cuda::download_bytes").samples == 20 + 3);
 }
 
 TEST_CASE("a recorded gradient replays on the GPU") {

@@ -161,7 +161,11 @@ CellHandle& CellHandle::operator=(CellHandle&& other) noexcept {
   return *this;
 }
 
-CellHandle::~CellHandle() { note_released_leaf(); }
+CellHandle::~CellHandle() {
+  if (tree::detail::is_observed()) {
+    count_in_census();
+  }
+}
 
 const CellPointer& CellHandle::cell() const {
   if (!cell_) {
@@ -191,7 +195,9 @@ void CellHandle::require_in_reach() const {
 
 const Watch& CellHandle::watch() const {
   // What a custom rule keeps of a recording's own arguments is no capture.
-  if (tracing_.is_copy || !Guards::is_inside_recording(tracing_.tag)) {
+  const Overlay* overlay = thread_state().overlay;
+  const Guards* guards = overlay != nullptr ? overlay->guards() : nullptr;
+  if (guards != nullptr && (tracing_.is_copy || !guards->encloses(tracing_.tag))) {
     watch_.use(0, cell_.get());
   }
   return watch_;

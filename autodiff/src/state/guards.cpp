@@ -41,11 +41,6 @@ void Watch::require(std::function<bool()> condition) const {
   }
 }
 
-bool Guards::is_inside_recording(std::uint64_t tag) {
-  const Guards* guards = current_guards();
-  return guards != nullptr && tag >= guards->first_tag_;
-}
-
 void Guards::expire() { add({std::make_shared<std::atomic<int>>(0), Watch::kNever, nullptr}); }
 
 void Guards::note_birth(const CellPointer& cell) {

@@ -26,8 +26,8 @@ class Guards {
   /// Interpreters with this tag or a later one are inside the recording.
   void begin(std::uint64_t tag) { first_tag_ = tag; }
 
-  /// Whether jit is recording, and the interpreter that has this tag is inside that recording.
-  static bool is_inside_recording(std::uint64_t tag);
+  /// Whether the transform with this tag is the recording, or began inside it.
+  bool encloses(std::uint64_t tag) const { return tag >= first_tag_; }
 
   void add(Guard guard) { guards_.push_back(std::move(guard)); }
 

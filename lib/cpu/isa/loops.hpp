@@ -100,7 +100,8 @@ template <class F, class T, Form Operands>
   };
   const std::int64_t whole = count & -std::int64_t{V::kLanes};
   std::int64_t index = 0;
-  if constexpr (std::floating_point<T> && F::kArity == 1 && F::kCost == formula::Exp::kCost) {
+  if constexpr (std::floating_point<T> && F::kArity == 1 &&
+                (F::kCost == formula::Exp::kCost || std::same_as<F, formula::Tanh>)) {
     // One vector's steps each wait for the last, which leaves room for a second's.
     for (; index + V::kLanes < whole; index += 2 * V::kLanes) {
       const auto low = F{}(V::load(a + index));

@@ -8,6 +8,7 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include <tendril/backend/interpreter.hpp>
 #include <tendril/backend/layout.hpp>
 #include <tendril/detail/model_state.hpp>
 #include <tendril/detail/stepping.hpp>
@@ -274,12 +275,17 @@ std::int64_t position_of(const Job& job, const Plan& plan) {
   return job.target - plan.targets.data();
 }
 
-/// The number of this step for each target, counting only the steps that it took.
+/// The number of this step for each target, counting only the steps that it took. It is undefined
+/// if all are known to have taken every step.
 Tensor own_counts(const Plan& plan, const Tensor& count, const Tensor& skipped) {
   if (skipped.ndim() != 1 || skipped.size() != std::ssize(plan.targets)) {
     fail<ShapeError>(plan.rule.name, ": skipped_steps has shape ", skipped.shape(),
                      ", but the optimizer updates ", plan.targets.size(),
                      " parameters; make a new optimizer");
+  }
+  if (tendril::detail::current_interpreter() == nullptr && skipped.device() == cpu &&
+      !any(skipped).item<bool>()) {
+    return {};
   }
   // The step count may have been set back.
   return maximum(count - skipped, 1);
@@ -355,7 +361,7 @@ bool Optimizer::advance(detail::Forest& model, const detail::Places& places,
       leaf = Tensor();
     }
     const Tensor& derivative = gradient.leaves[job.target->leaf];
-    if (corrects_bias) {
+    if (counts.defined()) {
       scalars.count = counts[detail::position_of(job, plan)];
     }
     detail::move_to(derivative.device(), scalars);

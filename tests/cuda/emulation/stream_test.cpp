@@ -1,3 +1,8 @@
+#include <tuple>
+#include <vector>
+
+#include <tendril/transforms/grad.hpp>
+
 #include "control.hpp"
 #include "cuda/gpu.hpp"
 #include "cuda/training.hpp"
@@ -5,13 +10,32 @@
 
 namespace tendril::testing {
 
-TEST_CASE("training steps queue their work and never wait for the GPU") {
+TEST_CASE("a gradient through ops that select waits for the GPU once") {
   MlpTraining training(cuda());
+  const auto waits_of = [](const auto& work) {
+    synchronize(cuda());
+    const auto before = emulation::activity().waits;
+    static_cast<void>(work());
+    return emulation::activity().waits - before;
+  };
+  const Tensor loss = training.step();
+  CHECK(waits_of([&] { return training.step(); }) ==
+        waits_of([&] { return (loss + 1).item<double>(); }));
+
+  const auto root = [](const Tensor& x) { return sum(where(x > 0, sqrt(x), 0)); };
+  CHECK(grad(root)(tensor({0.f, 4.f}).to(cuda())).to_vector<float>() == std::vector{0.f, 0.25f});
+}
+
+TEST_CASE("other training steps queue their work and never wait for the GPU") {
+  Tensor weights = ones({4, 4}).to(cuda());
+  const auto smooth = value_and_grad([](const Tensor& w) { return sum(tanh(matmul(w, w))); });
   synchronize(cuda());
   const emulation::Activity before = emulation::activity();
   Tensor loss;
   for (int step = 0; step < 3; ++step) {
-    loss = training.step();
+    Tensor gradient;
+    std::tie(loss, gradient) = smooth(weights);
+    weights -= 0.01 * gradient;
   }
   CHECK(emulation::activity().waits == before.waits);
   CHECK(static_cast<std::int64_t>(emulation::queued_work()) >
