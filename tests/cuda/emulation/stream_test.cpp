@@ -19,8 +19,9 @@ TEST_CASE("a gradient through ops that select waits for the GPU once") {
     return emulation::activity().waits - before;
   };
   const Tensor loss = training.step();
+  const Tensor first = tensor(0).to(cuda());
   CHECK(waits_of([&] { return training.step(); }) ==
-        waits_of([&] { return (loss + 1).item<double>(); }));
+        waits_of([&] { return take(loss, first).item<double>(); }));
 
   const auto root = [](const Tensor& x) { return sum(where(x > 0, sqrt(x), 0)); };
   CHECK(grad(root)(tensor({0.f, 4.f}).to(cuda())).to_vector<float>() == std::vector{0.f, 0.25f});
