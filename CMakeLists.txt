@@ -22,6 +22,7 @@ if(TENDRIL_BUILD_TESTS)
 endif()
 
 add_subdirectory(tree)
+include(cmake/Formulas.cmake)
 include(cmake/Library.cmake)
 include(cmake/Modules.cmake)
 include(cmake/Cuda.cmake)

@@ -24,6 +24,8 @@ set(TENDRIL_WARNINGS -Wall -Wextra -Wconversion -Wno-sign-conversion)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   # It reports a deprecated call inside libstdc++ 12's own stable_sort.
   list(APPEND TENDRIL_WARNINGS -Wno-deprecated-declarations)
+  # Each elementwise op is a specialisation that only its own source sees.
+  list(APPEND TENDRIL_WARNINGS -Wno-undefined-var-template)
 endif()
 if(TENDRIL_WARNINGS_AS_ERRORS)
   list(APPEND TENDRIL_WARNINGS -Werror)

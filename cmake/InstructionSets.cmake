@@ -9,7 +9,7 @@ function(tendril_add_instruction_sets library)
   cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
   file(GLOB sources CONFIGURE_DEPENDS "${root}/lib/cpu/isa/*.cpp")
 
-  # lib/cpu/dispatch.cpp checks for the same features.
+  # lib/cpu/runtime/dispatch.cpp checks for the same features.
   set(flags_baseline "")
   set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
   set(flags_avx512 ${flags_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl)
@@ -21,7 +21,7 @@ function(tendril_add_instruction_sets library)
   set(sets baseline)
   if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
     list(APPEND sets avx2 avx512)
-    set_property(SOURCE "${root}/lib/cpu/dispatch.cpp" TARGET_DIRECTORY ${library}
+    set_property(SOURCE "${root}/lib/cpu/runtime/dispatch.cpp" TARGET_DIRECTORY ${library}
                  APPEND PROPERTY COMPILE_DEFINITIONS TENDRIL_HAS_AVX_KERNELS)
   endif()
 

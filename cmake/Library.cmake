@@ -51,10 +51,10 @@ target_include_directories(
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/autodiff/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/nn/include>
-  PRIVATE lib)
+  PRIVATE lib autodiff/src)
 target_link_libraries(tendril PUBLIC tendril::tree PRIVATE ${TENDRIL_DEPENDENCIES})
 target_compile_options(tendril PRIVATE ${TENDRIL_WARNINGS})
-set_property(SOURCE lib/cpu/blas.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE lib/cpu/linalg/blas.cpp APPEND PROPERTY COMPILE_DEFINITIONS
              TENDRIL_BLAS_FILE="${CBLAS_RUNTIME_FILE}"
              TENDRIL_LAPACK_FILE="${CBLAS_LAPACK_RUNTIME_FILE}")
 if(TENDRIL_HAS_ONEDNN)

@@ -1,5 +1,6 @@
-"""Checks that includes point one way, tree <- core <- autodiff <- nn, and that public headers
-include nothing private. Run it from the root of a checkout, with the files to check."""
+"""Checks that includes point one way, tree <- core <- autodiff <- nn and from stage to stage
+inside those, and that public headers include nothing private. Run it from the root of a checkout,
+with the files to check."""
 
 import os
 import re
@@ -9,6 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 LAYERS = ("tree", "core", "autodiff", "nn")
+# A file in one of these folders may include only its own and those before it.
+STAGES = (
+    *(f"lib/{name}" for name in ("base", "formulas", "cpu", "core", "ops", "debug")),
+    *(
+        f"autodiff/src/{name}"
+        for name in ("state", "program", "interpreters", "executable", "control", "transforms")
+    ),
+)
 UMBRELLA = Path("include/tendril/tendril.hpp")
 PRIVATE_LIBRARIES = re.compile(r"absl/|xsimd/|oneapi/|dnnl|cblas\.h|omp\.h|mpi\.h")
 STANDARD_HEADER = re.compile(r"[a-z_]+")
@@ -34,6 +43,10 @@ FOLDERS = (
 
 def folder_of(file: Path) -> Folder | None:
     return next((folder for folder in FOLDERS if file.is_relative_to(folder.path)), None)
+
+
+def stage_of(file: Path) -> int | None:
+    return next((i for i, stage in enumerate(STAGES) if file.is_relative_to(stage)), None)
 
 
 def resolve(name: str, file: Path) -> Path | None:
@@ -67,6 +80,9 @@ def objection(file: Path, name: str) -> str | None:
     target_layer = "autodiff" if header == UMBRELLA else target.layer
     if LAYERS.index(target_layer) > LAYERS.index(source_layer):
         return f"{source_layer} may not include {target_layer}"
+    own, other = stage_of(file), stage_of(header)
+    if own is not None and other is not None and other > own:
+        return f"{STAGES[own]} may not include {STAGES[other]}"
     return None
 
 

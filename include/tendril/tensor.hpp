@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <iosfwd>
 #include <span>
@@ -37,6 +38,9 @@ struct HandleEvents {
 };
 
 /// Ends a handle that has a value.
+#if __has_cpp_attribute(gnu::noplt)
+[[gnu::noplt]]
+#endif
 void release(const Tensor& tensor) noexcept;
 
 /// Writes the `count` elements of `tensor` to `to`, row-major and converted to `dtype`.
@@ -71,6 +75,10 @@ class [[nodiscard]] Tensor {
  public:
   /// No value. Any use but assignment and `defined` throws ValueError, as after a move.
   constexpr Tensor() noexcept = default;
+
+  // The compiler shows this line, with its advice, for `Tensor total = 0.0`.
+  template <std::floating_point T>
+  Tensor(T) = delete;  // Write td::tensor(0.0), or td::zeros_like(x).
 
   Tensor(const Tensor& other) noexcept : header_(other.header_) {
     if (header_ != nullptr) {

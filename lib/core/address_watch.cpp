@@ -6,8 +6,8 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/fork_safe_mutex.hpp"
 #include "core/capture_log.hpp"
-#include "core/fork_safe_mutex.hpp"
 
 namespace tendril::detail {
 namespace {

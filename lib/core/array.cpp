@@ -4,11 +4,11 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "base/counters.hpp"
+#include "base/fail.hpp"
+#include "base/memory_meter.hpp"
 #include "core/census.hpp"
-#include "core/counters.hpp"
 #include "core/external.hpp"
-#include "core/fail.hpp"
-#include "core/memory_meter.hpp"
 #include "core/recipe.hpp"
 #include "core/tracer.hpp"
 
@@ -98,6 +98,10 @@ const ArrayHeader& checked_array(std::string_view op, const Tensor& tensor) {
 }
 
 }  // namespace
+
+void throw_undefined_tensor(std::string_view op) {
+  fail<ValueError>(op, ": the tensor has no value: it is default-constructed or was moved from");
+}
 
 void release(Header* header) noexcept {
   // A sole owner races with nobody, which spares most tensors the locked instruction.

@@ -7,8 +7,8 @@
 
 #include <tendril/backend/primitive.hpp>
 
-#include "core/pool.hpp"
-#include "cpu/array_view.hpp"
+#include "base/array_view.hpp"
+#include "base/pool.hpp"
 
 namespace tendril::detail {
 

@@ -2,9 +2,9 @@
 
 #include <tendril/error.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
+#include "base/pool.hpp"
 #include "core/owned_attributes.hpp"
-#include "core/pool.hpp"
 
 namespace tendril::detail {
 

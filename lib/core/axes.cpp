@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ostream>
 
+#include "base/fail.hpp"
 #include "core/array.hpp"
-#include "core/fail.hpp"
 
 namespace tendril::detail {
 

@@ -9,8 +9,8 @@
 
 #include <tendril/tensor.hpp>
 
+#include "base/thread_state.hpp"
 #include "core/address_watch.hpp"
-#include "core/thread_state.hpp"
 
 namespace tendril::detail {
 

@@ -3,7 +3,7 @@
 // Counting the references to tensors and cells that an object holds, by destroying a copy of it.
 // That is how a tree finds a tensor in a member that TENDRIL_FIELDS does not list.
 
-#include "core/thread_state.hpp"
+#include "base/thread_state.hpp"
 
 namespace tendril::detail {
 

@@ -13,9 +13,9 @@
 #include <tendril/backend/cuda.hpp>
 #include <tendril/backend/device_module.hpp>
 
+#include "base/fail.hpp"
+#include "base/module_file.hpp"
 #include "core/array.hpp"
-#include "core/fail.hpp"
-#include "core/module_file.hpp"
 #include "core/owned_attributes.hpp"
 #include "cuda/interface.hpp"
 

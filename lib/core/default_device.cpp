@@ -2,7 +2,7 @@
 
 #include <tendril/default_device.hpp>
 
-#include "core/thread_state.hpp"
+#include "base/thread_state.hpp"
 
 namespace tendril {
 

@@ -5,9 +5,9 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "base/fail.hpp"
+#include "base/fork_safe_mutex.hpp"
 #include "core/cuda_loader.hpp"
-#include "core/fail.hpp"
-#include "core/fork_safe_mutex.hpp"
 
 namespace tendril {
 

@@ -3,7 +3,7 @@
 
 #include <tendril/dtype_info.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "core/numbers.hpp"
 
 namespace tendril {

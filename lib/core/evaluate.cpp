@@ -7,9 +7,9 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "base/counters.hpp"
+#include "base/fail.hpp"
 #include "core/array.hpp"
-#include "core/counters.hpp"
-#include "core/fail.hpp"
 #include "core/fallback.hpp"
 #include "core/registered_kernels.hpp"
 #include "core/transfer.hpp"

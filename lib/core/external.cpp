@@ -4,7 +4,7 @@
 #include <cstring>
 #include <limits>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril::detail {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "core/counters.hpp"
-#include "core/fail.hpp"
+#include "base/counters.hpp"
+#include "base/fail.hpp"
 
 namespace tendril {
 namespace {

@@ -5,36 +5,13 @@
 #include <cmath>
 #include <ostream>
 
-#include <tendril/ops/reduction.hpp>
-
+#include "base/fail.hpp"
 #include "core/array.hpp"
-#include "core/fail.hpp"
-#include "core/recipe.hpp"
-#include "cpu/copy.hpp"
-#include "ops/conversion.hpp"
-#include "ops/creation.hpp"
+#include "cpu/layout/copy.hpp"
 
 namespace tendril::detail {
 
 using Kind = Scalar::Kind;
-
-namespace {
-
-void check_range(std::string_view op, Scalar number, DType dtype, std::string_view remedy) {
-  if (is_integer(dtype) && std::is_neq(compare_with_range(number, dtype))) {
-    fail<ValueError>(op, ": the number ", number, " is out of range for ", dtype, "; ", remedy);
-  }
-}
-
-Scalar only_element(const Tensor& tensor) {
-  if (is_floating(tensor.dtype())) {
-    return tensor.item<double>();
-  }
-  return is_signed_integer(tensor.dtype()) ? Scalar(tensor.item<std::int64_t>())
-                                           : Scalar(tensor.item<std::uint64_t>());
-}
-
-}  // namespace
 
 DType weak_dtype(Scalar number) {
   if (number.kind() == Kind::floating) {
@@ -81,8 +58,10 @@ std::partial_ordering compare_with_range(Scalar number, DType dtype) {
   return static_cast<int>(above) <=> static_cast<int>(below);
 }
 
-void check_fits(std::string_view op, Scalar number, DType dtype) {
-  check_range(op, number, dtype, "use a wider dtype");
+void check_fits(std::string_view op, Scalar number, DType dtype, std::string_view remedy) {
+  if (is_integer(dtype) && std::is_neq(compare_with_range(number, dtype))) {
+    fail<ValueError>(op, ": the number ", number, " is out of range for ", dtype, "; ", remedy);
+  }
 }
 
 void check_holds(std::string_view op, Scalar number, DType dtype) {
@@ -91,22 +70,6 @@ void check_holds(std::string_view op, Scalar number, DType dtype) {
   if (!is_floating(dtype) && std::trunc(value) != value) {
     fail<ValueError>(op, ": a tensor of ", dtype, " cannot hold the number ", number,
                      "; convert the tensor with astype");
-  }
-}
-
-void check_all_fit(std::string_view op, const Tensor& values, DType dtype,
-                   std::string_view remedy) {
-  if (!is_integer(dtype) || tendril::result_type(values.dtype(), dtype) == dtype ||
-      values.size() == 0) {
-    return;
-  }
-  const ChainScope untraced(nullptr);
-  if (values.size() == 1) {
-    check_range(op, only_element(values), dtype, remedy);
-    return;
-  }
-  for (const Tensor& extreme : {min(values), max(values)}) {
-    check_range(op, only_element(extreme), dtype, remedy);
   }
 }
 
@@ -134,41 +97,6 @@ void store(void* to, DType dtype, Scalar number) {
   } else {
     convert(number.as<std::uint64_t>());
   }
-}
-
-Tensor boxed(std::string_view op, Scalar number, DType dtype, Device device) {
-  check_fits(op, number, dtype);
-  if (device != tendril::cpu) {
-    return filled({.value = number, .dtype = dtype, .device = device});
-  }
-  Tensor box = allocate_host({}, 1, dtype);
-  store(array_of(box).memory, dtype, number);
-  return box;
-}
-
-Tensor as_tensor(std::string_view op, Operand operand, DType dtype, Device device) {
-  if (operand.is_tensor()) {
-    return promoted(op, operand.tensor(), dtype);
-  }
-  if (dtype == float32 && device != tendril::cpu) {
-    return filled_constant({.value = operand.number(), .device = device});
-  }
-  Tensor box = boxed(op, operand.number(), dtype, device);
-  if (dtype == float32) {
-    array_of(box).origin = Origin::number;
-    array_of(box).number = operand.number().as<double>();
-  }
-  return box;
-}
-
-Tensor as_tensor_beside(std::string_view op, Operand operand, DType dtype, Device device,
-                        Operand other) {
-  if (dtype != float32 || !other.is_tensor() || !is_floating(checked(op, other.tensor()).dtype) ||
-      !is_data(other.tensor())) {
-    return as_tensor(op, operand, dtype, device);
-  }
-  return operand.is_tensor() ? operand.tensor().astype(dtype)
-                             : boxed(op, operand.number(), dtype, device);
 }
 
 }  // namespace tendril::detail

@@ -30,14 +30,11 @@ constexpr DType working_dtype(DType dtype) {
 std::partial_ordering compare_with_range(Scalar number, DType dtype);
 
 /// Throws ValueError in the name of `op` if `dtype` is an integer one that cannot hold the number.
-void check_fits(std::string_view op, Scalar number, DType dtype);
+void check_fits(std::string_view op, Scalar number, DType dtype,
+                std::string_view remedy = "use a wider dtype");
 
 /// The same, and also if an integer or bool `dtype` would lose the fraction of the number.
 void check_holds(std::string_view op, Scalar number, DType dtype);
-
-/// The same as `check_fits` for each element of a tensor that can be read.
-void check_all_fit(std::string_view op, const Tensor& values, DType dtype,
-                   std::string_view remedy = "use a wider dtype");
 
 /// Whether an op between a tensor of `dtype` and the number must compute in float32, because
 /// `dtype` is a half type that would round the number.
@@ -45,17 +42,6 @@ bool needs_float32(DType dtype, Scalar number);
 
 /// Writes a number as one element of `dtype`.
 void store(void* to, DType dtype, Scalar number);
-
-/// A number as a 0-d tensor, after `check_fits`.
-Tensor boxed(std::string_view op, Scalar number, DType dtype, Device device);
-
-/// An operand, promoted to a tensor of `dtype`. A number goes to `device`. Numbers and integers
-/// that become float32 are constants; see Note [Constants] in recipe.hpp.
-Tensor as_tensor(std::string_view op, Operand operand, DType dtype, Device device);
-
-/// The same for an operand that is about to meet `other`. Beside data, it is spared a recipe.
-Tensor as_tensor_beside(std::string_view op, Operand operand, DType dtype, Device device,
-                        Operand other);
 
 /// The tensor of an operand that is one, moved if it is an rvalue.
 inline Tensor take_tensor(Operand operand) {

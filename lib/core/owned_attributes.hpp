@@ -9,15 +9,18 @@ namespace tendril::detail {
 /// A copy of a call's attributes, for tapes and programs.
 class OwnedAttributes {
  public:
+  OwnedAttributes() = default;
+
   explicit OwnedAttributes(backend::Attributes attributes) {
     if (attributes.type_ != nullptr) {
       copy(attributes);
     }
   }
 
+  OwnedAttributes(const OwnedAttributes& other) : OwnedAttributes(other.view_) {}
   OwnedAttributes(OwnedAttributes&& other) noexcept : view_(std::exchange(other.view_, {})) {}
 
-  OwnedAttributes& operator=(OwnedAttributes&& other) noexcept {
+  OwnedAttributes& operator=(OwnedAttributes other) noexcept {
     std::swap(view_, other.view_);
     return *this;
   }

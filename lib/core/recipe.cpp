@@ -12,7 +12,7 @@
 #include "core/numbers.hpp"
 #include "core/owned_attributes.hpp"
 #include "core/tracer.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/layout/copy.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -40,6 +40,12 @@ struct Ingredient {
 };
 
 std::int64_t bytes_of(const Header& header) { return header.size * itemsize(header.dtype); }
+
+Tensor as_float64(double number) {
+  Tensor box = allocate_host({}, 1, float64);
+  *elements_of<double>(box) = number;
+  return box;
+}
 
 bool is_view(const Primitive& primitive) {
   return primitive.kernel == nullptr && primitive.definition == nullptr;
@@ -273,8 +279,7 @@ class Replay {
 
   Tensor take(const Ingredient& ingredient) {
     if (ingredient.recipe == nullptr) {
-      return ingredient.tensor.defined() ? ingredient.tensor
-                                         : boxed("astype", ingredient.number, float64, {});
+      return ingredient.tensor.defined() ? ingredient.tensor : as_float64(ingredient.number);
     }
     State& state = states_[ingredient.recipe.get()];
     Tensor value = state.outputs[ingredient.output];
@@ -405,7 +410,7 @@ Tensor exact_value(const Tensor& array) {
     return {};
   }
   if (header.origin == Origin::number) {
-    return boxed("astype", header.number, float64, {});
+    return as_float64(header.number);
   }
   if (const Recipe::Exact* known = header.recipe->exact.load(std::memory_order_acquire)) {
     return known->outputs[header.recipe_output];

@@ -7,9 +7,9 @@
 #include <tendril/backend/device_module.hpp>
 #include <tendril/backend/kernels.hpp>
 
-#include "core/fail.hpp"
-#include "core/fork_safe_mutex.hpp"
-#include "cpu/direct_kernels.hpp"
+#include "base/fail.hpp"
+#include "base/fork_safe_mutex.hpp"
+#include "core/direct_kernels.hpp"
 
 namespace tendril::detail {
 

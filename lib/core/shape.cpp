@@ -5,7 +5,7 @@
 #include <tendril/error.hpp>
 #include <tendril/shape.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril {
 

@@ -4,9 +4,9 @@
 #include <mutex>
 #include <vector>
 
+#include "base/fail.hpp"
+#include "base/fork_safe_mutex.hpp"
 #include "core/capture_log.hpp"
-#include "core/fail.hpp"
-#include "core/fork_safe_mutex.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -106,6 +106,10 @@ const Tensor& settled(std::string_view op, const Tensor& tensor) {
     if (tracer.tag == thread_state().pulling_tag || is_alive(tracer.tag)) {
       throw_captured(op, *tracer.kind);
     }
+    if (tracer.kind->is_placeholder) {
+      fail<TransformError>(op, ": a tensor of shape ", current->shape(), " comes from ",
+                           tracer.kind->transform, " and has no values; ", tracer.kind->remedy);
+    }
     if (!tracer.kind->has_real_value || tracer.kind->ends_with_call) {
       fail<TransformError>(op, ": a tensor of shape ", current->shape(), " was traced by ",
                            tracer.kind->transform,
@@ -122,18 +126,19 @@ bool is_concrete(const Tensor& tensor) {
          (tracer_of(tensor).kind->has_real_value && is_concrete(tracer_of(tensor).value));
 }
 
+const TracerKind& unreadable_kind(const Tensor& tensor) {
+  const TracerHeader& tracer = tracer_of(tensor);
+  return tracer.kind->has_real_value ? unreadable_kind(tracer.value) : *tracer.kind;
+}
+
 const Tensor& concrete(std::string_view op, const Tensor& tensor) {
-  const Tensor* current = &settled(op, tensor);
-  while (is_tracer(*current)) {
-    const TracerHeader& tracer = tracer_of(*current);
-    if (!tracer.kind->has_real_value) {
-      fail<TransformError>(op, ": a tensor of shape ", tensor.shape(), " is traced by ",
-                           tracer.kind->transform, " and has no single value to read; ",
-                           tracer.kind->remedy);
-    }
-    current = &tracer.value;
+  const Tensor& current = settled(op, tensor);
+  if (!is_concrete(current)) {
+    const TracerKind& kind = unreadable_kind(current);
+    fail<TransformError>(op, ": a tensor of shape ", tensor.shape(), " is traced by ",
+                         kind.transform, " and has no single value to read; ", kind.remedy);
   }
-  return *current;
+  return array_beneath(current);
 }
 
 void throw_captured(std::string_view op, const TracerKind& kind) {

@@ -92,6 +92,9 @@ bool is_alive(std::uint64_t tag);
 /// Whether there is an array under all of a tensor's tracers, so that it can be read.
 bool is_concrete(const Tensor& tensor);
 
+/// For a tensor that is not concrete, the kind of the first tracer that has no real value.
+const TracerKind& unreadable_kind(const Tensor& tensor);
+
 /// The array under all of a tensor's tracers. Throws TransformError if one has no real value.
 const Tensor& concrete(std::string_view op, const Tensor& tensor);
 

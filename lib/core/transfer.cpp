@@ -2,9 +2,9 @@
 
 #include <tendril/backend/device_module.hpp>
 
+#include "base/counters.hpp"
 #include "core/array.hpp"
-#include "core/counters.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/layout/copy.hpp"
 
 namespace tendril::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <absl/container/fixed_array.h>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "core/tracer.hpp"
 
 namespace tendril::detail {

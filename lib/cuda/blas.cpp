@@ -4,7 +4,7 @@
 
 #include <cublas_v2.h>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril::detail::gpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <tendril/error.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril::detail::gpu {
 

@@ -7,7 +7,7 @@
 
 #include <absl/base/config.h>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "cuda/blas.hpp"
 #include "cuda/block_cache.hpp"
 #include "cuda/staging.hpp"

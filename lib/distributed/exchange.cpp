@@ -4,11 +4,11 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/counters.hpp"
 #include "core/array.hpp"
-#include "core/counters.hpp"
 #include "core/numbers.hpp"
 #include "core/transfer.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/layout/copy.hpp"
 
 namespace tendril::detail::dist {
 namespace {

@@ -9,8 +9,8 @@
 
 #include <tendril/distributed/error.hpp>
 
-#include "core/counters.hpp"
-#include "core/fail.hpp"
+#include "base/counters.hpp"
+#include "base/fail.hpp"
 
 namespace tendril::detail::dist {
 namespace {

@@ -11,8 +11,8 @@
 
 #include <tendril/distributed/error.hpp>
 
-#include "core/fail.hpp"
-#include "core/module_file.hpp"
+#include "base/fail.hpp"
+#include "base/module_file.hpp"
 
 namespace tendril::detail::dist {
 namespace {

@@ -8,7 +8,7 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/str_split.h>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril::detail::dist {
 namespace {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "formula_names.hpp"
 #include "formulas/activation.hpp"
 #include "formulas/arithmetic.hpp"
 #include "formulas/bitwise.hpp"
@@ -25,16 +26,9 @@ namespace tendril::detail::formula {
 template <class... Formulas>
 struct List {};
 
-/// Every formula. A device instantiates its loops from this list.
-using All =
-    List<Add, Subtract, Multiply, Divide, FloorDivide, Remainder, Pow, Negative, Abs, Sign, Square,
-         Maximum, Minimum, Equal, NotEqual, Less, LessEqual, IsNan, IsInf, IsFinite, Where, Floor,
-         Ceil, Trunc, Round, Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Sqrt, Sigmoid, Relu, ErfInv,
-         BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseInvert, BitwiseLeftShift, BitwiseRightShift,
-         ReluGradient, TanhSlope, Log2, Log10, LogAddExp, Hypot, Tan, Asin, Acos, Atan, Atan2, Sinh,
-         Cosh, Asinh, Acosh, Atanh, Erf, Lgamma, Polygamma, CopySign, SignBit, NextAfter,
-         NextAfterFloat16, NextAfterBfloat16, Silu, Softplus, Gelu, GeluSlope, GeluTanh,
-         SigmoidSlope, HypotSlope, OneMinusSquare>;
+/// Every struct of this folder that derives from Formula, as cmake/Formulas.cmake finds them. A
+/// device instantiates its loops from this list.
+using All = List<TENDRIL_FORMULAS>;
 
 /// What a driver knows of a formula at run time.
 struct Description {
@@ -54,7 +48,8 @@ inline constexpr std::size_t kCount = kDescriptions.size();
 
 template <class Wanted, class... Formulas>
 consteval std::size_t position(List<Formulas...> /*list*/) {
-  static_assert((std::is_same_v<Wanted, Formulas> || ...), "add the formula to formula::All");
+  static_assert((std::is_same_v<Wanted, Formulas> || ...),
+                "declare the formula as `struct Name : Formula<`");
   std::size_t index = 0;
   static_cast<void>(((std::is_same_v<Wanted, Formulas> || (++index, false)) || ...));
   return index;

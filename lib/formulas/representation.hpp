@@ -68,7 +68,8 @@ struct Bfloat16Format {
   static constexpr float kLargest = 0x1.fep127F;
 };
 
-using NextAfterFloat16 = NextAfterHalf<Float16Format>;
-using NextAfterBfloat16 = NextAfterHalf<Bfloat16Format>;
+struct NextAfterFloat16 : NextAfterHalf<Float16Format> {};
+
+struct NextAfterBfloat16 : NextAfterHalf<Bfloat16Format> {};
 
 }  // namespace tendril::detail::formula

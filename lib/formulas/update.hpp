@@ -40,6 +40,7 @@ struct UpdateFactors {
                          : std::numeric_limits<T>::infinity(),
             .penalty = static_cast<T>(attributes.penalty),
             .decay = static_cast<T>(attributes.decay),
+            .has_penalty = attributes.penalty != 0,
             .nesterov = attributes.nesterov};
   }
 
@@ -52,6 +53,7 @@ struct UpdateFactors {
     scale = static_cast<T>(gradient_scale);
     stride = rate * correction2 / correction1;
     decay *= rate;
+    has_decay = decay != 0;
     eps *= correction2;
   }
 
@@ -68,11 +70,14 @@ struct UpdateFactors {
   T limit;
   T penalty;
   T decay;
+  // A test of a bool leaves the floating-point units to the formula.
+  bool has_penalty;
   bool nesterov;
   /// The two factors of the gradient, whose product may be too small for `T`.
   T prescale = 1;
   T scale = 1;
   T stride = 0;
+  bool has_decay = false;
 };
 
 /// A moment whose gradient stays 0 would sink to a subnormal number and, by rounding, stay there.
@@ -122,7 +127,7 @@ TENDRIL_FORMULA bool update(const UpdateFactors<typename V::Element>& factors, V
   gradient = (Usual ? gradient : gradient * V(factors.prescale)) * V(factors.scale);
   gradient = smaller(V(factors.limit), larger(V(-factors.limit), gradient));
   // A weight may be infinite, as in a mask, so it is never multiplied by a decay of 0.
-  if (factors.penalty != 0) {
+  if (factors.has_penalty) {
     gradient = fma(V(factors.penalty), state[0], gradient);
   }
   V direction = gradient;
@@ -135,14 +140,14 @@ TENDRIL_FORMULA bool update(const UpdateFactors<typename V::Element>& factors, V
     if constexpr (Usual) {
       const V square = plain_second_moment(factors, state[2], gradient);
       in_range = !any(state[2] < 0 || square > Limits<V>::max());
-      state[2] = without_subnormals(square);
+      state[2] = select(square < V(Limits<V>::min()), V(0), square);
       direction = first / (sqrt(state[2]) + V(factors.eps));
     } else {
       direction = first / advance_second_moment(factors, state[2], gradient);
     }
   }
   V change = V(factors.stride) * direction;
-  if (factors.decay != 0) {
+  if (factors.has_decay) {
     change = fma(V(factors.decay), state[0], change);
   }
   state[0] = state[0] - change;

@@ -11,11 +11,11 @@
 
 #include <tendril/detail/raw_trees.hpp>
 
+#include "base/fail.hpp"
 #include "core/external.hpp"
-#include "core/fail.hpp"
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/layout/copy.hpp"
 
 namespace tendril::detail {
 namespace {

@@ -9,7 +9,7 @@
 #include <tendril/error.hpp>
 #include <tendril/io/file.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril::io::detail {
 

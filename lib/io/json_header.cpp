@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cpu/array_view.hpp"
+#include "base/array_view.hpp"
 #include "io/errors.hpp"
 
 namespace tendril::io::detail {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <optional>
 
-#include "cpu/array_view.hpp"
+#include "base/array_view.hpp"
 #include "io/errors.hpp"
 
 namespace tendril::io::detail {

@@ -4,7 +4,7 @@
 
 #include "core/recipe.hpp"
 #include "core/transfer.hpp"
-#include "cpu/copy.hpp"
+#include "cpu/layout/copy.hpp"
 #include "ops/family.hpp"
 
 namespace tendril {
@@ -50,6 +50,7 @@ constexpr Primitive kAstype{
     .jvp = backend::linear_jvp,
     .vjp = conversion_vjp,
     .batch = backend::broadcasting_batch,
+    .kind = PrimitiveKind::conversion,
 };
 
 // The next two are astype to a profiler and to a device, which never see more than that.

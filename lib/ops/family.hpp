@@ -6,11 +6,11 @@
 
 #include <tendril/backend.hpp>
 
+#include "base/fail.hpp"
 #include "core/array.hpp"
 #include "core/axes.hpp"
-#include "core/fail.hpp"
-#include "core/numbers.hpp"
 #include "ops/conversion.hpp"
+#include "ops/operands.hpp"
 #include "ops/registry.hpp"
 
 namespace tendril::detail {

@@ -10,7 +10,7 @@
 #include <tendril/ops/softmax.hpp>
 #include <tendril/ops/sorting.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril {
 

@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "ops/family.hpp"
-#include "ops/slice.hpp"
+#include "ops/layout/slice.hpp"
 
 namespace tendril::detail {
 

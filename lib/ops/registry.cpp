@@ -8,8 +8,7 @@ std::span<const Primitive* const> primitives() {
   static const std::vector<const Primitive*> all = [] {
     std::vector<const Primitive*> list;
     for (const detail::PrimitiveList family : {
-             detail::activation_primitives(),
-             detail::arithmetic_primitives(),
+             detail::elementwise_primitives(),
              detail::attention_primitives(),
              detail::concat_primitives(),
              detail::conversion_primitives(),
@@ -18,8 +17,6 @@ std::span<const Primitive* const> primitives() {
              detail::cumulative_primitives(),
              detail::determinant_primitives(),
              detail::gather_primitives(),
-             detail::logic_primitives(),
-             detail::math_primitives(),
              detail::matmul_primitives(),
              detail::moment_primitives(),
              detail::norm_primitives(),
@@ -27,7 +24,6 @@ std::span<const Primitive* const> primitives() {
              detail::pooling_primitives(),
              detail::random_primitives(),
              detail::reduction_primitives(),
-             detail::representation_primitives(),
              detail::searching_primitives(),
              detail::slice_primitives(),
              detail::softmax_primitives(),
@@ -35,7 +31,6 @@ std::span<const Primitive* const> primitives() {
              detail::sorting_primitives(),
              detail::spectral_primitives(),
              detail::triangular_factor_primitives(),
-             detail::trigonometry_primitives(),
              detail::update_primitives(),
              detail::view_primitives(),
              detail::window_primitives(),

@@ -11,7 +11,7 @@ namespace tendril::detail {
 
 using PrimitiveList = std::span<const backend::Primitive* const>;
 
-PrimitiveList arithmetic_primitives();
+PrimitiveList elementwise_primitives();
 PrimitiveList attention_primitives();
 PrimitiveList concat_primitives();
 PrimitiveList conversion_primitives();
@@ -20,11 +20,6 @@ PrimitiveList creation_primitives();
 PrimitiveList cumulative_primitives();
 PrimitiveList determinant_primitives();
 PrimitiveList gather_primitives();
-PrimitiveList logic_primitives();
-PrimitiveList math_primitives();
-PrimitiveList trigonometry_primitives();
-PrimitiveList activation_primitives();
-PrimitiveList representation_primitives();
 PrimitiveList matmul_primitives();
 PrimitiveList moment_primitives();
 PrimitiveList norm_primitives();

@@ -5,10 +5,10 @@
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/reduction.hpp>
 
+#include "base/fail.hpp"
 #include "core/array.hpp"
 #include "core/axes.hpp"
-#include "core/fail.hpp"
-#include "ops/creation.hpp"
+#include "ops/creation/creation.hpp"
 #include "ops/structural_zeros.hpp"
 
 namespace tendril::backend {

@@ -10,8 +10,8 @@
 
 #include "core/tracer.hpp"
 #include "core/unwrapped.hpp"
-#include "cpu/parallel.hpp"
-#include "ops/creation.hpp"
+#include "cpu/runtime/parallel.hpp"
+#include "ops/creation/creation.hpp"
 
 namespace tendril::detail {
 namespace {

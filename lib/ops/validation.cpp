@@ -6,7 +6,7 @@
 #include <tendril/ops/validation.hpp>
 
 #include "ops/family.hpp"
-#include "ops/gather.hpp"
+#include "ops/layout/gather.hpp"
 
 namespace tendril::detail {
 

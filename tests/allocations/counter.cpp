@@ -9,7 +9,7 @@
 
 #include <absl/base/config.h>
 
-#include "core/pool.hpp"
+#include "base/pool.hpp"
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include <tendril/nn.hpp>
 
-#include "core/pool.hpp"
+#include "base/pool.hpp"
 #include "counter.hpp"
 #include "support/catch.hpp"
 
@@ -76,6 +76,15 @@ TEST_CASE("a steady jit call on small tensors takes nothing from the system allo
       return td::mean(td::square(td::matmul(at, own.w) + own.b));
     }));
     check_takes_nothing([&] { layer = gradient(layer, x); });
+  }
+  SECTION("with the gradient of a loop") {
+    const auto gradient = td::jit(td::grad([](const Tensor& xs) {
+      const auto step = [](const Tensor& c, const Tensor& row) {
+        return std::pair(td::cond(c[0] > 1, [&] { return c * row; }, [&] { return c + row; }), c);
+      };
+      return td::sum(td::scan(step, xs[0], xs).second);
+    }));
+    check_takes_nothing([&] { y = gradient(x); });
   }
   SECTION("on a model that an optimizer updates") {
     const td::nn::Linear model(8, 2, td::Rngs(0));

@@ -3,7 +3,7 @@
 #include <tendril/backend.hpp>
 #include <tendril/tendril.hpp>
 
-#include "core/pool.hpp"
+#include "base/pool.hpp"
 #include "support/catch.hpp"
 #include "support/expect.hpp"
 

@@ -6,8 +6,8 @@
 #include <random>
 #include <vector>
 
-#include "cpu/copy.hpp"
-#include "cpu/elementwise.hpp"
+#include "cpu/elementwise/elementwise.hpp"
+#include "cpu/layout/copy.hpp"
 #include "formulas/all.hpp"
 #include "reference_array.hpp"
 #include "support/catch.hpp"

@@ -1,4 +1,4 @@
-#include "cpu/elementwise.hpp"
+#include "cpu/elementwise/elementwise.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -16,7 +16,7 @@
 #include <tendril/error.hpp>
 #include <tendril/runtime.hpp>
 
-#include "cpu/copy.hpp"
+#include "cpu/layout/copy.hpp"
 #include "formulas/all.hpp"
 #include "reference_array.hpp"
 #include "support/catch.hpp"

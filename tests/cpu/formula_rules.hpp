@@ -2,12 +2,16 @@
 
 // What each formula should give, in long double and by the C library, and how closely.
 
+#include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <functional>
 #include <numbers>
+#include <vector>
 
 #include "formulas/all.hpp"
 #include "reference_array.hpp"
+#include "support/formula_bound.hpp"
 
 namespace tendril::testing::rules {
 
@@ -73,7 +77,7 @@ inline Exact gelu_tanh(Exact a, Exact /*b*/) {
 struct Rule {
   std::size_t formula;
   /// Null for the bitwise formulas, and for those that tests/math checks.
-  Exact (*expected)(Exact a, Exact b);
+  std::function<Exact(Exact a, Exact b)> expected;
   double ulps = 0;  ///< Zero asks for the correctly rounded result.
   /// Where given, errors count in ulps of this if it is larger than the result.
   Exact (*scale)(Exact a, Exact b) = nullptr;
@@ -85,84 +89,80 @@ struct Rule {
 /// Rounding a long double sum or product again can be just over half an ulp from the truth.
 inline constexpr double kRounded = 0.501;
 
-inline constexpr Rule kRules[] = {
-    {kIndex<Add>, TENDRIL_GIVES(a + b), kRounded},
-    {kIndex<Subtract>, TENDRIL_GIVES(a - b), kRounded},
-    {kIndex<Multiply>, TENDRIL_GIVES(a* b), kRounded},
-    {kIndex<Divide>, TENDRIL_GIVES(a / b), kRounded},
-    {kIndex<FloorDivide>, python_quotient, 4},
-    {kIndex<Remainder>, python_remainder, kRounded},
-    {kIndex<Pow>, TENDRIL_GIVES(std::pow(a, b)), 4},
-    {kIndex<Negative>, TENDRIL_GIVES(-a)},
-    {kIndex<Abs>, TENDRIL_GIVES(std::abs(a))},
-    {kIndex<Sign>, TENDRIL_GIVES(std::isnan(a) ? a : (a > 0) - (a < 0))},
-    {kIndex<Square>, TENDRIL_GIVES(a* a), kRounded},
-    {kIndex<Maximum>, maximum},
-    {kIndex<Minimum>, TENDRIL_GIVES(-maximum(-a, -b))},
-    {kIndex<Equal>, TENDRIL_GIVES(a == b)},
-    {kIndex<NotEqual>, TENDRIL_GIVES(a != b)},
-    {kIndex<Less>, TENDRIL_GIVES(a < b)},
-    {kIndex<LessEqual>, TENDRIL_GIVES(a <= b)},
-    {kIndex<IsNan>, TENDRIL_GIVES(std::isnan(a))},
-    {kIndex<IsInf>, TENDRIL_GIVES(std::isinf(a))},
-    {kIndex<IsFinite>, TENDRIL_GIVES(std::isfinite(a))},
-    {kIndex<Floor>, TENDRIL_GIVES(std::floor(a))},
-    {kIndex<Ceil>, TENDRIL_GIVES(std::ceil(a))},
-    {kIndex<Trunc>, TENDRIL_GIVES(std::trunc(a))},
-    {kIndex<Round>, TENDRIL_GIVES(std::rint(a))},
-    {kIndex<Exp>, TENDRIL_GIVES(std::exp(a)), 4},
-    {kIndex<Expm1>, TENDRIL_GIVES(std::expm1(a)), 4},
-    {kIndex<Log>, TENDRIL_GIVES(std::log(a)), 4},
-    {kIndex<Log1p>, TENDRIL_GIVES(std::log1p(a)), 4},
-    {kIndex<Sin>, TENDRIL_GIVES(std::sin(a)), 4},
-    {kIndex<Cos>, TENDRIL_GIVES(std::cos(a)), 4},
-    {kIndex<Tanh>, TENDRIL_GIVES(std::tanh(a)), 4},
-    {kIndex<Sqrt>, TENDRIL_GIVES(std::sqrt(a)), kRounded},
-    {kIndex<Sigmoid>, TENDRIL_GIVES(1 / (1 + std::exp(-a))), 4},
-    {kIndex<Relu>, TENDRIL_GIVES(maximum(a, 0))},
-    {kIndex<ErfInv>, TENDRIL_GIVES(erfinv(a)), 4},
-    {kIndex<ReluGradient>, TENDRIL_GIVES(b > 0 ? a : 0)},
-    {kIndex<TanhSlope>,
-     TENDRIL_GIVES(std::abs(b) > 63.0L / 64 ? 1 / std::cosh(a) / std::cosh(a) : (1 - b) * (1 + b)),
-     6},
-    {kIndex<SigmoidSlope>,
-     TENDRIL_GIVES(b > 63.0L / 64 ? 0.25L / std::cosh(a / 2) / std::cosh(a / 2) : b * (1 - b)), 6},
-    {kIndex<HypotSlope>, TENDRIL_GIVES(a == 0 && b == 0 ? a : a / std::hypot(a, b)), 4},
-    {kIndex<OneMinusSquare>, TENDRIL_GIVES((1 - a) * (1 + a)), 4},
-    {kIndex<Log2>, TENDRIL_GIVES(std::log2(a)), 4},
-    {kIndex<Log10>, TENDRIL_GIVES(std::log10(a)), 4},
-    {kIndex<Tan>, TENDRIL_GIVES(std::tan(a)), 4},
-    {kIndex<Asin>, TENDRIL_GIVES(std::asin(a)), 4},
-    {kIndex<Acos>, TENDRIL_GIVES(std::acos(a)), 4},
-    {kIndex<Atan>, TENDRIL_GIVES(std::atan(a)), 4},
-    {kIndex<Sinh>, TENDRIL_GIVES(std::sinh(a)), 4},
-    {kIndex<Cosh>, TENDRIL_GIVES(std::cosh(a)), 4},
-    {kIndex<Asinh>, TENDRIL_GIVES(std::asinh(a)), 4},
-    {kIndex<Acosh>, TENDRIL_GIVES(std::acosh(a)), 4},
-    {kIndex<Atanh>, TENDRIL_GIVES(std::atanh(a)), 4},
-    {kIndex<Erf>, TENDRIL_GIVES(std::erf(a)), 4},
-    {kIndex<Lgamma>, TENDRIL_GIVES(std::lgamma(a)), 4},
-    {kIndex<Atan2>, TENDRIL_GIVES(std::atan2(a, b)), 4},
-    {kIndex<Hypot>, TENDRIL_GIVES(std::hypot(a, b)), 4},
-    {kIndex<LogAddExp>, logaddexp, 4, maximum},
-    {kIndex<CopySign>, TENDRIL_GIVES(std::copysign(a, b))},
-    {kIndex<SignBit>, TENDRIL_GIVES(std::signbit(a))},
-    {kIndex<Silu>, TENDRIL_GIVES(gated(a, 1 / (1 + std::exp(-a)))), 4},
-    {kIndex<Softplus>, softplus, 4},
-    {kIndex<Gelu>, TENDRIL_GIVES(gated(a, normal_probability(a))), 4, TENDRIL_GIVES(1)},
-    {kIndex<GeluSlope>, gelu_slope, 4, TENDRIL_GIVES(1)},
-    {kIndex<GeluTanh>, gelu_tanh, 4, TENDRIL_GIVES(1)},
-    {kIndex<Polygamma>, nullptr},
-    {kIndex<NextAfter>, nullptr},
-    {kIndex<NextAfterFloat16>, nullptr},
-    {kIndex<NextAfterBfloat16>, nullptr},
-    {kIndex<BitwiseAnd>, nullptr},
-    {kIndex<BitwiseOr>, nullptr},
-    {kIndex<BitwiseXor>, nullptr},
-    {kIndex<BitwiseInvert>, nullptr},
-    {kIndex<BitwiseLeftShift>, nullptr},
-    {kIndex<BitwiseRightShift>, nullptr},
-};
-static_assert(std::size(kRules) + 1 == kCount, "give each formula but Where a rule");
+/// The formulas that have no op of their own, or need more care than their rows of the op table
+/// take.
+inline std::vector<Rule> special_rules() {
+  return {
+      {kIndex<Add>, TENDRIL_GIVES(a + b), kRounded},
+      {kIndex<Subtract>, TENDRIL_GIVES(a - b), kRounded},
+      {kIndex<Multiply>, TENDRIL_GIVES(a * b), kRounded},
+      {kIndex<Divide>, TENDRIL_GIVES(a / b), kRounded},
+      {kIndex<FloorDivide>, python_quotient, 4},
+      {kIndex<Remainder>, python_remainder, kRounded},
+      {kIndex<Pow>, TENDRIL_GIVES(std::pow(a, b)), 4},
+      {kIndex<Negative>, TENDRIL_GIVES(-a)},
+      {kIndex<Abs>, TENDRIL_GIVES(std::abs(a))},
+      {kIndex<Sign>, TENDRIL_GIVES(std::isnan(a) ? a : (a > 0) - (a < 0))},
+      {kIndex<Square>, TENDRIL_GIVES(a * a), kRounded},
+      {kIndex<Maximum>, maximum},
+      {kIndex<Minimum>, TENDRIL_GIVES(-maximum(-a, -b))},
+      {kIndex<Equal>, TENDRIL_GIVES(a == b)},
+      {kIndex<NotEqual>, TENDRIL_GIVES(a != b)},
+      {kIndex<Less>, TENDRIL_GIVES(a < b)},
+      {kIndex<LessEqual>, TENDRIL_GIVES(a <= b)},
+      {kIndex<IsNan>, TENDRIL_GIVES(std::isnan(a))},
+      {kIndex<IsInf>, TENDRIL_GIVES(std::isinf(a))},
+      {kIndex<IsFinite>, TENDRIL_GIVES(std::isfinite(a))},
+      {kIndex<Floor>, TENDRIL_GIVES(std::floor(a))},
+      {kIndex<Ceil>, TENDRIL_GIVES(std::ceil(a))},
+      {kIndex<Trunc>, TENDRIL_GIVES(std::trunc(a))},
+      {kIndex<Round>, TENDRIL_GIVES(std::rint(a))},
+      {kIndex<Sqrt>, TENDRIL_GIVES(std::sqrt(a)), kRounded},
+      {kIndex<Sigmoid>, TENDRIL_GIVES(1 / (1 + std::exp(-a))), 4},
+      {kIndex<Relu>, TENDRIL_GIVES(maximum(a, 0))},
+      {kIndex<ErfInv>, TENDRIL_GIVES(erfinv(a)), 4},
+      {kIndex<ReluGradient>, TENDRIL_GIVES(b > 0 ? a : 0)},
+      {kIndex<TanhSlope>,
+       TENDRIL_GIVES(std::abs(b) > 63.0L / 64 ? 1 / std::cosh(a) / std::cosh(a)
+                                              : (1 - b) * (1 + b)),
+       6},
+      {kIndex<SigmoidSlope>,
+       TENDRIL_GIVES(b > 63.0L / 64 ? 0.25L / std::cosh(a / 2) / std::cosh(a / 2) : b * (1 - b)),
+       6},
+      {kIndex<HypotSlope>, TENDRIL_GIVES(a == 0 && b == 0 ? a : a / std::hypot(a, b)), 4},
+      {kIndex<OneMinusSquare>, TENDRIL_GIVES((1 - a) * (1 + a)), 4},
+      {kIndex<LogAddExp>, logaddexp, 4, maximum},
+      {kIndex<CopySign>, TENDRIL_GIVES(std::copysign(a, b))},
+      {kIndex<SignBit>, TENDRIL_GIVES(std::signbit(a))},
+      {kIndex<Silu>, TENDRIL_GIVES(gated(a, 1 / (1 + std::exp(-a)))), 4},
+      {kIndex<Softplus>, softplus, 4},
+      {kIndex<Gelu>, TENDRIL_GIVES(gated(a, normal_probability(a))), 4, TENDRIL_GIVES(1)},
+      {kIndex<GeluSlope>, gelu_slope, 4, TENDRIL_GIVES(1)},
+      {kIndex<GeluTanh>, gelu_tanh, 4, TENDRIL_GIVES(1)},
+      {kIndex<Polygamma>, nullptr},
+      {kIndex<NextAfter>, nullptr},
+      {kIndex<NextAfterFloat16>, nullptr},
+      {kIndex<NextAfterBfloat16>, nullptr},
+      {kIndex<BitwiseAnd>, nullptr},
+      {kIndex<BitwiseOr>, nullptr},
+      {kIndex<BitwiseXor>, nullptr},
+      {kIndex<BitwiseInvert>, nullptr},
+      {kIndex<BitwiseLeftShift>, nullptr},
+      {kIndex<BitwiseRightShift>, nullptr},
+  };
+}
+
+/// One for each formula but Where.
+inline std::vector<Rule> all_rules() {
+  std::vector<Rule> rules = special_rules();
+  for (std::size_t formula = 0; formula < kCount; ++formula) {
+    if (formula == kIndex<Where> || std::ranges::count(rules, formula, &Rule::formula) > 0) {
+      continue;
+    }
+    auto [function, ulps] = bound_in_op_table(kDescriptions[formula].name);
+    rules.push_back({formula, std::move(function), ulps});
+  }
+  return rules;
+}
 
 }  // namespace tendril::testing::rules

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cpu/elementwise.hpp"
+#include "cpu/elementwise/elementwise.hpp"
 #include "formula_rules.hpp"
 #include "reference_array.hpp"
 #include "support/catch.hpp"
@@ -253,7 +253,7 @@ bool is_swept(const Rule& rule) { return rule.ulps >= 1 && kDescriptions[rule.fo
 
 template <class Check>
 void for_each_rule_and_dtype(const Check& check) {
-  for (const Rule& rule : kRules) {
+  for (const Rule& rule : all_rules()) {
     for (const DType dtype : kEveryDType) {
       if (accepts(kDescriptions[rule.formula].domain, dtype)) {
         check(rule, dtype);
@@ -271,7 +271,7 @@ TEST_CASE("each formula agrees with exact arithmetic in each dtype") {
 }
 
 TEST_CASE("each function stays within its bound across the float32 range") {
-  for (const Rule& rule : kRules) {
+  for (const Rule& rule : all_rules()) {
     if (is_swept(rule)) {
       sweep(rule, 262'139);
     }
@@ -286,7 +286,7 @@ TEST_CASE("the approximations stay within their bounds on a dense sweep", "[.][u
   REQUIRE(step > 0);
   constexpr int kSamples = 250'000;
   int functions = 0;
-  for (const Rule& rule : kRules) {
+  for (const Rule& rule : all_rules()) {
     const std::string_view name = kDescriptions[rule.formula].name;
     if (rule.ulps >= 1 && (only == nullptr || name == only)) {
       const Exact single =

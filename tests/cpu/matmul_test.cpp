@@ -1,4 +1,4 @@
-#include "cpu/matmul.hpp"
+#include "cpu/linalg/matmul.hpp"
 
 #include <array>
 #include <cmath>

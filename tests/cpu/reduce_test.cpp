@@ -1,4 +1,4 @@
-#include "cpu/reduce.hpp"
+#include "cpu/reduction/reduce.hpp"
 
 #include <array>
 #include <cmath>

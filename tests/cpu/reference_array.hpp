@@ -16,7 +16,7 @@
 
 #include <tendril/dtype.hpp>
 
-#include "cpu/array_view.hpp"
+#include "base/array_view.hpp"
 
 namespace tendril::testing {
 

@@ -13,8 +13,8 @@
 #include <tendril/error.hpp>
 #include <tendril/runtime.hpp>
 
-#include "cpu/kernel_table.hpp"
-#include "cpu/parallel.hpp"
+#include "cpu/runtime/kernel_table.hpp"
+#include "cpu/runtime/parallel.hpp"
 #include "support/catch.hpp"
 
 namespace tendril::testing {

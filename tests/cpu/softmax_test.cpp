@@ -1,4 +1,4 @@
-#include "cpu/softmax.hpp"
+#include "cpu/networks/softmax.hpp"
 
 #include <algorithm>
 #include <cmath>

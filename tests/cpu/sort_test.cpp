@@ -1,4 +1,4 @@
-#include "cpu/sort.hpp"
+#include "cpu/reduction/sort.hpp"
 
 #include <algorithm>
 #include <cmath>

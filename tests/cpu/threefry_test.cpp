@@ -1,6 +1,6 @@
 // The expected words come from JAX 0.9, with jax_threefry_partitionable on.
 
-#include "cpu/threefry.hpp"
+#include "cpu/random/threefry.hpp"
 
 #include <cstddef>
 #include <cstdint>

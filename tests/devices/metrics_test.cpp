@@ -4,9 +4,9 @@
 
 #include <tendril/core.hpp>
 
-#include "core/counters.hpp"
-#include "core/pool.hpp"
-#include "cpu/parallel.hpp"
+#include "base/counters.hpp"
+#include "base/pool.hpp"
+#include "cpu/runtime/parallel.hpp"
 #include "support/captured_stream.hpp"
 #include "support/catch.hpp"
 #include "support/deferred_device.hpp"

@@ -5,18 +5,32 @@
 #include <string_view>
 
 #include "executable/executable.hpp"
+#include "interpreters/recorder.hpp"
 #include "support/catch.hpp"
 #include "support/same_bits.hpp"
 
 namespace tendril::testing {
 
-using detail::Executable;
 using detail::Tensors;
 using Function = std::function<Tensors(const Tensors&)>;
 
+/// One that owns its program.
+class Executable {
+ public:
+  explicit Executable(detail::Program program)
+      : program_(detail::shared(std::move(program))), compiled_(*program_) {}
+
+  Tensors run(Tensors inputs) const { return compiled_.run(std::move(inputs)); }
+  std::string to_string() const { return compiled_.to_string(); }
+
+ private:
+  detail::ProgramPointer program_;
+  detail::Executable compiled_;
+};
+
 inline Executable compiled(const Function& function, const Tensors& like) {
   static constexpr detail::TracerKind kRecording{.transform = "record", .has_real_value = false};
-  return Executable(detail::Program::record(kRecording, function, detail::specs_of(like)).program);
+  return Executable(detail::record(kRecording, function, detail::specs_of(like)).program);
 }
 
 inline void check_same(const Tensors& actual, const Tensors& expected) {

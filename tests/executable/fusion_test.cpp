@@ -7,7 +7,7 @@
 
 #include <tendril/core.hpp>
 
-#include "core/pool.hpp"
+#include "base/pool.hpp"
 #include "executable/compiled.hpp"
 #include "support/instruction_sets.hpp"
 #include "support/thread_count.hpp"

@@ -28,6 +28,7 @@ constexpr Primitive kBarrier{
     .name = "barrier",
     .infer = infer_same,
     .shortcut = [](const Call& call) { return call[0]; },
+    .kind = detail::PrimitiveKind::barrier,
 };
 
 struct EffectAttributes {

@@ -6,8 +6,8 @@
 #include <tendril/tendril.hpp>
 
 #include "core/array.hpp"
-#include "cpu/convolution_library.hpp"
-#include "ops/windows.hpp"
+#include "cpu/networks/convolution_library.hpp"
+#include "ops/networks/windows.hpp"
 #include "support/catch.hpp"
 #include "support/deferred_device.hpp"
 #include "support/expect.hpp"

@@ -71,26 +71,92 @@ constexpr Step kSteps[]{
      [](T a, T b) { return whole(a).at(slice(), (whole(a)[1] > 0.3).astype(int8)).add(b); }},
 };
 
-/// A function from [2, 3] to [2]. Value 0 is a constant and value 1 the argument. A step's `a` is
-/// the latest value, so none is dead, and its `b` is any.
-Function random_program(Generator& generator, std::string& text) {
-  struct Line {
-    const Step* step;
-    std::size_t b;
-  };
-  std::vector<Line> lines(3 + generator() % 8);
-  std::size_t count = 2;
-  for (Line& line : lines) {
-    line = {&pick(kSteps, generator), generator() % count};
-    text += "\n%" + std::to_string(count++) + " = " + line.step->text + " with b = %" +
-            std::to_string(line.b);
-  }
-  return [lines](T x) {
-    std::vector<Tensor> values{tensor({0.7, -0.4, 1.1}), x};
-    for (const Line& line : lines) {
-      values.push_back(line.step->apply(values.back(), values[line.b]));
+/// A function of two values.
+using Block = std::function<Tensor(T a, T b)>;
+
+/// A way to run one or two blocks inside a loop or a branch.
+struct Control {
+  const char* text;
+  Tensor (*apply)(const Block& f, const Block& g, T a, T b);
+};
+
+constexpr Control kControls[]{
+    {"scan",
+     [](const Block& f, const Block& g, T a, T b) {
+       const auto step = [&](T carry, T row) {
+         return std::pair(whole(sin(f(carry, row))), whole(g(carry, b))[0]);
+       };
+       const auto [last, rows] = scan(step, whole(a), whole(b));
+       return last + rows;
+     }},
+    {"reversed scan of a pair",
+     [](const Block& f, const Block& g, T a, T b) {
+       using Pair = std::pair<Tensor, Tensor>;
+       const auto step = [&](const Pair& carry) {
+         return std::pair(Pair(carry.second, whole(sin(f(carry.first, b)))), none);
+       };
+       return g(scan(step, Pair(ones({2, 3}, float64), whole(a)), 3, {.reverse = true}).first.first,
+                b);
+     }},
+    {"while_loop",
+     [](const Block& f, const Block& /*g*/, T a, T b) {
+       using Pair = std::pair<Tensor, Tensor>;
+       const auto test = [&](const Pair& carry) { return carry.first < 1.1 + 1.7 * sin(sum(b)); };
+       const auto step = [&](const Pair& carry) {
+         return Pair(carry.first + 1, whole(sin(f(carry.second, b))));
+       };
+       return while_loop(test, step, Pair(tensor(0), whole(a))).second;
+     }},
+    {"cond",
+     [](const Block& f, const Block& g, T a, T b) {
+       return cond(
+           sin(3 * sum(a)) > 0.1, [&](T y) { return whole(f(y, b)); },
+           [&](T y) { return whole(g(b, y)); }, a);
+     }},
+    {"switch_",
+     [](const Block& f, const Block& g, T a, T b) {
+       return switch_((1.3 + 1.2 * sin(3 * sum(b))).astype(int32),
+                      branches([&] { return whole(f(a, b)); }, [&] { return whole(g(a, b)); },
+                               [] { return ones({2, 3}, float64); }));
+     }},
+    {"jit", [](const Block& f, const Block& /*g*/, T a, T b) { return jit(f)(a, b); }},
+    {"remat", [](const Block& f, const Block& /*g*/, T a, T b) { return remat(f)(a, b); }},
+};
+
+/// Value 0 is the block's `b` and value 1 its `a`. A line's `a` is the latest value, so none is
+/// dead, and its `b` is any. Loops and branches nest up to `depth` times.
+Block random_block(Generator& generator, std::size_t length, int depth, const std::string& indent,
+                   std::string& text) {
+  std::vector<std::pair<Block, std::size_t>> lines;
+  for (std::size_t count = 2; count < length + 2; ++count) {
+    const std::size_t b = generator() % count;
+    text += indent + "%" + std::to_string(count) + ", with b = %" + std::to_string(b) + ": ";
+    if (depth > 0 && generator() % 2 == 0) {
+      const Control& control = pick(kControls, generator);
+      text += control.text;
+      const Block f = random_block(generator, 1 + generator() % 2, depth - 1, indent + "f ", text);
+      const Block g = random_block(generator, 1, depth - 1, indent + "g ", text);
+      lines.emplace_back([=](T first, T second) { return control.apply(f, g, first, second); }, b);
+    } else {
+      const Step& step = pick(kSteps, generator);
+      text += step.text;
+      lines.emplace_back(step.apply, b);
     }
-    return sum(sin(whole(values.back())), 1);
+  }
+  return [lines](T a, T b) {
+    std::vector<Tensor> values{b, a};
+    for (const auto& [apply, other] : lines) {
+      values.push_back(apply(values.back(), values[other]));
+    }
+    return values.back();
+  };
+}
+
+/// A function from [2, 3] to [2].
+Function random_program(Generator& generator, int depth, std::string& text) {
+  const std::size_t length = depth > 0 ? 2 + generator() % 2 : 3 + generator() % 8;
+  return [block = random_block(generator, length, depth, "\n", text)](T x) {
+    return sum(sin(whole(block(x, tensor({0.7, -0.4, 1.1})))), 1);
   };
 }
 
@@ -203,14 +269,14 @@ struct Nesting {
   }
 };
 
-void check_seed(std::uint64_t seed) {
+void check_seed(std::uint64_t seed, int nesting) {
   Generator generator(seed);
   std::string text;
-  const Function program = random_program(generator, text);
+  const Function program = random_program(generator, nesting, text);
   const Tensor x = random::normal(random::key(seed), {2, 3}, float64);
   Nesting first{program};
   Nesting second{program};
-  for (std::uint64_t depth = 1 + generator() % 4; depth > 0; --depth) {
+  for (std::uint64_t depth = 1 + generator() % (nesting > 0 ? 3 : 4); depth > 0; --depth) {
     const std::vector<Way>& ways = pick(levels(), generator);
     const std::size_t chosen = generator() % ways.size();
     first.wrap(ways[chosen]);
@@ -219,20 +285,28 @@ void check_seed(std::uint64_t seed) {
   INFO("seed " << seed << ":" << text << "\n" << first.text << "\nagainst " << second.text);
   CHECK_NOTHROW(check_grads(program, x));
   CHECK_NOTHROW(expect_close(first.function(x), second.function(x), 1e-9));
-  CHECK_NOTHROW(expect_same_bits(jitted(first.function, x), first.function(x)));
+  // A recorded loop adds up cotangents in another order than an eager one.
+  CHECK_NOTHROW(nesting > 0 ? expect_close(jitted(first.function, x), first.function(x), 1e-9)
+                            : expect_same_bits(jitted(first.function, x), first.function(x)));
 }
 
 }  // namespace
 
 TEST_CASE("nestings of transforms agree on random programs") {
   for (std::uint64_t seed = 0; seed < 500; ++seed) {
-    check_seed(seed);
+    check_seed(seed, 0);
+  }
+}
+
+TEST_CASE("nestings of transforms agree on random programs with nested loops and branches") {
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    check_seed(seed, 1 + static_cast<int>(seed % 3));
   }
 }
 
 TEST_CASE("nestings of transforms agree on many more random programs", "[.][long]") {
   for (std::uint64_t seed = 500; seed < 5000; ++seed) {
-    check_seed(seed);
+    check_seed(seed, static_cast<int>(seed % 4));
   }
 }
 

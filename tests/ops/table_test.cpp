@@ -7,9 +7,9 @@
 #include <tendril/backend.hpp>
 #include <tendril/tendril.hpp>
 
-#include "core/thread_state.hpp"
+#include "base/thread_state.hpp"
 #include "ops/conversion.hpp"
-#include "ops/creation.hpp"
+#include "ops/creation/creation.hpp"
 #include "support/catch.hpp"
 #include "support/deferred_device.hpp"
 #include "support/instruction_sets.hpp"

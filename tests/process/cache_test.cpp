@@ -11,9 +11,9 @@
 
 #include <tendril/core.hpp>
 
+#include "base/memory_limits.hpp"
+#include "base/pool.hpp"
 #include "child.hpp"
-#include "core/memory_limits.hpp"
-#include "core/pool.hpp"
 #include "support/catch.hpp"
 #include "support/folder.hpp"
 

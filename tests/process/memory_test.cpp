@@ -9,8 +9,8 @@
 
 #include <tendril/nn.hpp>
 
+#include "base/pool.hpp"
 #include "child.hpp"
-#include "core/pool.hpp"
 #include "support/catch.hpp"
 #include "trainer.hpp"
 

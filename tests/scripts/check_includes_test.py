@@ -10,16 +10,18 @@ SCRIPT = Path(__file__).resolve().parents[2] / "scripts/check_includes.py"
 TREE = "tree/include/tendril/tree.hpp"
 CORE = "include/tendril/tensor.hpp"
 UMBRELLA = "include/tendril/tendril.hpp"
-PRIVATE = "lib/core/pool.hpp"
+PRIVATE = "lib/base/pool.hpp"
 AUTODIFF = "autodiff/include/tendril/grad.hpp"
-TAPE = "autodiff/src/tape.hpp"
+TAPE = "autodiff/src/interpreters/tape.hpp"
+LOOP = "autodiff/src/control/loop.hpp"
+OP = "lib/ops/family.hpp"
 NN = "nn/include/tendril/nn.hpp"
 OPTIMIZER = "nn/src/adam.cpp"
 
 
 def check(file: str, include: str) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory() as root:
-        for name in (TREE, CORE, UMBRELLA, PRIVATE, AUTODIFF, TAPE, NN, OPTIMIZER):
+        for name in (TREE, CORE, UMBRELLA, PRIVATE, AUTODIFF, TAPE, LOOP, OP, NN, OPTIMIZER):
             Path(root, name).parent.mkdir(parents=True, exist_ok=True)
             Path(root, name).write_text(f"#include {include}\n" if name == file else "")
         return subprocess.run(
@@ -33,7 +35,8 @@ class CheckIncludesTest(unittest.TestCase):
             (TREE, "<vector>"),
             (CORE, "<tendril/tree.hpp>"),
             (PRIVATE, "<absl/strings/str_cat.h>"),
-            (TAPE, '"core/pool.hpp"'),
+            (TAPE, '"base/pool.hpp"'),
+            (LOOP, '"interpreters/tape.hpp"'),
             (UMBRELLA, "<tendril/grad.hpp>"),
             (NN, "<tendril/tendril.hpp>"),
         ):
@@ -46,12 +49,18 @@ class CheckIncludesTest(unittest.TestCase):
             (TREE, "<unistd.h>", "only the standard library"),
             (CORE, "<tendril/grad.hpp>", "core may not include autodiff"),
             (PRIVATE, "<tendril/tendril.hpp>", "core may not include autodiff"),
-            (PRIVATE, '"../../autodiff/src/tape.hpp"', "core may not include autodiff"),
+            (
+                PRIVATE,
+                '"../../autodiff/src/interpreters/tape.hpp"',
+                "core may not include autodiff",
+            ),
+            (TAPE, '"control/loop.hpp"', "interpreters may not include autodiff/src/control"),
+            (PRIVATE, '"ops/family.hpp"', "lib/base may not include lib/ops"),
             (AUTODIFF, "<tendril/nn.hpp>", "autodiff may not include nn"),
-            (CORE, '"core/pool.hpp"', "a private one"),
+            (CORE, '"base/pool.hpp"', "a private one"),
             (CORE, "<xsimd/xsimd.hpp>", "private dependency"),
             (AUTODIFF, "<absl/strings/str_cat.h>", "private dependency"),
-            (OPTIMIZER, '"core/pool.hpp"', "only the public API"),
+            (OPTIMIZER, '"base/pool.hpp"', "only the public API"),
         ):
             with self.subTest(file=file, include=include):
                 result = check(file, include)

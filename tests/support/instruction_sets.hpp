@@ -5,7 +5,7 @@
 
 #include <tendril/runtime.hpp>
 
-#include "cpu/kernel_table.hpp"
+#include "cpu/runtime/kernel_table.hpp"
 #include "support/catch.hpp"
 
 namespace tendril::testing {

@@ -70,7 +70,8 @@ OpRow unary(std::string name, Tensor (*op)(Operand), Real (*formula)(Real), RowT
             return pointwise(x, [&](const Real* at) { return formula(at[0]); });
           },
           {{Shape()}, {{2, 3}}, {Shape{67}}, {{2, 0}}},
-          std::move(traits)};
+          std::move(traits),
+          [formula](Real x, Real /*y*/) { return formula(x); }};
 }
 
 OpRow binary(std::string name, Tensor (*op)(Operand, Operand), Real (*formula)(Real, Real),
@@ -81,7 +82,8 @@ OpRow binary(std::string name, Tensor (*op)(Operand, Operand), Real (*formula)(R
             return pointwise(x, [&](const Real* at) { return formula(at[0], at[1]); });
           },
           {{{67}, {67}}, {{2, 1}, {3}}, {{}, {2, 3}}, {{4}, {1, 1}}, {{0, 1}, {3}}},
-          std::move(traits)};
+          std::move(traits),
+          formula};
 }
 
 std::vector<OpRow> elementwise_rows() {

@@ -68,6 +68,7 @@ struct RowTraits {
   /// For an op whose terms can cancel, their size: errors are measured against at least this.
   Real scale = 0;
   bool data_dependent_shape = false;
+  double ulps = 4;
 };
 
 struct OpRow {
@@ -77,6 +78,9 @@ struct OpRow {
   /// The calls to try, among them one with an empty argument where the op allows it.
   std::vector<Shapes> calls;
   RowTraits traits{};
+  /// The function of an op that `unary` or `binary` describes, which ignores a second argument if
+  /// it has none. tests/cpu holds the formula of the same name to it, within `traits.ulps`.
+  std::function<Real(Real, Real)> function{};
 };
 
 /// Plain function pointers spare the compiler a `std::function` for each lambda.

@@ -7,8 +7,8 @@
 #include <tendril/backend.hpp>
 #include <tendril/transforms/vjp.hpp>
 
-#include "core/fail.hpp"
-#include "core/monitor.hpp"
+#include "base/fail.hpp"
+#include "debug/monitor.hpp"
 #include "support/op_table.hpp"
 
 namespace tendril::testing {

@@ -9,7 +9,7 @@
 #include <tendril/device.hpp>
 #include <tendril/error.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril::testing {
 namespace {

@@ -4,7 +4,8 @@
 
 #include <tendril/backend.hpp>
 
-#include "program.hpp"
+#include "interpreters/recorder.hpp"
+#include "program/replay.hpp"
 
 namespace tendril::testing {
 
@@ -25,10 +26,9 @@ inline Recorded recorded(detail::FunctionRef<Tensor(const std::vector<Tensor>&)>
     return detail::Tensors{result};
   };
   detail::Tensors inputs(arguments.begin(), arguments.end());
-  const auto [program, captures] =
-      detail::Program::record(kRecording, traced, detail::specs_of(inputs));
+  const auto [program, captures] = detail::record(kRecording, traced, detail::specs_of(inputs));
   inputs.insert(inputs.end(), captures.begin(), captures.end());
-  return {program.run(inputs)[0], inferred};
+  return {detail::replay(program, inputs)[0], inferred};
 }
 
 }  // namespace tendril::testing

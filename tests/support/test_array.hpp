@@ -12,8 +12,8 @@
 
 #include <tendril/dtype.hpp>
 
-#include "cpu/array_view.hpp"
-#include "cpu/copy.hpp"
+#include "base/array_view.hpp"
+#include "cpu/layout/copy.hpp"
 
 namespace tendril::testing {
 

@@ -4,16 +4,16 @@
 
 #include <type_traits>
 
-#include <tendril/detail/forest.hpp>
+#include <tendril/detail/flat_trees.hpp>
 #include <tendril/distributed/error.hpp>
 
 namespace tendril::detail {
 
 // Each gives the leaves of its result.
-Tensors all_sum_leaves(const Forest& forest);
-Tensors all_mean_leaves(const Forest& forest);
-Tensors broadcast_leaves(const Forest& forest, Integer root);
-Tensors all_gather_leaves(const Forest& forest);
+Tensors all_sum_leaves(const FlatTrees& flat);
+Tensors all_mean_leaves(const FlatTrees& flat);
+Tensors broadcast_leaves(const FlatTrees& flat, Integer root);
+Tensors all_gather_leaves(const FlatTrees& flat);
 
 /// What a collective gives for a `T`. A number becomes a 0-d tensor.
 template <class T>
@@ -24,9 +24,9 @@ Communicated<T> communicate_tree(const T& value, const Collective& collective) {
   static_assert(Number<T> || tree::detail::Holds<Rebuilt<T>, tree::DeclaredLeaves>::leaf,
                 "dist::World: this type holds no tensor, so nothing would be sent; convert it with "
                 "td::tensor");
-  Forest forest;
-  forest.add_lifted(value);
-  return forest.rebuild<Communicated<T>>(0, collective(forest));
+  FlatTrees flat;
+  flat.add_lifted(value);
+  return flat.rebuild<Communicated<T>>(0, collective(flat));
 }
 
 }  // namespace tendril::detail
@@ -73,7 +73,7 @@ class World {
   template <tree::Tree T>
   [[nodiscard]] detail::Communicated<T> broadcast(const T& tensors, Integer root = 0) const {
     return detail::communicate_tree(
-        tensors, [root](const auto& forest) { return detail::broadcast_leaves(forest, root); });
+        tensors, [root](const auto& flat) { return detail::broadcast_leaves(flat, root); });
   }
 
   /// Each leaf of all ranks, stacked in their order along a new first axis.

@@ -1,10 +1,11 @@
-#include "lanes.hpp"
+#include "control/lanes.hpp"
 
 #include <tendril/core.hpp>
 #include <tendril/transforms/grad.hpp>
 
+#include "base/fail.hpp"
+#include "control/rules.hpp"
 #include "core/axes.hpp"
-#include "core/fail.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -16,8 +17,8 @@ Tensor where_taken(const Tensor& taken, const Tensor& first, const Tensor& secon
 
 }  // namespace
 
-void require_no_effects(std::string_view op, const Routine& routine) {
-  if (routine.has_effects()) {
+void require_no_effects(std::string_view op, const Program& program) {
+  if (traits_of(program).has_effects) {
     fail<TransformError>(op,
                          ": under vmap its predicate differs between examples, so a hook or a "
                          "collective inside it would also see those that did not take it; move "
@@ -25,7 +26,7 @@ void require_no_effects(std::string_view op, const Routine& routine) {
   }
 }
 
-Tensors run_lanes(const Routine& routine, Batched inputs, const Tensor& taken) {
+Tensors run_lanes(const Program& program, Batched inputs, const Tensor& taken) {
   const Tensor first = argmax(taken);
   for (std::size_t i = 0; i < inputs.values.size(); ++i) {
     if (inputs.has_batch[i]) {
@@ -33,7 +34,7 @@ Tensors run_lanes(const Routine& routine, Batched inputs, const Tensor& taken) {
       value = where_taken(taken, value, stop_leaf_gradient(value)(first.to(value.device())));
     }
   }
-  return map_batch([&](const Tensors& one) { return routine.run(one); }, inputs, taken.size());
+  return map_batch(replaying(program), inputs, taken.size());
 }
 
 Tensors select_lanes(const Tensor& taken, const Tensors& first, const Tensors& second) {

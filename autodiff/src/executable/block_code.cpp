@@ -1,21 +1,20 @@
-#include "block_code.hpp"
+#include "executable/block_code.hpp"
 
 #include <algorithm>
 #include <utility>
 
 #include <absl/container/flat_hash_map.h>
 
-#include "cpu/array_view.hpp"
-#include "draft.hpp"
+#include "base/array_view.hpp"
+#include "executable/draft.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 namespace {
 
-using Kind = Instruction::Kind;
 using Variable = Draft::Variable;
 using cpu::is_half;
 
-Instruction reading(Kind kind, std::int32_t a, std::int32_t b, std::int32_t c) {
+Instruction reading(Instruction::Kind kind, std::int32_t a, std::int32_t b, std::int32_t c) {
   Instruction instruction;
   instruction.kind = kind;
   instruction.in = {a, b, c};
@@ -80,7 +79,8 @@ class Drafter {
   std::int32_t converted(std::int32_t from, DType dtype) {
     const bool is_scalar = variables_[from].is_scalar;
     Instruction instruction =
-        reading(is_scalar ? Kind::scalar_conversion : Kind::conversion, from, from, from);
+        reading(is_scalar ? Instruction::Kind::scalar_conversion : Instruction::Kind::conversion,
+                from, from, from);
     instruction.conversion =
         cpu::kernels().conversion->convert[index_of(dtype)][index_of(variables_[from].dtype)];
     return emit(instruction, {.dtype = dtype, .is_scalar = is_scalar});
@@ -95,7 +95,7 @@ class Drafter {
   }
 
   /// Half types go through float32 and are rounded after each step, as they are eagerly.
-  std::int32_t computed(std::size_t formula, const Program::Values& inputs, DType dtype) {
+  std::int32_t computed(std::size_t formula, const Values& inputs, DType dtype) {
     std::int32_t b = inputs.size() == 1 ? array(inputs[0]) : scalar_or_array(inputs[1]);
     std::int32_t a = inputs.size() == 1        ? b
                      : variables_[b].is_scalar ? array(inputs[0])
@@ -107,18 +107,18 @@ class Drafter {
     const cpu::Form form = variables_[a].is_scalar   ? cpu::Form::scalar_first
                            : variables_[b].is_scalar ? cpu::Form::scalar_second
                                                      : cpu::Form::arrays;
-    Instruction instruction = reading(Kind::loop, a, b, a);
+    Instruction instruction = reading(Instruction::Kind::loop, a, b, a);
     instruction.loop = cpu::loop(formula, variables_[a].dtype, form);
     const std::int32_t out =
         emit(instruction, {.dtype = is_half(dtype) ? float32 : dtype, .formula = formula});
     return is_half(dtype) ? converted(out, dtype) : out;
   }
 
-  std::int32_t chosen(const Program::Values& inputs, DType dtype) {
+  std::int32_t chosen(const Values& inputs, DType dtype) {
     const std::int32_t condition = array(inputs[0]);
     const std::int32_t a = scalar_or_array(inputs[1]);
     const std::int32_t b = scalar_or_array(inputs[2]);
-    Instruction instruction = reading(Kind::where, a, b, condition);
+    Instruction instruction = reading(Instruction::Kind::where, a, b, condition);
     instruction.is_scalar = {variables_[a].is_scalar, variables_[b].is_scalar};
     instruction.where = cpu::kernels().copy->where[cpu::width_index(dtype)];
     return emit(instruction, {.dtype = dtype});
@@ -143,14 +143,14 @@ void BlockCode::run(std::byte* const* places, std::int64_t count) const {
   for (const Instruction& next : instructions) {
     std::byte* const out = places[next.out];
     const auto in = [&](std::size_t input) { return places[next.in[input]]; };
-    if (next.kind == Kind::loop) {
+    if (next.kind == Instruction::Kind::loop) {
       next.loop(out, in(0), in(1), count);
-    } else if (next.kind == Kind::pair) {
+    } else if (next.kind == Instruction::Kind::pair) {
       next.pair(out, in(0), in(1), in(2), count);
-    } else if (next.kind == Kind::where) {
+    } else if (next.kind == Instruction::Kind::where) {
       next.where(out, in(2), in(0), next.is_scalar[0], in(1), next.is_scalar[1], count);
     } else {
-      next.conversion(out, in(0), next.kind == Kind::conversion ? count : 1);
+      next.conversion(out, in(0), next.kind == Instruction::Kind::conversion ? count : 1);
     }
   }
 }
@@ -166,4 +166,4 @@ BlockCode lowered(const Program& program, std::span<const std::int32_t> steps,
   return placed(std::move(draft));
 }
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

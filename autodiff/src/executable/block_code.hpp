@@ -6,12 +6,12 @@
 #include <span>
 #include <vector>
 
-#include "cpu/copy_kernels.hpp"
-#include "cpu/kernel_table.hpp"
-#include "cpu/pair_kernels.hpp"
-#include "steps.hpp"
+#include "cpu/elementwise/pair_kernels.hpp"
+#include "cpu/layout/copy_kernels.hpp"
+#include "cpu/runtime/kernel_table.hpp"
+#include "program/steps.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 /// One call of a loop. It reads up to three places and writes one.
 struct Instruction {
@@ -66,4 +66,4 @@ struct BlockCode {
 BlockCode lowered(const Program& program, std::span<const std::int32_t> steps,
                   FunctionRef<bool(Value)> outlives);
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

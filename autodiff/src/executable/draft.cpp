@@ -1,10 +1,10 @@
-#include "draft.hpp"
+#include "executable/draft.hpp"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 namespace {
 
 using cpu::Stage;
@@ -178,4 +178,4 @@ BlockCode placed(Draft draft) {
   return std::move(draft.code);
 }
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

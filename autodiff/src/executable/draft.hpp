@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "block_code.hpp"
+#include "executable/block_code.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 inline constexpr std::int32_t kNone = -1;
 
@@ -34,4 +34,4 @@ void pair_instructions(Draft& draft);
 /// Gives each variable a place. Places are reused as soon as their variables are dead.
 BlockCode placed(Draft draft);
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

@@ -1,4 +1,4 @@
-#include "executable.hpp"
+#include "executable/executable.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,16 +7,16 @@
 #include <optional>
 #include <vector>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
+#include "core/recipe.hpp"
 #include "core/registered_kernels.hpp"
-#include "plan.hpp"
-#include "schedule.hpp"
-#include "simplify.hpp"
-#include "widen.hpp"
+#include "executable/plan.hpp"
+#include "executable/schedule.hpp"
+#include "executable/widen.hpp"
+#include "program/replay.hpp"
+#include "program/simplify.hpp"
 
 namespace tendril::detail {
-
-using namespace fusion;
 
 namespace {
 
@@ -53,7 +53,7 @@ class Optimised {
 /// How the program runs on inputs of certain origins. Most variants share one plan.
 struct Variant {
   std::vector<Origin> origins;
-  Program::Values changes;
+  Values changes;
   bool needs_replay;
   ConstantResults constants;
   std::shared_ptr<const Optimised> optimised{};
@@ -66,12 +66,11 @@ constexpr std::size_t kMostVariants = 64;
 
 class Executable::Implementation {
  public:
-  explicit Implementation(std::shared_ptr<const Program> recorded)
-      : recorded_(std::move(recorded)) {
+  explicit Implementation(const Program& recorded) : recorded_(&recorded) {
     add(std::vector(recorded_->inputs.size(), Origin::data));
   }
 
-  Tensors run(std::span<const Tensor> inputs) const {
+  Tensors run(Tensors inputs, Lender* lender) const {
     if (inputs.size() != recorded_->inputs.size()) {
       fail<ShapeError>("jit: the program takes ", recorded_->inputs.size(), " tensors, not ",
                        inputs.size());
@@ -81,10 +80,24 @@ class Executable::Implementation {
       variant = find_or_add(inputs);
     }
     if (variant == nullptr || variant->needs_replay) {
-      return recorded_->run({inputs.begin(), inputs.end()});
+      return replay(*recorded_, std::move(inputs));
     }
-    Tensors results = variant->optimised->plan().run(inputs);
-    variant->constants.finish(inputs, results);
+    // The plan writes over inputs without a look at their origins, and a recipe may need them.
+    Tensors kept = variant->constants.exact.empty() ? Tensors() : inputs;
+    for (Tensor& input : inputs) {
+      if (array_of(input).origin != Origin::data) [[unlikely]] {
+        if (array_of(input).origin == Origin::rounded) {
+          input = with_origin(std::move(input), Origin::data);
+        } else {
+          kept.push_back(input);
+        }
+      }
+    }
+    // A kernel of the user's may fail anywhere, and to give results their origins may fail too.
+    Tensors results = variant->optimised->plan().run(
+        std::move(inputs),
+        any_registered_cpu_kernel() || !variant->constants.empty() ? nullptr : lender);
+    variant->constants.finish(kept, results);
     return results;
   }
 
@@ -134,25 +147,22 @@ class Executable::Implementation {
     return added;
   }
 
-  std::shared_ptr<const Program> recorded_;
+  const Program* recorded_;
   /// The first `count_` never change, so a run finds its variant without the lock.
   mutable std::array<std::unique_ptr<const Variant>, kMostVariants> variants_;
   mutable std::atomic<std::size_t> count_ = 0;
   mutable std::mutex adding_;
 };
 
-Executable::Executable(Program program)
-    : Executable(std::make_shared<const Program>(std::move(program))) {}
-
-Executable::Executable(std::shared_ptr<const Program> program)
-    : implementation_(std::make_unique<Implementation>(std::move(program))) {}
+Executable::Executable(const Program& program)
+    : implementation_(std::make_unique<Implementation>(program)) {}
 
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;
 
-Tensors Executable::run(std::span<const Tensor> inputs) const {
-  return implementation_->run(inputs);
+Tensors Executable::run(Tensors inputs, Lender* lender) const {
+  return implementation_->run(std::move(inputs), lender);
 }
 
 std::string Executable::to_string() const { return implementation_->plan().to_string(); }

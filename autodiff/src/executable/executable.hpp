@@ -1,25 +1,26 @@
 #pragma once
 
 #include <memory>
-#include <span>
 #include <string>
 
-#include "../program.hpp"
+#include "executable/lender.hpp"
+#include "program/program.hpp"
 
 namespace tendril::detail {
 
 /// A Program, optimised and planned for running on real tensors.
 class Executable {
  public:
-  explicit Executable(Program program);
-  explicit Executable(std::shared_ptr<const Program> program);
+  /// `program` must outlive it.
+  explicit Executable(const Program& program);
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
   ~Executable();
 
   /// `inputs` are arrays with the recorded specs and any strides, and no transform is active. Many
   /// threads may call it at once.
-  Tensors run(std::span<const Tensor> inputs) const;
+  /// It may write over an input that nothing else refers to, or nothing but `lender`.
+  Tensors run(Tensors inputs, Lender* lender = nullptr) const;
 
   /// The optimised program, one step a line.
   std::string to_string() const;

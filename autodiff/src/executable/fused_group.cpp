@@ -1,4 +1,4 @@
-#include "fused_group.hpp"
+#include "executable/fused_group.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "core/transfer.hpp"
-#include "cpu/parallel.hpp"
-#include "strided_reader.hpp"
+#include "cpu/runtime/parallel.hpp"
+#include "executable/strided_reader.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 namespace {
 
 /// The part of a 32 KiB L1 cache that the blocks of all places may fill.
@@ -206,4 +206,4 @@ void FusedGroup::run_elements(const Arrays& arrays, std::int64_t begin, std::int
   }
 }
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 
-#include "block_code.hpp"
+#include "executable/block_code.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 /// Runs a BlockCode over whole tensors, in blocks that keep its registers in the L1 cache.
 class FusedGroup {
@@ -37,4 +37,4 @@ class FusedGroup {
   std::int64_t grain_;
 };
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

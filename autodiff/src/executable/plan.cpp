@@ -1,25 +1,29 @@
-#include "plan.hpp"
+#include "executable/plan.hpp"
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
 #include "core/evaluate.hpp"
 #include "core/registered_kernels.hpp"
 #include "ops/family.hpp"
+#include "program/composite.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 namespace {
 
 using Step = Program::Step;
 
 constexpr std::size_t kForever = std::numeric_limits<std::size_t>::max();
 
+constexpr std::size_t kUnread = kForever - 1;
+
 std::vector<std::size_t> last_uses(const Program& program, std::span<const Unit> units) {
-  std::vector<std::size_t> last(program.specs.size());
-  const auto note = [&](const Program::Values& values, std::size_t unit) {
+  std::vector<std::size_t> last(program.specs.size(), kUnread);
+  const auto note = [&](const Values& values, std::size_t unit) {
     for (const Value value : values) {
       last[value] = unit;
     }
@@ -30,7 +34,6 @@ std::vector<std::size_t> last_uses(const Program& program, std::span<const Unit>
       note(program.steps[index].outputs, unit);
     }
   }
-  note(program.inputs, kForever);
   note(program.outputs, kForever);
   for (const auto& [value, constant] : program.constants) {
     last[value] = kForever;
@@ -51,8 +54,8 @@ bool is_inferable(const Program& program, const Step& step) {
 
 /// The `value` of each operand or result.
 template <class Entry>
-Program::Values values_of(const std::vector<Entry>& entries) {
-  Program::Values values(entries.size());
+Values values_of(const std::vector<Entry>& entries) {
+  Values values(entries.size());
   std::ranges::transform(entries, values.begin(), &Entry::value);
   return values;
 }
@@ -60,10 +63,13 @@ Program::Values values_of(const std::vector<Entry>& entries) {
 }  // namespace
 
 Plan::Plan(const Program& program, std::vector<Unit> units)
-    : program_(program), units_(std::move(units)) {
+    : program_(program), units_(std::move(units)), slot_count_(program.inputs.size()) {
   Lives lives{last_uses(program_, units_), std::vector<Source>(program_.specs.size())};
   for (std::int32_t i = 0; i < std::ssize(program_.inputs); ++i) {
-    lives.sources[program_.inputs[i]] = {i, Source::kInputs};
+    lives.sources[program_.inputs[i]] = {i, Source::kSlots};
+    if (lives.last[program_.inputs[i]] == kUnread) {
+      unread_inputs_.push_back(i);
+    }
   }
   for (const auto& [value, constant] : program_.constants) {
     lives.sources[value] = {static_cast<std::int32_t>(constants_.size()), Source::kConstants};
@@ -73,6 +79,7 @@ Plan::Plan(const Program& program, std::vector<Unit> units)
   for (std::size_t unit = 0; unit < units_.size(); ++unit) {
     add_action(unit, lives);
   }
+  plan_loans();
   // Of equal results, the last takes the tensor and the others copy it.
   results_.resize(program_.outputs.size());
   for (std::size_t i = results_.size(); i-- > 0;) {
@@ -94,9 +101,10 @@ void Plan::add_action(std::size_t unit, Lives& lives) {
         std::make_unique<FusedGroup>(program_, lowered(program_, units_[unit], outlives));
   }
   const FusedGroup* group = action.group.get();
-  const Program::Values inputs = group ? values_of(group->code().operands) : action.step->inputs;
-  const Program::Values outputs = group ? values_of(group->code().results) : action.step->outputs;
-  const bool reuses = group != nullptr || action.step->primitive->reuse != backend::Reuse::never;
+  const Values inputs = group ? values_of(group->code().operands) : action.step->inputs;
+  const Values outputs = group ? values_of(group->code().results) : action.step->outputs;
+  const bool reuses = group != nullptr || action.step->primitive->reuse != backend::Reuse::never ||
+                      action.step->primitive->composite != nullptr;
 
   const auto release_if_last = [&](Value value) {
     if (lives.last[value] != unit) {
@@ -120,11 +128,49 @@ void Plan::add_action(std::size_t unit, Lives& lives) {
   }
 }
 
+void Plan::plan_loans() {
+  // Code that is not Tendril's may read a Variable, and would wait for ever for one that is on
+  // loan.
+  const Traits traits = traits_of(program_);
+  const bool may_undo = !traits.has_effects && !traits.runs_user_code;
+  Marks is_result(program_.specs.size());
+  for (const Value output : program_.outputs) {
+    is_result[output] = true;
+  }
+  bool may_fail_later = false;
+  for (std::size_t unit = actions_.size(); unit-- > 0;) {
+    Action& action = actions_[unit];
+    const PrimitiveKind kind =
+        action.group ? PrimitiveKind::elementwise : action.step->primitive->kind;
+    may_fail_later =
+        may_fail_later || kind == PrimitiveKind::general || kind == PrimitiveKind::scatter;
+    action.needs_undo =
+        may_undo && (kind == PrimitiveKind::slice_update || kind == PrimitiveKind::scatter);
+    const Values outputs =
+        action.group ? values_of(action.group->code().results) : action.step->outputs;
+    const bool is_final = !may_fail_later && std::ranges::any_of(outputs, [&](Value value) {
+      return is_result[value];
+    });
+    for (const Source source : std::span(action.inputs)
+                                   .first(action.needs_undo ? 1
+                                          : is_final        ? action.inputs.size()
+                                                            : 0)) {
+      if (source.is_donated && source.index < std::ssize(program_.inputs)) {
+        action.borrows.push_back(source.index);
+      }
+    }
+  }
+}
+
 void Plan::run_step(const Action& action, std::span<const Input> inputs,
                     std::span<Tensor> outputs) const {
   const Step& step = *action.step;
   const Primitive& primitive = *step.primitive;
   const Call call{primitive, inputs, step.attributes.get()};
+  if (primitive.composite != nullptr) {
+    primitive.definition(call, outputs);
+    return;
+  }
   if (primitive.has_effects) {
     dispatch(call, outputs);
     return;
@@ -142,9 +188,23 @@ void Plan::run_step(const Action& action, std::span<const Input> inputs,
   }
 }
 
-Tensors Plan::run(std::span<const Tensor> inputs) const {
-  Tensors slots(slot_count_);
-  const std::array<const Tensor*, 3> tables{inputs.data(), constants_.data(), slots.data()};
+void Plan::run_action(const Action& action, std::span<const Input> inputs,
+                      std::span<Tensor> outputs) const {
+  if (action.group != nullptr) {
+    action.group->run(inputs, outputs);
+    return;
+  }
+  run_step(action, inputs, outputs);
+  // Later steps write over these without a look at their origins.
+  for (Tensor& output : outputs) {
+    if (array_of(output).origin != Origin::data) [[unlikely]] {
+      output = with_origin(std::move(output), Origin::data);
+    }
+  }
+}
+
+void Plan::run_actions(Tensors& slots, Loans* loans) const {
+  const std::array<const Tensor*, 2> tables{constants_.data(), slots.data()};
   const Scratch scratch(most_inputs_ * sizeof(Input));
   auto* const operands = scratch.as<Input>();
   for (const Action& action : actions_) {
@@ -154,28 +214,49 @@ Tensors Plan::run(std::span<const Tensor> inputs) const {
                                           : Input(tables[source.table][source.index]));
     }
     const std::span outputs(slots.data() + action.first_slot, action.output_count);
-    if (action.group != nullptr) {
-      action.group->run({operands, end}, outputs);
+    if (loans == nullptr || action.borrows.empty()) {
+      run_action(action, {operands, end}, outputs);
     } else {
-      run_step(action, {operands, end}, outputs);
-      // Later steps write over these without a look at their origins.
-      for (Tensor& output : outputs) {
-        if (array_of(output).origin != Origin::data) [[unlikely]] {
-          output = with_origin(std::move(output), Origin::data);
-        }
+      const absl::Cleanup locate = [&] { loans->locate(slots, outputs); };
+      for (const std::int32_t input : action.borrows) {
+        loans->borrow(input, slots[input]);
       }
+      if (action.needs_undo) {
+        loans->save_part(*action.step, {operands, end});
+      }
+      run_action(action, {operands, end}, outputs);
     }
     for (const std::int32_t slot : action.releases) {
       slots[slot] = Tensor();
     }
   }
+}
+
+Tensors Plan::run(Tensors inputs, Lender* lender) const {
   Tensors results;
   results.reserve(results_.size());
+  Tensors slots = std::move(inputs);
+  slots.resize(slot_count_);
+  for (const std::int32_t input : unread_inputs_) {
+    slots[input] = Tensor();
+  }
+  if (lender == nullptr) {
+    run_actions(slots, nullptr);
+  } else {
+    Loans loans(*lender);
+    try {
+      run_actions(slots, &loans);
+    } catch (...) {
+      slots.clear();
+      loans.give_back();
+      throw;
+    }
+  }
   for (const Source source : results_) {
     if (source.is_donated) {
       results.push_back(std::move(slots[source.index]));
     } else {
-      results.push_back(tables[source.table][source.index]);
+      results.push_back((source.table == Source::kSlots ? slots : constants_)[source.index]);
     }
   }
   return results;
@@ -192,7 +273,7 @@ std::string Plan::to_string() const {
       text += line_of(*action.step);
       continue;
     }
-    const Program::Values results = values_of(action.group->code().results);
+    const Values results = values_of(action.group->code().results);
     text += concatenate(listed(results), " = fused ", program_.specs[results[0]].shape, " {\n");
     for (const std::int32_t index : units_[unit]) {
       absl::StrAppend(&text, "  ", line_of(program_.steps[index]));
@@ -202,4 +283,4 @@ std::string Plan::to_string() const {
   return absl::StrCat(text, "outputs ", listed(program_.outputs), "\n");
 }
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

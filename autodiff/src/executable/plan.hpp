@@ -7,10 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "fused_group.hpp"
-#include "schedule.hpp"
+#include "executable/fused_group.hpp"
+#include "executable/loans.hpp"
+#include "executable/schedule.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 /// A schedule with all that a run would otherwise work out: where each value is, and when it dies.
 class Plan {
@@ -18,13 +19,14 @@ class Plan {
   /// `program` is simplified, and outlives the plan.
   Plan(const Program& program, std::vector<Unit> units);
 
-  Tensors run(std::span<const Tensor> inputs) const;
+  /// `lender` may be null.
+  Tensors run(Tensors inputs, Lender* lender) const;
   std::string to_string() const;
 
  private:
-  /// Where a run finds a value. Inputs and constants are read where they are, without a copy.
+  /// Where a run finds a value. The inputs are the first slots.
   struct Source {
-    enum Table : std::uint8_t { kInputs, kConstants, kSlots };
+    enum Table : std::uint8_t { kConstants, kSlots };
 
     std::int32_t index = 0;
     Table table = kSlots;
@@ -46,6 +48,10 @@ class Plan {
     std::size_t output_count = 0;
     /// The slots that nothing later reads.
     std::vector<std::int32_t> releases{};
+    /// The inputs of the program that it may write over even if they are only on loan.
+    std::vector<std::int32_t> borrows{};
+    /// Whether a later failure must undo it.
+    bool needs_undo = false;
   };
 
   /// By value, while the plan is made.
@@ -56,6 +62,10 @@ class Plan {
   };
 
   void add_action(std::size_t unit, Lives& lives);
+  void plan_loans();
+  void run_action(const Action& action, std::span<const backend::Input> inputs,
+                  std::span<Tensor> outputs) const;
+  void run_actions(Tensors& slots, Loans* loans) const;
   void run_step(const Action& action, std::span<const backend::Input> inputs,
                 std::span<Tensor> outputs) const;
 
@@ -65,8 +75,9 @@ class Plan {
   std::vector<Action> actions_;
   Tensors constants_;
   std::vector<Source> results_;
-  std::size_t slot_count_ = 0;
+  std::vector<std::int32_t> unread_inputs_;
+  std::size_t slot_count_;
   std::size_t most_inputs_ = 0;
 };
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

@@ -1,4 +1,4 @@
-#include "schedule.hpp"
+#include "executable/schedule.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -7,9 +7,9 @@
 
 #include <absl/container/inlined_vector.h>
 
-#include "steps.hpp"
+#include "program/steps.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 namespace {
 
 using Step = Program::Step;
@@ -79,7 +79,7 @@ class Scheduler {
     const backend::Primitive& primitive = *step.primitive;
     // A step without a kernel may be a whole program. And a waiting step that reads a view would
     // force an update of the view's base to copy it.
-    if (primitive.has_effects || is_barrier(primitive) ||
+    if (primitive.has_effects || primitive.kind == PrimitiveKind::barrier ||
         (primitive.kernel == nullptr && primitive.shortcut == nullptr) ||
         primitive.reuse == backend::Reuse::first_input) {
       emit_all();
@@ -176,4 +176,4 @@ std::vector<Unit> one_by_one(const Program& program) {
   return units;
 }
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "../program.hpp"
+#include "program/program.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 /// Steps that run as one, by their positions: a single step, or fusible ones of one shape.
 using Unit = std::vector<std::int32_t>;
@@ -21,4 +21,4 @@ std::vector<Unit> scheduled(const Program& program);
 /// Every step alone, in its own order.
 std::vector<Unit> one_by_one(const Program& program);
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

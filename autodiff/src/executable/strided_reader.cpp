@@ -1,11 +1,11 @@
-#include "strided_reader.hpp"
+#include "executable/strided_reader.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "cpu/kernel_table.hpp"
+#include "cpu/runtime/kernel_table.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 StridedReader::StridedReader(const ArrayHeader& array, Sizes shape)
     : data_(array.data()),
@@ -93,4 +93,4 @@ void StridedReader::gather(std::size_t axis, std::byte* to, const std::byte* fro
   }
 }
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

@@ -6,9 +6,9 @@
 #include <absl/container/inlined_vector.h>
 
 #include "core/array.hpp"
-#include "cpu/copy_kernels.hpp"
+#include "cpu/layout/copy_kernels.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 /// Gives runs of the row-major elements of a CPU array that is broadcast or has gaps.
 class StridedReader {
@@ -50,4 +50,4 @@ class StridedReader {
   absl::InlinedVector<Axis, 4, PoolAllocator<Axis>> axes_;
 };
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

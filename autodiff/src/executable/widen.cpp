@@ -1,18 +1,19 @@
-#include "widen.hpp"
+#include "executable/widen.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <optional>
 #include <utility>
 
-#include "../control/construct.hpp"
-#include "../identities.hpp"
 #include "core/recipe.hpp"
-#include "ops/creation.hpp"
+#include "ops/creation/creation.hpp"
 #include "ops/family.hpp"
-#include "steps.hpp"
+#include "program/composite.hpp"
+#include "program/replay.hpp"
+#include "program/steps.hpp"
+#include "program/verify.hpp"
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 namespace {
 
 using backend::AstypeAttributes;
@@ -31,9 +32,8 @@ Known known_of(Origin origin) {
   return origin == Origin::rounded ? Known::rounded : Known::constant;
 }
 
-/// For a step that only passes inputs on, the input that is output 0.
-std::optional<std::size_t> first_unchanged_input(const Primitive& primitive) {
-  return is_barrier(primitive) ? 0 : first_passed_input(primitive);
+bool passes_inputs_on(const Primitive& primitive) {
+  return primitive.kind == PrimitiveKind::identity || primitive.kind == PrimitiveKind::barrier;
 }
 
 /// Whether the step converts float32 to float64.
@@ -68,7 +68,7 @@ class Survey {
  private:
   DType dtype_of(Value value) const { return program_.specs[value].dtype; }
 
-  bool any_has(const Program::Values& values, DType dtype) const {
+  bool any_has(const Values& values, DType dtype) const {
     return std::ranges::any_of(values, [&](Value value) { return dtype_of(value) == dtype; });
   }
 
@@ -86,9 +86,9 @@ class Survey {
     } else if (&primitive == &filled_constant_primitive()) {
       const Known like = step.inputs.empty() ? Known::constant : known[step.inputs[0]];
       known[step.outputs[0]] = like == Known::rounded ? Known::constant : like;
-    } else if (const std::optional<std::size_t> first = first_unchanged_input(primitive)) {
+    } else if (passes_inputs_on(primitive)) {
       for (std::size_t i = 0; i < step.outputs.size(); ++i) {
-        known[step.outputs[i]] = known[step.inputs[*first + i]];
+        known[step.outputs[i]] = known[step.inputs[i]];
       }
     } else if (primitive.kernel == nullptr && !can_widen(primitive)) {
       visit_opaque(step);
@@ -178,12 +178,12 @@ class Widener {
     return is_widening(program_, step) && is_constant(step.inputs[0]);
   }
 
-  /// An input that is returned has its origin already.
+  /// An input that is returned has its recipe already.
   void sort_results() {
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
       const Value value = program_.outputs[i];
       if (known_[value] < Known::rounded || program_.specs[value].dtype != float32 ||
-          std::ranges::count(program_.inputs, value) > 0) {
+          (is_constant(value) && std::ranges::count(program_.inputs, value) > 0)) {
         continue;
       }
       is_wanted_[value] = is_constant(value);
@@ -214,8 +214,8 @@ class Widener {
     return twins_[value] = static_cast<Value>(result_.program.specs.size() - 1);
   }
 
-  void emit(const Primitive& primitive, backend::Attributes attributes, Program::Values inputs,
-            Program::Values outputs) {
+  void emit(const Primitive& primitive, backend::Attributes attributes, Values inputs,
+            Values outputs) {
     result_.program.steps.push_back(
         {&primitive, OwnedAttributes(attributes), std::move(inputs), std::move(outputs)});
   }
@@ -243,7 +243,7 @@ class Widener {
 
   void add_step(const Step& step) {
     const Primitive& primitive = *step.primitive;
-    Program::Values inputs = step.inputs;
+    Values inputs = step.inputs;
     for (Value& input : inputs) {
       input = renamed_[input];
     }
@@ -264,12 +264,12 @@ class Widener {
     }
   }
 
-  void add_twin_step(const Step& step, Program::Values inputs) {
+  void add_twin_step(const Step& step, Values inputs) {
     const Primitive& primitive = *step.primitive;
     const Value output = step.outputs[0];
-    if (const std::optional<std::size_t> first = first_unchanged_input(primitive)) {
+    if (passes_inputs_on(primitive)) {
       for (std::size_t i = 0; i < step.outputs.size(); ++i) {
-        twins_[step.outputs[i]] = twins_[step.inputs[*first + i]];
+        twins_[step.outputs[i]] = twins_[step.inputs[i]];
       }
     } else if (&primitive == &filled_constant_primitive()) {
       FullAttributes full = step.attributes.get().as<FullAttributes>();
@@ -279,7 +279,7 @@ class Widener {
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         inputs[i] = is_constant(step.inputs[i]) ? twins_[step.inputs[i]] : inputs[i];
       }
-      Program::Values outputs = step.outputs;
+      Values outputs = step.outputs;
       for (Value& each : outputs) {
         each = add_twin(each);
       }
@@ -300,7 +300,7 @@ class Widener {
       is_fixed[value] = array_of(constant).storage->has(Header::kWritable);
     }
     for (const Step& step : whole.steps) {
-      const bool fixed = !step.primitive->has_effects &&
+      const bool fixed = !traits_of(step).has_effects &&
                          std::ranges::all_of(step.inputs, [&](Value in) { return is_fixed[in]; });
       for (const Value output : step.outputs) {
         is_fixed[output] = fixed;
@@ -354,7 +354,7 @@ class Widener {
         constants.ingredient_inputs.push_back(i);
       }
     }
-    Program::Values kept;
+    Values kept;
     std::int64_t kept_bytes = 0;
     for (Value value = 0; value < std::ssize(is_needed); ++value) {
       if (is_needed[value] && !is_computed[value]) {
@@ -393,7 +393,7 @@ constexpr Primitive kRecipe{
     .definition =
         [](const Call& call, std::span<Tensor> outputs) {
           const Program& program = *call.attributes.as<RecipeAttributes>().program;
-          std::ranges::move(program.run(inputs_of(call)), outputs.begin());
+          std::ranges::move(replay(program, take_inputs(call)), outputs.begin());
         },
 };
 
@@ -430,8 +430,8 @@ void ConstantResults::finish(std::span<const Tensor> inputs, Tensors& results) c
 Widened widened(const Program& program, std::span<const Origin> origins) {
   Survey survey(program, origins);
   Widened result = Widener(program, std::move(survey.known)).run();
-  result.needs_replay = survey.needs_replay;
-  return result;
+  return {verified("widen", std::move(result.program)), std::move(result.constants),
+          std::move(result.changes), survey.needs_replay};
 }
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "../program.hpp"
 #include "core/array.hpp"
+#include "program/program.hpp"
 
 // Does to a whole program what recipes do to single tensors (Note [Constants] in core/recipe.hpp),
 // so that an Executable need not follow origins as it runs. A constant that is converted to float64
@@ -19,7 +19,7 @@
 //
 // The float32 steps stay for whatever else reads them.
 
-namespace tendril::detail::fusion {
+namespace tendril::detail {
 
 /// What matters about the origin of an input: `data`, `rounded` or `recipe`.
 inline Origin input_origin(const Tensor& array) {
@@ -34,6 +34,8 @@ inline Origin input_origin(const Tensor& array) {
 struct ConstantResults {
   /// Gives them their origins, and drops the results that only served as ingredients.
   void finish(std::span<const Tensor> inputs, Tensors& results) const;
+
+  bool empty() const { return rounded.empty() && exact.empty(); }
 
   /// Positions among the results.
   std::vector<std::size_t> rounded;
@@ -51,7 +53,7 @@ struct Widened {
   ConstantResults constants;
   /// The conversions that were replaced, then the complements of the ingredient results. Where
   /// these are equal, the programs compute the same.
-  Program::Values changes;
+  Values changes;
   /// Whether the answer depends on origins that are known only as the program runs, inside a loop
   /// or a branch. The recorded program must then run op by op.
   bool needs_replay = false;
@@ -60,4 +62,4 @@ struct Widened {
 /// `origins` has the `input_origin` of each input.
 Widened widened(const Program& program, std::span<const Origin> origins);
 
-}  // namespace tendril::detail::fusion
+}  // namespace tendril::detail

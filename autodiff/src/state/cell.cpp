@@ -1,18 +1,18 @@
-#include "cell.hpp"
+#include "state/cell.hpp"
 
 #include <algorithm>
 #include <array>
 
 #include <tendril/ops/creation.hpp>
 
+#include "base/fail.hpp"
+#include "base/pool.hpp"
 #include "core/array.hpp"
 #include "core/capture_log.hpp"
 #include "core/census.hpp"
-#include "core/fail.hpp"
-#include "core/pool.hpp"
 #include "core/tracer.hpp"
-#include "guards.hpp"
-#include "overlay.hpp"
+#include "state/guards.hpp"
+#include "state/overlay.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -63,6 +63,15 @@ Tensor Cell::load() const {
 void Cell::store(Tensor value) {
   const std::scoped_lock lock(mutex_);
   std::swap(value_, value);
+}
+
+std::unique_lock<std::mutex> Cell::try_to_empty(const Tensor& value) {
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || &header_of(value_) != &header_of(value)) {
+    return {};
+  }
+  value_ = Tensor();
+  return lock;
 }
 
 DrawHistory& Cell::draws() {

@@ -10,7 +10,7 @@
 #include <tendril/detail/cell_handle.hpp>
 #include <tendril/detail/pooled.hpp>
 
-#include "draws.hpp"
+#include "state/draws.hpp"
 
 namespace tendril::detail {
 
@@ -45,6 +45,11 @@ class Cell {
     const std::scoped_lock lock(mutex_);
     change(value_);
   }
+
+  /// Takes `value` out of the cell if that still holds it, and no other thread is using the cell.
+  /// Other threads then wait for as long as the lock lives, which must give the cell a value again.
+  std::unique_lock<std::mutex> try_to_empty(const Tensor& value);
+  void refill(std::unique_lock<std::mutex> /*lock*/, Tensor value) { value_ = std::move(value); }
 
   /// For the count of a random stream.
   DrawHistory& draws();

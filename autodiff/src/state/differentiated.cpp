@@ -5,10 +5,10 @@
 #include <tendril/detail/stepping.hpp>
 #include <tendril/detail/traced_call.hpp>
 
-#include "../leaves.hpp"
-#include "cell.hpp"
-#include "core/fail.hpp"
-#include "selection.hpp"
+#include "base/fail.hpp"
+#include "state/cell.hpp"
+#include "state/leaves.hpp"
+#include "state/selection.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -19,15 +19,15 @@ namespace {
                        "; choose both or neither, or pass a clone as the second");
 }
 
-void freeze(Forest& primals, std::size_t leaf) {
+void freeze(FlatTrees& primals, std::size_t leaf) {
   primals.frozen.resize(primals.leaves.size());
   primals.frozen[leaf] = 1;
 }
 
 }  // namespace
 
-void choose_differentiated(std::string_view op, Forest& primals, const Filter* filter,
-                           const Forest& others) {
+void choose_differentiated(std::string_view op, FlatTrees& primals, const Filter* filter,
+                           const FlatTrees& others) {
   if (filter != nullptr) {
     Selection selection(primals);
     selection.require_names(op, *filter);
@@ -37,7 +37,7 @@ void choose_differentiated(std::string_view op, Forest& primals, const Filter* f
       }
     }
   }
-  for (const Forest::Slot& slot : primals.variables) {
+  for (const FlatTrees::Slot& slot : primals.variables) {
     if (filter == nullptr && !is_of_kind<kinds::Param>(&slot.cell->kind())) {
       freeze(primals, slot.leaf);
     }

@@ -1,4 +1,4 @@
-#include "draws.hpp"
+#include "state/draws.hpp"
 
 #include <tendril/ops/elementwise.hpp>
 

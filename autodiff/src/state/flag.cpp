@@ -4,7 +4,7 @@
 #include <tendril/detail/held.hpp>
 #include <tendril/state/flag.hpp>
 
-#include "core/fork_safe_mutex.hpp"
+#include "base/fork_safe_mutex.hpp"
 
 namespace tendril {
 namespace {

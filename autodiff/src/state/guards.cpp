@@ -1,11 +1,11 @@
-#include "guards.hpp"
+#include "state/guards.hpp"
 
 #include <algorithm>
 #include <mutex>
 #include <tuple>
 
-#include "core/fork_safe_mutex.hpp"
-#include "overlay.hpp"
+#include "base/fork_safe_mutex.hpp"
+#include "state/overlay.hpp"
 
 namespace tendril::detail {
 namespace {

@@ -15,7 +15,7 @@ namespace tendril::detail {
 class Guards {
  public:
   struct Guard {
-    Watch::Token token;
+    Watch::State token;
     int expected;
     /// The cell that the handle refers to, or null for a Flag.
     const Cell* cell;

@@ -4,23 +4,23 @@
 #include <tendril/detail/model_state.hpp>
 #include <tendril/state/split.hpp>
 
-#include "../leaves.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "core/tracer.hpp"
 #include "io/parts.hpp"
-#include "overlay.hpp"
-#include "selection.hpp"
+#include "state/leaves.hpp"
+#include "state/overlay.hpp"
+#include "state/selection.hpp"
 
 namespace tendril::detail {
 namespace {
 
 /// The leaf that stands for this one: itself, unless its cell appeared earlier.
-std::size_t first_place(const Forest& model, std::size_t leaf) {
-  const Forest::Slot* slot = model.variable_at(leaf);
+std::size_t first_place(const FlatTrees& model, std::size_t leaf) {
+  const FlatTrees::Slot* slot = model.variable_at(leaf);
   return slot != nullptr ? slot->first_leaf : leaf;
 }
 
-bool is_vacant(const Forest& model, std::size_t leaf) {
+bool is_vacant(const FlatTrees& model, std::size_t leaf) {
   return model.variable_at(leaf) != nullptr && model.leaves[leaf].defined() &&
          is_vacancy(model.leaves[leaf]);
 }
@@ -38,7 +38,7 @@ struct Partition {
 
 enum class Among { all, variables };
 
-Partition divide(std::string_view op, const Forest& model, std::span<const Filter> filters,
+Partition divide(std::string_view op, const FlatTrees& model, std::span<const Filter> filters,
                  Unmatched unmatched, Among among) {
   Partition found{std::vector<State>(filters.size()), {}};
   Selection selection(model);
@@ -46,7 +46,7 @@ Partition divide(std::string_view op, const Forest& model, std::span<const Filte
     selection.require_names(op, filter);
   }
   for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {
-    const Forest::Slot* slot = model.variable_at(leaf);
+    const FlatTrees::Slot* slot = model.variable_at(leaf);
     if (first_place(model, leaf) != leaf || is_vacant(model, leaf) ||
         (slot == nullptr && among == Among::variables)) {
       continue;
@@ -78,7 +78,7 @@ Partition divide(std::string_view op, const Forest& model, std::span<const Filte
 
 /// For each first place of the model, the tensor that the States give it, or an undefined one. A
 /// shared cell may go by any of its paths.
-Tensors given_leaves(std::string_view op, const Forest& model, States states) {
+Tensors given_leaves(std::string_view op, const FlatTrees& model, States states) {
   const std::vector<std::string> paths = model.trees[0].structure.paths();
   std::unordered_map<std::string_view, std::size_t> leaf_at;
   for (std::size_t leaf = 0; leaf < paths.size(); ++leaf) {
@@ -113,9 +113,9 @@ Tensors given_leaves(std::string_view op, const Forest& model, States states) {
 }
 
 /// Throws unless `value` can stand in for what the leaf holds. Its precision may differ.
-void require_fit(const Forest& model, std::size_t leaf, const Tensor& value) {
+void require_fit(const FlatTrees& model, std::size_t leaf, const Tensor& value) {
   const Tensor& present = model.leaves[leaf];
-  const Forest::Slot* slot = model.variable_at(leaf);
+  const FlatTrees::Slot* slot = model.variable_at(leaf);
   const Kind* kind = slot != nullptr ? &slot->cell->kind() : nullptr;
   if (!present.defined() || is_vacant(model, leaf) || is_of_kind<kinds::Cache>(kind) ||
       is_of_kind<kinds::Intermediate>(kind)) {
@@ -131,12 +131,12 @@ void require_fit(const Forest& model, std::size_t leaf, const Tensor& value) {
 
 }  // namespace
 
-std::vector<State> partition(std::string_view op, const Forest& model,
+std::vector<State> partition(std::string_view op, const FlatTrees& model,
                              std::span<const Filter> filters, Unmatched unmatched) {
   return divide(op, model, filters, unmatched, Among::all).states;
 }
 
-std::vector<State> pop_variables(const Forest& model, std::span<const Filter> filters) {
+std::vector<State> pop_variables(const FlatTrees& model, std::span<const Filter> filters) {
   Partition found = divide("pop", model, filters, Unmatched::skipped, Among::variables);
   for (const CellPointer& cell : found.cells) {
     write(cell, popped_vacancy());
@@ -145,7 +145,7 @@ std::vector<State> pop_variables(const Forest& model, std::span<const Filter> fi
 }
 
 // A skeleton's leaves are undefined, but for the vacancies.
-Forest skeleton_of(Forest model) {
+FlatTrees skeleton_of(FlatTrees model) {
   for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {
     Tensor& content = model.leaves[leaf];
     if (!is_vacant(model, leaf)) {
@@ -154,14 +154,14 @@ Forest skeleton_of(Forest model) {
       content = vacancy();
     }
   }
-  for (Forest::Slot& slot : model.variables) {
+  for (FlatTrees::Slot& slot : model.variables) {
     slot.cell = make_cell(slot.cell->kind(), vacancy(), slot.cell->traits());
   }
   return model;
 }
 
-bool same_skeleton(const Forest& a, const Forest& b) {
-  const auto same_slot = [&](const Forest::Slot& x, const Forest::Slot& y) {
+bool same_skeleton(const FlatTrees& a, const FlatTrees& b) {
+  const auto same_slot = [&](const FlatTrees::Slot& x, const FlatTrees::Slot& y) {
     return x.first_leaf == y.first_leaf && x.cell->traits() == y.cell->traits() &&
            is_vacant(a, x.leaf) == is_vacant(b, y.leaf);
   };
@@ -169,7 +169,7 @@ bool same_skeleton(const Forest& a, const Forest& b) {
                       std::ranges::equal(a.variables, b.variables, same_slot));
 }
 
-Tensors merged_leaves(const Forest& skeleton, States states) {
+Tensors merged_leaves(const FlatTrees& skeleton, States states) {
   Tensors leaves = given_leaves("merge", skeleton, states);
   for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
     if (leaves[leaf].defined() || first_place(skeleton, leaf) != leaf) {
@@ -184,11 +184,11 @@ Tensors merged_leaves(const Forest& skeleton, States states) {
   return leaves;
 }
 
-std::vector<std::string> newly_filled(std::string_view op, const Forest& model, States states) {
+std::vector<std::string> newly_filled(std::string_view op, const FlatTrees& model, States states) {
   std::vector<std::string> paths;
   Tensors given;
   Selection selection(model);
-  for (const Forest::Slot& slot : model.variables) {
+  for (const FlatTrees::Slot& slot : model.variables) {
     // Only a Param can be a layer's parameter, and most models have none without a value.
     if (!is_vacant(model, slot.leaf) || is_popped(model.leaves[slot.leaf]) ||
         !is_of_kind<kinds::Param>(&slot.cell->kind())) {
@@ -215,7 +215,7 @@ void require_no_layer_parameter(std::string_view op, const io::detail::Inventory
   }
 }
 
-PlannedUpdate::PlannedUpdate(const Forest& model, States states, bool may_assign)
+PlannedUpdate::PlannedUpdate(const FlatTrees& model, States states, bool may_assign)
     : model_(model), values_(given_leaves("update", model, states)) {
   Selection selection(model);
   for (std::size_t leaf = 0; leaf < values_.size(); ++leaf) {
@@ -237,7 +237,7 @@ PlannedUpdate::PlannedUpdate(const Forest& model, States states, bool may_assign
 }
 
 void PlannedUpdate::set_variables() const {
-  for (const Forest::Slot& slot : model_.variables) {
+  for (const FlatTrees::Slot& slot : model_.variables) {
     if (values_[slot.leaf].defined()) {
       write(slot.cell, values_[slot.leaf]);
       slot.cell->forget_draws();

@@ -1,4 +1,4 @@
-#include "overlay.hpp"
+#include "state/overlay.hpp"
 
 #include "core/tracer.hpp"
 
@@ -46,16 +46,16 @@ Overlay::Entry& Overlay::entry_for(const CellPointer& cell) {
   return entry;
 }
 
-void Overlay::bind(const Forest& arguments, const Tensors& leaves) {
-  for (const Forest::Slot& slot : arguments.variables) {
+void Overlay::bind(const FlatTrees& arguments, const Tensors& leaves) {
+  for (const FlatTrees::Slot& slot : arguments.variables) {
     if (slot.first_leaf == slot.leaf) {
       bind(slot.cell, leaves[slot.leaf]);
     }
   }
 }
 
-void Overlay::mark_new(Forest& results) const {
-  for (Forest::Slot& slot : results.variables) {
+void Overlay::mark_new(FlatTrees& results) const {
+  for (FlatTrees::Slot& slot : results.variables) {
     slot.is_new = owns(*slot.cell);
   }
 }
@@ -89,6 +89,20 @@ Tensor Overlay::read(Overlay* innermost, const CellPointer& cell) {
     }
   }
   return cell->load();
+}
+
+Tensor* Overlay::place_to_modify(Overlay* innermost, const Cell& cell) {
+  for (Overlay* level = innermost; level != nullptr && !level->owns(cell); level = level->parent_) {
+    if (const auto found = level->positions_.find(&cell); found != level->positions_.end()) {
+      Entry& entry = level->entries_[found->second];
+      entry.written = entry.written || (level == innermost && level->is_step_);
+      return entry.written ? &entry.value : nullptr;
+    }
+    if (!level->is_step_) {
+      break;
+    }
+  }
+  return nullptr;
 }
 
 void Overlay::write(Overlay* innermost, const CellPointer& cell, Tensor value) {

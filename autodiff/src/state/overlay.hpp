@@ -7,11 +7,11 @@
 #include <unordered_map>
 #include <vector>
 
-#include <tendril/detail/forest.hpp>
+#include <tendril/detail/flat_trees.hpp>
 
-#include "cell.hpp"
-#include "core/pool.hpp"
-#include "core/thread_state.hpp"
+#include "base/pool.hpp"
+#include "base/thread_state.hpp"
+#include "state/cell.hpp"
 
 namespace tendril::detail {
 
@@ -42,18 +42,25 @@ class Overlay {
   ~Overlay() { thread_state().overlay = parent_; }
 
   /// Makes the Variables of `arguments` read as their share of `leaves`.
-  void bind(const Forest& arguments, const Tensors& leaves);
+  void bind(const FlatTrees& arguments, const Tensors& leaves);
 
   void bind(const CellPointer& cell, Tensor value) { entry_for(cell).value = std::move(value); }
 
   /// Marks the Variables of `results` that were made under this overlay.
-  void mark_new(Forest& results) const;
+  void mark_new(FlatTrees& results) const;
 
   /// The last value of each cell that was written, in order of first use.
   CellValues writes() const;
 
   /// Passes the writes on to the parent. The overlay must be the innermost.
   void commit();
+
+  /// Says that this is one step of a loop, so that a failure discards the parent's writes too.
+  void mark_as_step() { is_step_ = true; }
+
+  /// The tensor that a cell reads as, if it may be changed where it is because no failure could
+  /// bring its present value back. Otherwise null.
+  static Tensor* place_to_modify(Overlay* innermost, const Cell& cell);
 
   /// Those of the innermost recording of jit, or null.
   Guards* guards() const { return guards_; }
@@ -79,6 +86,7 @@ class Overlay {
   Birth birth_;
   std::optional<Import> import_;
   Guards* guards_;
+  bool is_step_ = false;
   PooledVector<Entry> entries_;
   std::unordered_map<const Cell*, std::size_t, std::hash<const Cell*>, std::equal_to<>,
                      PoolAllocator<std::pair<const Cell* const, std::size_t>>>

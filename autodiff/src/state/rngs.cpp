@@ -5,15 +5,15 @@
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/state/rngs.hpp>
 
-#include "core/fail.hpp"
-#include "overlay.hpp"
-#include "selection.hpp"
+#include "base/fail.hpp"
+#include "state/overlay.hpp"
+#include "state/selection.hpp"
 
 namespace tendril {
 namespace {
 
 using detail::fail;
-using detail::Forest;
+using detail::FlatTrees;
 
 Tensor no_draws(const Shape& shape, Device device) {
   const DefaultDevice beside_key(device);
@@ -22,16 +22,16 @@ Tensor no_draws(const Shape& shape, Device device) {
 
 /// The slots of one stream.
 struct FoundStream {
-  const Forest::Slot* key;
-  const Forest::Slot* count;
+  const FlatTrees::Slot* key;
+  const FlatTrees::Slot* count;
 };
 
 /// Each stream of the model once. A stream flattens to its key and then its count.
-std::vector<FoundStream> streams_of(const Forest& model) {
+std::vector<FoundStream> streams_of(const FlatTrees& model) {
   std::vector<FoundStream> streams;
   for (std::size_t i = 0; i + 1 < model.variables.size(); ++i) {
-    const Forest::Slot& key = model.variables[i];
-    const Forest::Slot& count = model.variables[i + 1];
+    const FlatTrees::Slot& key = model.variables[i];
+    const FlatTrees::Slot& count = model.variables[i + 1];
     if (key.first_leaf == key.leaf && detail::is_of_kind<kinds::RngKey>(&key.cell->kind()) &&
         detail::is_of_kind<kinds::RngCount>(&count.cell->kind())) {
       streams.push_back({&key, &count});
@@ -141,7 +141,7 @@ void Rngs::reseed(std::string_view name, const Seed& seed) const {
   tendril::reseed(*this, name, seed);
 }
 
-void detail::reseed_streams(const Forest& model, std::optional<std::string_view> tag,
+void detail::reseed_streams(const FlatTrees& model, std::optional<std::string_view> tag,
                             const Seed& seed) {
   CellValues writes;
   std::uint32_t position = 0;
@@ -168,7 +168,7 @@ void detail::reseed_streams(const Forest& model, std::optional<std::string_view>
   }
 }
 
-detail::Tensors detail::with_forked_streams(const Forest& model) {
+detail::Tensors detail::with_forked_streams(const FlatTrees& model) {
   Tensors leaves = model.leaves;
   CellValues writes;
   for (const auto& [key, count] : streams_of(model)) {
@@ -183,7 +183,7 @@ detail::Tensors detail::with_forked_streams(const Forest& model) {
   return leaves;
 }
 
-SplitRngs::SplitRngs(const Forest& model, Integer count, const Filter& filter) {
+SplitRngs::SplitRngs(const FlatTrees& model, Integer count, const Filter& filter) {
   if (count < 0) {
     fail<ValueError>("split_rngs: the count must be 0 or more, not ", std::int64_t{count});
   }

@@ -1,12 +1,12 @@
-#include "selection.hpp"
+#include "state/selection.hpp"
 
 #include <algorithm>
 #include <iterator>
 
 #include <absl/strings/str_cat.h>
 
-#include "cell.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
+#include "state/cell.hpp"
 
 namespace tendril {
 namespace {
@@ -105,16 +105,15 @@ bool is_at_or_under(std::string_view path, std::string_view pattern) {
 
 bool Selection::matches(const Filter& filter, std::size_t leaf, const Tensor& value) {
   const std::string_view where = FilterAccess::reads_path(filter) ? path(leaf) : std::string_view();
-  const Forest::Slot* slot = forest_.variable_at(leaf);
+  const FlatTrees::Slot* slot = flat_.variable_at(leaf);
   return filter(slot != nullptr ? Candidate(where, value, &slot->cell->kind(), slot->cell->tags())
                                 : Candidate(where, value, nullptr, {}));
 }
 
 void Selection::require_names(std::string_view op, const Filter& filter) {
   constexpr std::size_t kMostShown = 8;
-  const std::size_t count = forest_.trees.empty() ? 0
-                                                  : forest_.trees.back().first_leaf +
-                                                        forest_.trees.back().structure.size();
+  const std::size_t count =
+      flat_.trees.empty() ? 0 : flat_.trees.back().first_leaf + flat_.trees.back().structure.size();
   for (const FilterName& name : FilterAccess::names(filter)) {
     std::size_t leaf = 0;
     // Neither a path nor a tag reads the value.
@@ -136,7 +135,7 @@ void Selection::require_names(std::string_view op, const Filter& filter) {
 
 const std::string& Selection::path(std::size_t leaf) {
   if (paths_.empty()) {
-    for (const Forest::Tree& entry : forest_.trees) {
+    for (const FlatTrees::Tree& entry : flat_.trees) {
       std::ranges::move(entry.structure.paths(), std::back_inserter(paths_));
     }
   }

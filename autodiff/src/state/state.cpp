@@ -2,7 +2,7 @@
 
 #include <tendril/state/state.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace tendril {
 

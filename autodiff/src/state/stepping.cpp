@@ -1,44 +1,47 @@
 #include <algorithm>
 
+#include <absl/cleanup/cleanup.h>
+
 #include <tendril/detail/model_state.hpp>
 #include <tendril/detail/stepping.hpp>
 #include <tendril/ops/reduction.hpp>
 
-#include "../leaves.hpp"
-#include "cell.hpp"
-#include "core/fail.hpp"
-#include "core/thread_state.hpp"
-#include "selection.hpp"
+#include "base/fail.hpp"
+#include "base/thread_state.hpp"
+#include "state/cell.hpp"
+#include "state/leaves.hpp"
+#include "state/overlay.hpp"
+#include "state/selection.hpp"
 
 namespace tendril::detail {
 
-std::vector<bool> chosen_leaves(std::string_view op, const Forest& forest, const Filter& filter) {
-  Selection selection(forest);
+std::vector<bool> chosen_leaves(std::string_view op, const FlatTrees& flat, const Filter& filter) {
+  Selection selection(flat);
   selection.require_names(op, filter);
-  std::vector<bool> chosen(forest.leaves.size());
+  std::vector<bool> chosen(flat.leaves.size());
   for (std::size_t leaf = 0; leaf < chosen.size(); ++leaf) {
     chosen[leaf] = selection.matches(filter, leaf);
   }
   return chosen;
 }
 
-void settle(std::string_view op, Forest& forest) {
+void settle(std::string_view op, FlatTrees& flat) {
   const auto is_plain = [](const Tensor& leaf) {
     return leaf.defined() && !TensorAccess::header(leaf)->has(Header::kTracer);
   };
-  if (!std::ranges::all_of(forest.leaves, is_plain)) {
-    forest.leaves = settled_leaves(op, forest);
+  if (!std::ranges::all_of(flat.leaves, is_plain)) {
+    flat.leaves = settled_leaves(op, flat);
   }
 }
 
-void require_trainable(std::string_view op, const Forest& forest, std::size_t leaf) {
-  const Tensor& value = forest.leaves[leaf];
+void require_trainable(std::string_view op, const FlatTrees& flat, std::size_t leaf) {
+  const Tensor& value = flat.leaves[leaf];
   if (!value.defined() || is_floating(value.dtype()) || is_vacancy(value)) {
     return;
   }
-  const Forest::Slot* slot = forest.variable_at(leaf);
+  const FlatTrees::Slot* slot = flat.variable_at(leaf);
   if (slot != nullptr && is_of_kind<kinds::Param>(&slot->cell->kind())) {
-    fail<DTypeError>(op, ": ", describe(forest, leaf), " is a Param of dtype ", value.dtype(),
+    fail<DTypeError>(op, ": ", describe(flat, leaf), " is a Param of dtype ", value.dtype(),
                      ", which has no derivative; make it floating, as in full(shape, 1.0), hold it "
                      "in another kind of Variable, or leave it out with a filter");
   }
@@ -46,8 +49,8 @@ void require_trainable(std::string_view op, const Forest& forest, std::size_t le
 
 bool is_frozen(const Cell& cell) { return cell.is_frozen(); }
 
-bool may_be_frozen(const Forest& gradient, std::size_t leaf) {
-  const Forest::Slot* slot = gradient.variable_at(leaf);
+bool may_be_frozen(const FlatTrees& gradient, std::size_t leaf) {
+  const FlatTrees::Slot* slot = gradient.variable_at(leaf);
   return tree::Node<Tensor>::has_mark(gradient.leaves[leaf]) ||
          (slot != nullptr && slot->cell->may_be_frozen());
 }
@@ -63,6 +66,13 @@ bool CellHandle::is_frozen() const {
 void modify(const CellPointer& cell, FunctionRef<void(Tensor&)> change) {
   if (thread_state().overlay == nullptr && thread_state().chain == nullptr) {
     cell->modify(change);
+  } else if (Tensor* place = Overlay::place_to_modify(thread_state().overlay, *cell)) {
+    // The place may move while `change` uses other cells.
+    Tensor value = std::move(*place);
+    const absl::Cleanup put_back = [&] {
+      *Overlay::place_to_modify(thread_state().overlay, *cell) = std::move(value);
+    };
+    change(value);
   } else {
     Tensor value = read(cell);
     change(value);

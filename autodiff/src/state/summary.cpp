@@ -2,12 +2,12 @@
 
 #include <tendril/detail/model_state.hpp>
 
-#include "../leaves.hpp"
-#include "cell.hpp"
-#include "core/fail.hpp"
-#include "core/text_table.hpp"
-#include "core/units.hpp"
-#include "selection.hpp"
+#include "base/fail.hpp"
+#include "debug/text_table.hpp"
+#include "debug/units.hpp"
+#include "state/cell.hpp"
+#include "state/leaves.hpp"
+#include "state/selection.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -34,7 +34,7 @@ std::string grouped(std::int64_t count) {
 
 }  // namespace
 
-std::string tabulate(const Forest& model) {
+std::string tabulate(const FlatTrees& model) {
   const Tensors leaves = settled_leaves("summary", model);
   Selection selection(model);
   TextRows rows{{"path", "kind", "dtype", "shape", "elements", "size"}};
@@ -43,7 +43,7 @@ std::string tabulate(const Forest& model) {
   Total whole{"total"};
   for (std::size_t leaf = 0; leaf < leaves.size(); ++leaf) {
     const Tensor& value = leaves[leaf];
-    const Forest::Slot* slot = model.variable_at(leaf);
+    const FlatTrees::Slot* slot = model.variable_at(leaf);
     if (slot != nullptr && is_vacancy(value)) {
       continue;
     }

@@ -21,6 +21,11 @@ struct TracerKind {
 
   /// Whether a tracer is an error once the transform has returned, though it has a real value.
   bool ends_with_call = false;
+  /// Whether a tracer is given to the user, as a shape and a dtype without values.
+  bool is_placeholder = false;
+  /// Whether a tracer stands for any derivative at all, in a linear map that is being recorded or
+  /// transposed.
+  bool is_probe = false;
 };
 
 /// One call of a transform. While it is active, the calls that touch its tracers come to `process`.

@@ -14,6 +14,23 @@
 
 namespace tendril::detail {
 class Sparse;
+struct CompositeRules;
+struct Linearize;
+
+/// What the passes over a program may assume of one of Tendril's own primitives.
+enum class PrimitiveKind : std::uint8_t {
+  general,
+  elementwise,
+  conversion,    ///< To another dtype.
+  fill,          ///< One number in every element.
+  view,          ///< Another look at the memory of its input.
+  broadcast,     ///< A view that repeats elements.
+  identity,      ///< Output i is input i. It matters to derivatives alone.
+  barrier,       ///< An identity that no work may cross.
+  slice_update,  ///< Its first input with a slice written.
+  scatter,       ///< Its first input with the elements at some indices written.
+  state_update,  ///< The step of an optimizer.
+};
 }  // namespace tendril::detail
 
 namespace tendril::backend {
@@ -101,10 +118,23 @@ struct Primitive {
   /// The elements decide the result's shape. There is no `infer`; the kernel allocates.
   bool data_dependent_shape = false;
 
-  /// Its reverse rule runs the user's code or has effects, so it must not run twice.
+  /// Its reverse rule has effects, so it must not run twice.
   bool reverse_has_effects = false;
 
-  // For Tendril's own primitives; see Note [Structural zeros].
+  // The rest is for Tendril's own primitives.
+
+  detail::PrimitiveKind kind = detail::PrimitiveKind::general;
+
+  /// It or a rule of it calls a function of the user's, which may read values and Variables.
+  bool runs_user_code = false;
+
+  // A primitive that holds programs computes its outputs and their derivatives in one pass. These
+  // rules run in its place, and give false to have its definition run instead.
+  bool (*jvp_with_outputs)(Forward& rule) = nullptr;
+  bool (*linearize)(detail::Linearize& rule) = nullptr;
+  const detail::CompositeRules* composite = nullptr;
+
+  // See Note [Structural zeros].
 
   /// A derivative rule of it leaves elements out.
   bool selects = false;

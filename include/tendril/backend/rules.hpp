@@ -34,7 +34,7 @@ namespace tendril::backend {
 /// For the forward rule, which gives the outputs' tangents. It runs after the primitive.
 class Forward {
  public:
-  Forward(const Call& call, std::span<const Input> tangents, std::span<const Tensor> outputs,
+  Forward(const Call& call, std::span<const Input> tangents, std::span<Tensor> outputs,
           std::span<Tensor> output_tangents)
       : call_(call), tangents_(tangents), outputs_(outputs), output_tangents_(output_tangents) {}
 
@@ -44,6 +44,9 @@ class Forward {
   std::size_t output_count() const { return outputs_.size(); }
   const Tensor& output(std::size_t i = 0) const { return outputs_[i]; }
 
+  /// For a rule that runs in the primitive's place.
+  void set_output(std::size_t i, Tensor output) { outputs_[i] = std::move(output); }
+
   /// The tangent has the shape and dtype of its output. One that is never set is zero.
   void set_tangent(std::size_t output, Tensor tangent) {
     output_tangents_[output] = std::move(tangent);
@@ -52,7 +55,7 @@ class Forward {
  private:
   const Call& call_;
   std::span<const Input> tangents_;
-  std::span<const Tensor> outputs_;
+  std::span<Tensor> outputs_;
   std::span<Tensor> output_tangents_;
 };
 
@@ -117,12 +120,12 @@ class Backward {
 };
 
 /// For the batching rule, which computes a whole batch of calls at once. A batched input has the
-/// batch as an extra first axis, at least one input is batched, and every output must be.
+/// batch as an extra first axis, and at least one input is batched.
 class Batch {
  public:
   Batch(const Call& call, std::span<const bool> batched, std::int64_t size,
-        std::span<Tensor> outputs)
-      : call_(call), batched_(batched), size_(size), outputs_(outputs) {}
+        std::span<Tensor> outputs, std::span<bool> shared)
+      : call_(call), batched_(batched), size_(size), outputs_(outputs), shared_(shared) {}
 
   const Call& call() const { return call_; }
   const Tensor& input(std::size_t i) const { return call_[i]; }
@@ -139,13 +142,21 @@ class Batch {
   /// The input as it broadcasts against batched tensors whose examples have `rank` axes.
   Tensor aligned_input(std::size_t i, std::size_t rank) const;
 
+  /// The output has the batch axis.
   void set_output(std::size_t i, Tensor output) const { outputs_[i] = std::move(output); }
+
+  /// For an output that is the same for all examples, and has no batch axis.
+  void set_shared_output(std::size_t i, Tensor output) const {
+    outputs_[i] = std::move(output);
+    shared_[i] = true;
+  }
 
  private:
   const Call& call_;
   std::span<const bool> batched_;
   std::int64_t size_;
   std::span<Tensor> outputs_;
+  std::span<bool> shared_;
 };
 
 /// The forward rule of a primitive that is linear in its floating inputs together: the primitive

@@ -121,6 +121,14 @@ Tensor take(const Tensor& x, const Tensor& indices, OptionalInteger axis = none)
 /// `indices` has the rank of `x` and broadcasts with it on the other axes.
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, Integer axis = -1);
 
+/// The block of `x` that has these `sizes` and begins at `starts`, which are integers or 0-d
+/// integer tensors, one for each axis. A negative start counts from the end. A block that reaches
+/// outside `x` is an IndexError.
+Tensor dynamic_slice(const Tensor& x, const std::vector<Operand>& starts, const Shape& sizes);
+
+/// `x` with `block` written there, as by `at(...).set`.
+Tensor dynamic_update_slice(Tensor x, const Tensor& block, const std::vector<Operand>& starts);
+
 /// For each axis, the int64 coordinates of the elements that are not zero.
 std::vector<Tensor> nonzero(const Tensor& x);
 

@@ -47,6 +47,10 @@ Tensor concat(const std::vector<Tensor>& tensors, OptionalInteger axis = 0);
 /// Joins tensors of one shape along a new axis.
 Tensor stack(const std::vector<Tensor>& tensors, Integer axis = 0);
 
+/// The same for a list that may have numbers, as in `stack({x, 0.0})`. A number is repeated to the
+/// tensors' shape, and is promoted with them as by `+`.
+Tensor stack(std::initializer_list<Operand> parts, Integer axis = 0);
+
 /// The slices of `x` along `axis`, each without that axis.
 std::vector<Tensor> unstack(const Tensor& x, Integer axis = 0);
 

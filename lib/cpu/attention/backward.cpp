@@ -6,7 +6,7 @@
 #include <numeric>
 #include <optional>
 
-#include "cpu/attention.hpp"
+#include "cpu/attention/attention.hpp"
 #include "cpu/attention/bias_gradient.hpp"
 #include "cpu/attention/key_tile.hpp"
 #include "cpu/attention/schedule.hpp"

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <functional>
 
-#include "cpu/attention.hpp"
+#include "cpu/attention/attention.hpp"
 #include "cpu/attention/key_tile.hpp"
 
 namespace tendril::detail::cpu {

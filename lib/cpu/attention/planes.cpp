@@ -4,7 +4,7 @@
 #include <functional>
 #include <numeric>
 
-#include "cpu/copy.hpp"
+#include "cpu/layout/copy.hpp"
 
 namespace tendril::detail::cpu::attention {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <absl/container/inlined_vector.h>
 
-#include "cpu/array_view.hpp"
-#include "cpu/copy_kernels.hpp"
+#include "base/array_view.hpp"
+#include "cpu/layout/copy_kernels.hpp"
 
 namespace tendril::detail::cpu::attention {
 

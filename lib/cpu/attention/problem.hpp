@@ -10,12 +10,12 @@
 
 #include <tendril/backend/attention_attributes.hpp>
 
-#include "core/pool.hpp"
+#include "base/pool.hpp"
+#include "cpu/attention/attention_kernels.hpp"
 #include "cpu/attention/planes.hpp"
-#include "cpu/attention_kernels.hpp"
-#include "cpu/kernel_table.hpp"
-#include "cpu/matmul_kernels.hpp"
-#include "cpu/parallel.hpp"
+#include "cpu/linalg/matmul_kernels.hpp"
+#include "cpu/runtime/kernel_table.hpp"
+#include "cpu/runtime/parallel.hpp"
 
 namespace tendril::detail::cpu::attention {
 

@@ -5,7 +5,7 @@
 #include <limits>
 #include <numbers>
 
-#include "cpu/attention_kernels.hpp"
+#include "cpu/attention/attention_kernels.hpp"
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/panel_packing.hpp"
 #include "cpu/isa/rows.hpp"

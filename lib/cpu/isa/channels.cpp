@@ -1,7 +1,7 @@
 #include <limits>
 
-#include "cpu/channel_kernels.hpp"
 #include "cpu/isa/rows.hpp"
+#include "cpu/networks/channel_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {

@@ -12,9 +12,9 @@
 #include <limits>
 #include <type_traits>
 
-#include "cpu/copy_kernels.hpp"
 #include "cpu/isa/bfloat16.hpp"
 #include "cpu/isa/vector.hpp"
+#include "cpu/layout/copy_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {

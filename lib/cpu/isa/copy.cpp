@@ -4,10 +4,10 @@
 #include <cstring>
 #include <utility>
 
-#include "cpu/copy_kernels.hpp"
 #include "cpu/isa/bools.hpp"
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/vector.hpp"
+#include "cpu/layout/copy_kernels.hpp"
 #include "formulas/comparison.hpp"
 
 namespace tendril::detail::cpu::isa {

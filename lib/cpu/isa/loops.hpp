@@ -13,7 +13,7 @@
 #include "cpu/isa/bools.hpp"
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/vector.hpp"
-#include "cpu/kernel_table.hpp"
+#include "cpu/runtime/kernel_table.hpp"
 #include "formulas/all.hpp"
 
 namespace tendril::detail::cpu::isa {
@@ -100,8 +100,7 @@ template <class F, class T, Form Operands>
   };
   const std::int64_t whole = count & -std::int64_t{V::kLanes};
   std::int64_t index = 0;
-  if constexpr (std::floating_point<T> && F::kArity == 1 &&
-                (F::kCost == formula::Exp::kCost || std::same_as<F, formula::Tanh>)) {
+  if constexpr (std::floating_point<T> && F::kArity == 1 && F::kCost == formula::Exp::kCost) {
     // One vector's steps each wait for the last, which leaves room for a second's.
     for (; index + V::kLanes < whole; index += 2 * V::kLanes) {
       const auto low = F{}(V::load(a + index));

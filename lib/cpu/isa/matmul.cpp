@@ -8,7 +8,7 @@
 #include "cpu/isa/dot_products.hpp"
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/panel_packing.hpp"
-#include "cpu/matmul_kernels.hpp"
+#include "cpu/linalg/matmul_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cpu/isa/reducers.hpp"
 #include "cpu/isa/rows.hpp"
-#include "cpu/normalization_kernels.hpp"
+#include "cpu/networks/normalization_kernels.hpp"
 #include "formulas/square_range.hpp"
 
 namespace tendril::detail::cpu::isa {

@@ -2,8 +2,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "cpu/elementwise/pair_kernels.hpp"
 #include "cpu/isa/loops.hpp"
-#include "cpu/pair_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "cpu/isa/lanes.hpp"
-#include "cpu/matmul_kernels.hpp"
+#include "cpu/linalg/matmul_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 

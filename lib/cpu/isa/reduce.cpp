@@ -7,7 +7,7 @@
 
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/reducers.hpp"
-#include "cpu/reduce_kernels.hpp"
+#include "cpu/reduction/reduce_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {

@@ -8,7 +8,7 @@
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/reducers.hpp"
 #include "cpu/isa/rows.hpp"
-#include "cpu/softmax_kernels.hpp"
+#include "cpu/networks/softmax_kernels.hpp"
 #include "formulas/exponential.hpp"
 
 namespace tendril::detail::cpu::isa {

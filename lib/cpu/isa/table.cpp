@@ -1,4 +1,4 @@
-#include "cpu/kernel_table.hpp"
+#include "cpu/runtime/kernel_table.hpp"
 
 namespace tendril::detail::cpu::isa {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cpu/isa/lanes.hpp"
-#include "cpu/threefry_kernels.hpp"
+#include "cpu/random/threefry_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {

@@ -1,5 +1,5 @@
+#include "cpu/elementwise/update_kernels.hpp"
 #include "cpu/isa/rows.hpp"
-#include "cpu/update_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {

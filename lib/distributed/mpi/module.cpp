@@ -9,7 +9,7 @@
 
 #include <tendril/distributed/error.hpp>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "distributed/transport.hpp"
 
 namespace tendril::detail::dist {

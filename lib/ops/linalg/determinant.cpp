@@ -4,8 +4,8 @@
 #include <limits>
 #include <vector>
 
-#include "cpu/copy.hpp"
-#include "cpu/linalg.hpp"
+#include "cpu/layout/copy.hpp"
+#include "cpu/linalg/linalg.hpp"
 #include "ops/linalg/matrices.hpp"
 
 namespace tendril {

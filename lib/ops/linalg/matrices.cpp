@@ -1,7 +1,7 @@
 #include "ops/linalg/matrices.hpp"
 
-#include "cpu/linalg.hpp"
-#include "ops/creation.hpp"
+#include "cpu/linalg/linalg.hpp"
+#include "ops/creation/creation.hpp"
 
 namespace tendril::detail {
 

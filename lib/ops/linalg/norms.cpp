@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "ops/linalg/matrices.hpp"
-#include "ops/moments.hpp"
-#include "ops/reduction.hpp"
+#include "ops/reduction/moments.hpp"
+#include "ops/reduction/reduction.hpp"
 
 namespace tendril {
 namespace detail {

@@ -1,8 +1,8 @@
 // Products and diagonals, all in terms of matmul and views.
 
-#include "ops/creation.hpp"
+#include "ops/creation/creation.hpp"
+#include "ops/layout/slice.hpp"
 #include "ops/linalg/matrices.hpp"
-#include "ops/slice.hpp"
 
 namespace tendril {
 namespace detail {

@@ -1,6 +1,6 @@
 // Linear systems, and the inverses and powers that follow from them.
 
-#include "cpu/linalg.hpp"
+#include "cpu/linalg/linalg.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/structural_zeros.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "cpu/linalg.hpp"
+#include "cpu/linalg/linalg.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/structural_zeros.hpp"
 

@@ -1,7 +1,7 @@
 // The Cholesky and QR factorisations.
 
-#include "cpu/linalg.hpp"
-#include "ops/creation.hpp"
+#include "cpu/linalg/linalg.hpp"
+#include "ops/creation/creation.hpp"
 #include "ops/linalg/matrices.hpp"
 
 namespace tendril {

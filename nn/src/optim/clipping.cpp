@@ -19,12 +19,12 @@ namespace {
 using nn::detail::fail;
 
 /// The positions of the leaves that are derivatives.
-std::vector<std::size_t> counted_leaves(std::string_view op, Forest& gradient) {
+std::vector<std::size_t> counted_leaves(std::string_view op, FlatTrees& gradient) {
   gradient.trees[0].name = "the gradient";
   settle(op, gradient);
   std::vector<std::size_t> counted;
   for (std::size_t leaf = 0; leaf < gradient.leaves.size(); ++leaf) {
-    const Forest::Slot* slot = gradient.variable_at(leaf);
+    const FlatTrees::Slot* slot = gradient.variable_at(leaf);
     if (is_floating(gradient.leaves[leaf].dtype()) &&
         (slot == nullptr || (slot->first_leaf == leaf && !is_frozen(*slot->cell)))) {
       counted.push_back(leaf);
@@ -33,11 +33,11 @@ std::vector<std::size_t> counted_leaves(std::string_view op, Forest& gradient) {
   return counted;
 }
 
-Tensors leaves_at(const Forest& forest, const std::vector<std::size_t>& positions) {
+Tensors leaves_at(const FlatTrees& flat, const std::vector<std::size_t>& positions) {
   Tensors leaves;
   leaves.reserve(positions.size());
   for (const std::size_t leaf : positions) {
-    leaves.push_back(forest.leaves[leaf]);
+    leaves.push_back(flat.leaves[leaf]);
   }
   return leaves;
 }
@@ -72,7 +72,7 @@ Tensor clipping_scale(std::span<const Tensor> gradients, double limit) {
   return bound / maximum(root_of_squares(gradients, count).astype(float64), bound);
 }
 
-Tensor global_norm(Forest gradient) {
+Tensor global_norm(FlatTrees gradient) {
   const std::vector<std::size_t> counted = counted_leaves("global_norm", gradient);
   if (counted.empty()) {
     return zeros({}, float32);
@@ -80,7 +80,7 @@ Tensor global_norm(Forest gradient) {
   return root_of_squares(leaves_at(gradient, counted), 1);
 }
 
-Tensors clip_by_global_norm(Forest gradient, double limit) {
+Tensors clip_by_global_norm(FlatTrees gradient, double limit) {
   constexpr std::string_view kOp = "clip_by_global_norm";
   require_limit(kOp, "the limit", limit);
   const std::vector<std::size_t> counted = counted_leaves(kOp, gradient);
@@ -94,7 +94,7 @@ Tensors clip_by_global_norm(Forest gradient, double limit) {
   return std::move(gradient.leaves);
 }
 
-Tensors clip_by_value(Forest gradient, double limit) {
+Tensors clip_by_value(FlatTrees gradient, double limit) {
   constexpr std::string_view kOp = "clip_by_value";
   require_limit(kOp, "the limit", limit);
   for (const std::size_t position : counted_leaves(kOp, gradient)) {

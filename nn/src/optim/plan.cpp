@@ -72,7 +72,7 @@ Recipe adam_recipe(std::string_view op, const Options& options, double penalty, 
                     .decay = decay});
 }
 
-Plan make_plan(const Forest& model, const Recipe& recipe) {
+Plan make_plan(const FlatTrees& model, const Recipe& recipe) {
   const std::string_view op = recipe.rule.name;
   const tree::Structure& structure = model.trees[0].structure;
   Plan plan{recipe.rule, structure.paths(), {}, {}, structure};
@@ -124,16 +124,16 @@ const Plan& plan_of(const SharedPlan& shared) {
 
 }  // namespace detail
 
-Optimizer::Optimizer(detail::Forest model, const SGDOptions& options)
+Optimizer::Optimizer(detail::FlatTrees model, const SGDOptions& options)
     : Optimizer(std::move(model), detail::sgd_recipe(options)) {}
 
-Optimizer::Optimizer(detail::Forest model, const AdamOptions& options)
+Optimizer::Optimizer(detail::FlatTrees model, const AdamOptions& options)
     : Optimizer(std::move(model), detail::adam_recipe("Adam", options, options.weight_decay, 0)) {}
 
-Optimizer::Optimizer(detail::Forest model, const AdamWOptions& options)
+Optimizer::Optimizer(detail::FlatTrees model, const AdamWOptions& options)
     : Optimizer(std::move(model), detail::adam_recipe("AdamW", options, 0, options.weight_decay)) {}
 
-Optimizer::Optimizer(detail::Forest model, const detail::Recipe& recipe) {
+Optimizer::Optimizer(detail::FlatTrees model, const detail::Recipe& recipe) {
   model.trees[0].name = "the model";
   settle(recipe.rule.name, model);
   require_tied(recipe.rule.name, model);

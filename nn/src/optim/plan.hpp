@@ -58,8 +58,8 @@ struct Plan {
 const Plan& plan_of(const SharedPlan& shared);
 
 /// The first leaf that has the same cell as this one, or itself.
-inline std::size_t first_leaf(const Forest& forest, std::size_t leaf) {
-  const Forest::Slot* slot = forest.variable_at(leaf);
+inline std::size_t first_leaf(const FlatTrees& flat, std::size_t leaf) {
+  const FlatTrees::Slot* slot = flat.variable_at(leaf);
   return slot != nullptr ? slot->first_leaf : leaf;
 }
 

@@ -47,7 +47,7 @@ struct Job {
 
 std::string at(const std::string& path) { return path.empty() ? "" : " at " + path; }
 
-void require_planned_model(const Plan& plan, const Forest& model) {
+void require_planned_model(const Plan& plan, const FlatTrees& model) {
   const std::string_view op = plan.rule.name;
   const tree::Structure& structure = model.trees[0].structure;
   if (structure != plan.structure) {
@@ -60,7 +60,7 @@ void require_planned_model(const Plan& plan, const Forest& model) {
                       ", unlike the one that the optimizer was made for; make a new optimizer");
     }
   }
-  for (const Forest::Slot& slot : model.variables) {
+  for (const FlatTrees::Slot& slot : model.variables) {
     const std::size_t planned = plan.first_leaves[slot.leaf];
     if (slot.first_leaf != planned) {
       const bool shares = slot.first_leaf != slot.leaf;
@@ -72,13 +72,13 @@ void require_planned_model(const Plan& plan, const Forest& model) {
   }
 }
 
-void require_matching_trees(const Plan& plan, const Forest& model, const Forest& gradient) {
+void require_matching_trees(const Plan& plan, const FlatTrees& model, const FlatTrees& gradient) {
   const tree::Structure& structure = model.trees[0].structure;
   if (structure != gradient.trees[0].structure) {
     tree::detail::require_same_shape(plan.rule.name, structure, "the model",
                                      gradient.trees[0].structure, "the gradient");
   }
-  for (const Forest::Slot& slot : model.variables) {
+  for (const FlatTrees::Slot& slot : model.variables) {
     if (slot.first_leaf != slot.leaf &&
         first_leaf(gradient, slot.leaf) != first_leaf(gradient, slot.first_leaf)) {
       fail<TreeError>(plan.rule.name, ": ", plan.paths[slot.first_leaf], " and ",
@@ -140,8 +140,8 @@ class Fit {
 using Jobs = absl::InlinedVector<Job, kUsualTargets>;
 
 /// One for each target whose gradient is not frozen.
-Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const Forest& model,
-                  const Places& places, const Forest& gradient) {
+Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const FlatTrees& model,
+                  const Places& places, const FlatTrees& gradient) {
   const std::string_view op = plan.rule.name;
   const Optimizer::ByPath& first =
       plan.rule.moments == 1 ? optimizer.velocity : optimizer.first_moment;
@@ -158,7 +158,7 @@ Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const Forest& mo
         job.state.push_back(fit.state(*maps[i], next[i]));
       }
     }
-    const Forest::Slot* derivative = gradient.variable_at(target.leaf);
+    const FlatTrees::Slot* derivative = gradient.variable_at(target.leaf);
     if (derivative != nullptr && is_frozen(*derivative->cell)) {
       continue;
     }
@@ -175,7 +175,7 @@ Jobs checked_jobs(const Optimizer& optimizer, const Plan& plan, const Forest& mo
       fail<DTypeError>(op, ": the parameter", at(path), " has become ", parameter.dtype(),
                        " since the optimizer was made; make a new optimizer");
     }
-    if (const Forest::Slot* slot = model.variable_at(target.leaf)) {
+    if (const FlatTrees::Slot* slot = model.variable_at(target.leaf)) {
       job.cell = &slot->cell;
     } else if (!places.empty()) {
       job.place = places[target.leaf];
@@ -323,8 +323,8 @@ void move_to(Device device, UpdateScalars& scalars) {
 }  // namespace
 }  // namespace detail
 
-bool Optimizer::advance(detail::Forest& model, const detail::Places& places,
-                        detail::Forest gradient) const {
+bool Optimizer::advance(detail::FlatTrees& model, const detail::Places& places,
+                        detail::FlatTrees gradient) const {
   const detail::Plan& plan = detail::plan_of(settings);
   const std::string_view op = plan.rule.name;
   model.trees[0].name = "the model";
@@ -350,8 +350,8 @@ bool Optimizer::advance(detail::Forest& model, const detail::Places& places,
     scalars.scale = detail::clipping_scale(used, *plan.rule.clip_norm);
   }
 
-  // A parameter can be overwritten only if the forest does not refer to it.
-  for (const detail::Forest::Slot& slot : model.variables) {
+  // A parameter can be overwritten only if the flat model does not refer to it.
+  for (const detail::FlatTrees::Slot& slot : model.variables) {
     model.leaves[slot.leaf] = Tensor();
   }
   bool replaced = false;

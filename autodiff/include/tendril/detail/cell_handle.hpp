@@ -47,7 +47,7 @@ bool is_of_kind(const Kind* kind) {
 // A cell from `grad` is `frozen`, and so is one that `tree::map` makes of frozen cells alone. What
 // is made of a frozen cell and another, as a sum of gradients is, `may_be_frozen`: it counts as
 // frozen if it holds only zeros. A plain tensor has that weaker mark alone, in its header.
-// A Forest lists the marked leaves, which carries the mark into and out of transforms.
+// A FlatTrees lists the marked leaves, which carries the mark into and out of transforms.
 
 /// All of a cell but its kind and value. A fresh cell that stands for it gets a copy.
 struct CellTraits {

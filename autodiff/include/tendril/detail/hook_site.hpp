@@ -8,7 +8,7 @@
 #include <typeinfo>
 #include <utility>
 
-#include <tendril/detail/forest.hpp>
+#include <tendril/detail/flat_trees.hpp>
 #include <tendril/detail/kept_arguments.hpp>
 
 // The untyped form in which hooks and their callbacks reach the compiled code.

@@ -7,48 +7,48 @@
 #include <utility>
 #include <vector>
 
-#include <tendril/detail/forest.hpp>
+#include <tendril/detail/flat_trees.hpp>
 #include <tendril/state/filter.hpp>
 #include <tendril/state/state.hpp>
 
-// What is done to the state of a model, once that is the one tree of a forest.
+// What is done to the state of a model, once it has been flattened.
 
 namespace tendril::detail {
 
 /// Throws TreeError for a cycle, and for a Param that is held twice and not tied.
 template <class T>
-Forest model_forest(std::string_view op, const T& model) {
-  Forest forest = forest_of(model);
-  forest.trees[0].name = "the model";
-  require_tied(op, forest);
-  return forest;
+FlatTrees flat_model(std::string_view op, const T& model) {
+  FlatTrees flat = flat_trees_of(model);
+  flat.trees[0].name = "the model";
+  require_tied(op, flat);
+  return flat;
 }
 
 enum class Unmatched { skipped, refused };
 
 /// One State for each filter.
-std::vector<State> partition(std::string_view op, const Forest& model,
+std::vector<State> partition(std::string_view op, const FlatTrees& model,
                              std::span<const Filter> filters, Unmatched unmatched);
 
 /// The same of the Variables alone, which are left without a value.
-std::vector<State> pop_variables(const Forest& model, std::span<const Filter> filters);
+std::vector<State> pop_variables(const FlatTrees& model, std::span<const Filter> filters);
 
 /// The model with no tensor, and with stand-ins for its cells.
-Forest skeleton_of(Forest model);
-bool same_skeleton(const Forest& a, const Forest& b);
+FlatTrees skeleton_of(FlatTrees model);
+bool same_skeleton(const FlatTrees& a, const FlatTrees& b);
 
 using States = std::initializer_list<const State*>;
 
 /// The leaves from which a skeleton is rebuilt.
-Tensors merged_leaves(const Forest& skeleton, States states);
+Tensors merged_leaves(const FlatTrees& skeleton, States states);
 
 /// The paths of the Variables that get a value from the States, have none, and were not popped.
-std::vector<std::string> newly_filled(std::string_view op, const Forest& model, States states);
+std::vector<std::string> newly_filled(std::string_view op, const FlatTrees& model, States states);
 
 /// What `update` will write. The constructor makes every check.
 class PlannedUpdate {
  public:
-  PlannedUpdate(const Forest& model, States states, bool may_assign);
+  PlannedUpdate(const FlatTrees& model, States states, bool may_assign);
 
   /// The new plain tensors, sorted by path.
   const std::vector<State::value_type>& plain() const { return plain_; }
@@ -56,18 +56,18 @@ class PlannedUpdate {
   void set_variables() const;
 
  private:
-  const Forest& model_;
+  const FlatTrees& model_;
   Tensors values_;
   std::vector<State::value_type> plain_;
 };
 
 /// The table of `nn::summary`.
-std::string tabulate(const Forest& model);
+std::string tabulate(const FlatTrees& model);
 
 /// Whether a transform that is under way follows `tensor`, so that it may not be readable.
 bool is_traced(const Tensor& tensor);
 
 /// The leaves of a model, with a fork in place of each random stream, which advances by one draw.
-Tensors with_forked_streams(const Forest& model);
+Tensors with_forked_streams(const FlatTrees& model);
 
 }  // namespace tendril::detail

@@ -2,12 +2,13 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
-#include <tendril/detail/forest.hpp>
+#include <tendril/detail/flat_trees.hpp>
 #include <tendril/detail/held.hpp>
 #include <tendril/detail/kept_arguments.hpp>
 #include <tendril/state/filter.hpp>
@@ -24,6 +25,16 @@ constexpr void require_differentiable() {
                 "a bare float or double in a differentiated tree would pass for its own "
                 "derivative. Declare it Tensor to differentiate it, or Static to hold it fixed");
 }
+
+template <class... Leaf>
+constexpr bool are_tensors(tree::detail::List<Leaf...> /*types*/) {
+  return (std::is_same_v<Leaf, Tensor> && ...);
+}
+
+/// A tree that has no leaves of other types, such as raw arrays.
+template <class T>
+concept TensorTree =
+    tree::Tree<T> && are_tensors(tree::detail::LeafTypes<T, tree::DeclaredLeaves>());
 
 /// The positions that a transform was given, or else the first.
 template <std::size_t... I>
@@ -54,11 +65,11 @@ concept TupleOf = requires { requires std::tuple_size<T>::value == Count; };
 template <class T, class First>
 concept PairThatStartsWith = TupleOf<T, 2> && std::is_same_v<std::tuple_element_t<0, T>, First>;
 
-/// The trees of a forest, which have the types `T`, made with `leaves`.
+/// The trees of `flat`, which have the types `T`, made with `leaves`.
 template <class... T>
-OneOrTuple<T...> rebuild_all(const Forest& forest, const Tensors& leaves) {
+OneOrTuple<T...> rebuild_all(const FlatTrees& flat, const Tensors& leaves) {
   std::size_t next = 0;
-  Rebuilder rebuilder(forest, leaves, Rebuilder::Cells::fresh);
+  Rebuilder rebuilder(flat, leaves, Rebuilder::Cells::fresh);
   return OneOrTuple<T...>{rebuilder.make<T>(std::exchange(next, next + 1))...};
 }
 
@@ -85,8 +96,8 @@ auto result_or_void(T result) {
 /// Freezes the leaves that `filter` does not choose or, without one, the Variables that are not
 /// Params. Throws TransformError if a cell is differentiated at one place and not at another, in
 /// `primals` or in `others`.
-void choose_differentiated(std::string_view op, Forest& primals, const Filter* filter,
-                           const Forest& others);
+void choose_differentiated(std::string_view op, FlatTrees& primals, const Filter* filter,
+                           const FlatTrees& others);
 
 /// A result such as `std::tie(b, a)` refers to traced arguments, which end with the call.
 template <class T>
@@ -94,7 +105,7 @@ auto without_references(T result) {
   if constexpr (std::is_same_v<T, Rebuilt<T>>) {
     return result;
   } else {
-    return forest_of(result).template rebuild<Rebuilt<T>>();
+    return flat_trees_of(result).template rebuild<Rebuilt<T>>();
   }
 }
 
@@ -123,6 +134,8 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   static constexpr std::size_t kTimesChosen = ((I == J ? 1 : 0) + ... + 0);
 
   static_assert(((kTimesChosen<I> == 1) && ...), "the transform names an argument position twice");
+
+  static constexpr bool kCanTrace = Mode == Tracing::plain || (TensorTree<Traced<I>> && ...);
 
   using TracedTuple = std::tuple<Traced<I>...>;
   using All = std::index_sequence_for<Arguments...>;
@@ -177,9 +190,18 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
     // NOLINTEND(bugprone-use-after-move)
   }
 
+  std::shared_ptr<RebuiltArguments> rebuild_arguments(const Tensors& leaves) const {
+    if constexpr (!kCanTrace) {
+      return nullptr;
+    } else {
+      return std::allocate_shared<RebuiltArguments>(
+          PoolAllocator<RebuiltArguments>(), Rebuilder(inputs_, leaves, Rebuilder::Cells::traced));
+    }
+  }
+
   template <std::size_t J>
   void add_input() {
-    if constexpr (J >= sizeof...(Arguments)) {
+    if constexpr (J >= sizeof...(Arguments) || !kCanTrace) {
       return;
     } else if constexpr (Mode == Tracing::differentiating) {
       require_differentiable<Traced<J>>();
@@ -203,6 +225,11 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
   /// `filter` chooses what is differentiated, and may be null.
   TracedCall(std::string_view op, const Filter* filter, F& function, Arguments&&... arguments)
       : op_(op), function_(function), arguments_(std::forward<Arguments>(arguments)...) {
+    static_assert(
+        kCanTrace,
+        "a differentiated tree holds something other than a Tensor, such as an Eigen "
+        "matrix. Declare that member Tensor to differentiate it, or Static to hold it fixed; "
+        "for a class of your own, list its members with TENDRIL_FIELDS");
     if constexpr (!Takes<true>::value) {
       static_assert(Takes<false>::value,
                     "the transformed function cannot be called with these arguments");
@@ -219,22 +246,22 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
     }
   }
 
-  const Forest& inputs() const { return inputs_; }
+  const FlatTrees& inputs() const { return inputs_; }
+  FlatTrees& inputs() { return inputs_; }
 
   /// Those of the other arguments that hold Variables.
-  const Forest& others() const { return others_; }
+  const FlatTrees& others() const { return others_; }
 
   /// The function's result for these leaves in place of the chosen arguments' own. Their
   /// Variables keep their cells.
   auto operator()(const Tensors& leaves) const {
-    auto rebuilt = std::allocate_shared<RebuiltArguments>(
-        PoolAllocator<RebuiltArguments>(), Rebuilder(inputs_, leaves, Rebuilder::Cells::traced));
+    auto rebuilt = rebuild_arguments(leaves);
     TracedTuple& traced = rebuilt->traced;
     const ArgumentScope scope(std::move(rebuilt));
-    if constexpr (Takes<true>::value) {
+    if constexpr (Takes<true>::value && kCanTrace) {
       auto result = result_or_none([&] { return invoke(traced, All()); });
-      const Forest after =
-          std::apply([](const auto&... each) { return forest_of(each...); }, traced);
+      const FlatTrees after =
+          std::apply([](const auto&... each) { return flat_trees_of(each...); }, traced);
       require_unchanged(op_, inputs_, leaves, after);
       return without_references(std::move(result));
     } else if constexpr (Takes<false>::value) {
@@ -244,17 +271,35 @@ class TracedCall<Mode, std::index_sequence<I...>, F, Arguments...> {
     }
   }
 
+  /// The same for a step of a loop. A function that takes its carry by value gets the only
+  /// reference to it, and can update it in place.
+  auto consume(Tensors leaves) const {
+    if constexpr (Takes<false>::value) {
+      auto rebuilt = rebuild_arguments(leaves);
+      leaves.clear();
+      TracedTuple& traced = rebuilt->traced;
+      const ArgumentScope scope(std::move(rebuilt));
+      return without_references(result_or_none([&] { return invoke(std::move(traced), All()); }));
+    } else {
+      return (*this)(leaves);
+    }
+  }
+
   /// The chosen argument, or a tuple of them, with these leaves.
   auto like_inputs(const Tensors& leaves) const {
-    return rebuild_all<Traced<I>...>(inputs_, leaves);
+    if constexpr (kCanTrace) {
+      return rebuild_all<Traced<I>...>(inputs_, leaves);
+    } else {
+      return std::optional<OneOrTuple<Traced<I>...>>().value();
+    }
   }
 
  private:
   std::string_view op_;
   F& function_;
   std::tuple<Arguments&&...> arguments_;
-  Forest inputs_;
-  Forest others_;
+  FlatTrees inputs_;
+  FlatTrees others_;
 };
 
 template <Tracing Mode, class Chosen, class F, class... Arguments>
@@ -276,7 +321,7 @@ using ResultOf = Rebuilt<std::invoke_result_t<Call&, const Tensors&>>;
 /// A call whose result is one tree, as a FlatFunction.
 template <std::invocable<const Tensors&> Call>
 auto flattened(const Call& call) {
-  return [&call](const Tensors& leaves) { return forest_of(call(leaves)); };
+  return [&call](const Tensors& leaves) { return flat_trees_of(call(leaves)); };
 }
 
 }  // namespace tendril::detail

@@ -13,7 +13,7 @@ class Cell;
 class Watch {
  public:
   /// The object's state as recordings see it.
-  using Token = std::shared_ptr<std::atomic<int>>;
+  using State = std::shared_ptr<std::atomic<int>>;
   static constexpr int kGone = -1;
   static constexpr int kNever = -2;
 
@@ -50,7 +50,7 @@ class Watch {
     }
   }
 
-  mutable Token token_;
+  mutable State token_;
 };
 
 }  // namespace tendril::detail

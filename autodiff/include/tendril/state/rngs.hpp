@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include <tendril/detail/forest.hpp>
+#include <tendril/detail/flat_trees.hpp>
 #include <tendril/ops/random.hpp>
 #include <tendril/state/filter.hpp>
 
@@ -125,7 +125,7 @@ struct tree::Node<Rngs> {
 
 namespace detail {
 
-void reseed_streams(const Forest& model, std::optional<std::string_view> tag, const Seed& seed);
+void reseed_streams(const FlatTrees& model, std::optional<std::string_view> tag, const Seed& seed);
 
 }  // namespace detail
 
@@ -133,19 +133,19 @@ void reseed_streams(const Forest& model, std::optional<std::string_view> tag, co
 /// other one a key of its own that follows from it.
 template <class T>
 void reseed(const T& model, const Seed& seed) {
-  detail::reseed_streams(detail::forest_of(model), std::nullopt, seed);
+  detail::reseed_streams(detail::flat_trees_of(model), std::nullopt, seed);
 }
 
 /// The same for the streams that are tagged `name`. Throws ValueError if there is none.
 template <class T>
 void reseed(const T& model, std::string_view name, const Seed& seed) {
-  detail::reseed_streams(detail::forest_of(model), name, seed);
+  detail::reseed_streams(detail::flat_trees_of(model), name, seed);
 }
 
 /// The guard that `split_rngs` returns.
 class [[nodiscard]] SplitRngs {
  public:
-  SplitRngs(const detail::Forest& model, Integer count, const Filter& filter);
+  SplitRngs(const detail::FlatTrees& model, Integer count, const Filter& filter);
   SplitRngs(const SplitRngs&) = delete;
   SplitRngs& operator=(const SplitRngs&) = delete;
   ~SplitRngs();
@@ -159,7 +159,7 @@ class [[nodiscard]] SplitRngs {
 /// one draw on.
 template <class T>
 SplitRngs split_rngs(const T& model, Integer count, const Filter& filter = everything) {
-  return {detail::forest_of(model), count, filter};
+  return {detail::flat_trees_of(model), count, filter};
 }
 
 }  // namespace tendril

@@ -54,12 +54,13 @@ auto state_or_tuple(std::vector<State> states) {
 void require_no_layer_parameter(std::string_view op, const io::detail::Inventory& model,
                                 const std::vector<std::string>& paths);
 
-/// Throws TreeError if the States give a layer a parameter that it was made without. `forest` is
+/// Throws TreeError if the States give a layer a parameter that it was made without. `flat` is
 /// the model as it was before.
 template <class T>
-void require_same_design(std::string_view op, const T& model, const Forest& forest, States states) {
+void require_same_design(std::string_view op, const T& model, const FlatTrees& flat,
+                         States states) {
   if constexpr (HoldsVariable<T>) {
-    if (const auto paths = newly_filled(op, forest, states); !paths.empty()) {
+    if (const auto paths = newly_filled(op, flat, states); !paths.empty()) {
       require_no_layer_parameter(
           op, io::detail::inventory_of<io::detail::Purpose::kLoading>(op, model), paths);
     }
@@ -87,10 +88,10 @@ class ModelDefinition {
  private:
   friend detail::DefinitionAccess;
 
-  explicit ModelDefinition(detail::Forest skeleton)
-      : skeleton_(std::make_shared<const detail::Forest>(std::move(skeleton))) {}
+  explicit ModelDefinition(detail::FlatTrees skeleton)
+      : skeleton_(std::make_shared<const detail::FlatTrees>(std::move(skeleton))) {}
 
-  std::shared_ptr<const detail::Forest> skeleton_;
+  std::shared_ptr<const detail::FlatTrees> skeleton_;
 };
 
 template <class T>
@@ -102,12 +103,12 @@ namespace detail {
 
 struct DefinitionAccess {
   template <class T>
-  static ModelDefinition<T> make(Forest model) {
+  static ModelDefinition<T> make(FlatTrees model) {
     return ModelDefinition<T>(skeleton_of(std::move(model)));
   }
 
   template <class T>
-  static const Forest& skeleton(const ModelDefinition<T>& definition) {
+  static const FlatTrees& skeleton(const ModelDefinition<T>& definition) {
     return *definition.skeleton_;
   }
 };
@@ -119,7 +120,7 @@ struct DefinitionAccess {
 template <class T, std::convertible_to<Filter>... Filters>
 [[nodiscard]] auto state(const T& model, const Filters&... filters) {
   return detail::state_or_tuple<sizeof...(Filters)>(
-      detail::partition("state", detail::model_forest("state", model),
+      detail::partition("state", detail::flat_model("state", model),
                         detail::filter_list(filters...), detail::Unmatched::skipped));
 }
 
@@ -128,11 +129,11 @@ template <class T, std::convertible_to<Filter>... Filters>
 template <class T, std::convertible_to<Filter>... Filters>
   requires(!std::same_as<T, Tensor>)
 [[nodiscard]] auto split(const T& model, const Filters&... filters) {
-  detail::Forest forest = detail::model_forest("split", model);
+  detail::FlatTrees flat = detail::flat_model("split", model);
   auto states = detail::state_tuple<sizeof...(Filters)>(detail::partition(
-      "split", forest, detail::filter_list(filters...), detail::Unmatched::refused));
+      "split", flat, detail::filter_list(filters...), detail::Unmatched::refused));
   return std::tuple_cat(
-      std::tuple(detail::DefinitionAccess::make<detail::Rebuilt<T>>(std::move(forest))),
+      std::tuple(detail::DefinitionAccess::make<detail::Rebuilt<T>>(std::move(flat))),
       std::move(states));
 }
 
@@ -141,7 +142,7 @@ template <class T, std::convertible_to<Filter>... Filters>
 /// parameter that a layer was made without.
 template <class T, std::convertible_to<State>... States>
 [[nodiscard]] T merge(const ModelDefinition<T>& definition, const States&... states) {
-  const detail::Forest& skeleton = detail::DefinitionAccess::skeleton(definition);
+  const detail::FlatTrees& skeleton = detail::DefinitionAccess::skeleton(definition);
   T model =
       skeleton.rebuild<T>(0, detail::merged_leaves(skeleton, {detail::address_of(states)...}));
   detail::require_same_design("merge", model, skeleton, {detail::address_of(states)...});
@@ -158,9 +159,9 @@ void update(T&& model, const State& first, const States&... others) {
   using Model = std::remove_reference_t<T>;
   constexpr bool kMayAssign = (std::is_lvalue_reference_v<T> && !std::is_const_v<Model>) ||
                               io::detail::kIsTie<std::remove_cv_t<Model>>;
-  const detail::Forest forest = detail::model_forest("update", model);
-  const detail::PlannedUpdate planned(forest, {&first, detail::address_of(others)...}, kMayAssign);
-  detail::require_same_design("update", model, forest, {&first, detail::address_of(others)...});
+  const detail::FlatTrees flat = detail::flat_model("update", model);
+  const detail::PlannedUpdate planned(flat, {&first, detail::address_of(others)...}, kMayAssign);
+  detail::require_same_design("update", model, flat, {&first, detail::address_of(others)...});
   if constexpr (kMayAssign && detail::HoldsPlainLeaf<T>) {
     if (!planned.plain().empty()) {
       std::vector<io::detail::Part> parts;
@@ -180,15 +181,15 @@ template <class T, std::convertible_to<Filter>... Filters>
   requires(sizeof...(Filters) > 0)
 auto pop(const T& model, const Filters&... filters) {
   return detail::state_or_tuple<sizeof...(Filters)>(
-      detail::pop_variables(detail::model_forest("pop", model), detail::filter_list(filters...)));
+      detail::pop_variables(detail::flat_model("pop", model), detail::filter_list(filters...)));
 }
 
 /// A model that has the same values in fresh cells and pointees, shared in the same places. No
 /// element is copied. Its random streams are forks, so it draws other numbers than `model`.
 template <class T>
 [[nodiscard]] detail::Rebuilt<T> clone(const T& model) {
-  const detail::Forest forest = detail::model_forest("clone", model);
-  return forest.rebuild<detail::Rebuilt<T>>(0, detail::with_forked_streams(forest));
+  const detail::FlatTrees flat = detail::flat_model("clone", model);
+  return flat.rebuild<detail::Rebuilt<T>>(0, detail::with_forked_streams(flat));
 }
 
 }  // namespace tendril

@@ -28,7 +28,7 @@ struct CheckGradsOptions {
 
 namespace detail {
 
-void check_flat_grads(FlatFunction function, const Forest& primals, std::int64_t order,
+void check_flat_grads(FlatFunction function, const FlatTrees& primals, std::int64_t order,
                       const CheckGradsOptions& options);
 
 }  // namespace detail

@@ -27,26 +27,26 @@ class FlatRule {
   FlatRule& operator=(const FlatRule&) = delete;
   virtual ~FlatRule() = default;
 
-  /// The forests give the structures, and the lists the leaves.
-  virtual Forest apply(const Forest& saved, const Tensors& saved_leaves, const Forest& given,
-                       const Tensors& given_leaves) const = 0;
+  /// The FlatTrees give the structures, and the lists the leaves.
+  virtual FlatTrees apply(const FlatTrees& saved, const Tensors& saved_leaves,
+                          const FlatTrees& given, const Tensors& given_leaves) const = 0;
 };
 
 /// `forward` gives the result and what is saved. `backward` gives a tree for each argument; one
 /// whose `argument` is kResult stands for `none`.
-Forest call_with_vjp(FlatFunction forward, const Forest& arguments,
-                     std::shared_ptr<const FlatRule> backward);
+FlatTrees call_with_vjp(FlatFunction forward, const FlatTrees& arguments,
+                        std::shared_ptr<const FlatRule> backward);
 
 /// `rule` gets the arguments as what is saved, and gives the result and its tangent.
-Forest call_with_jvp(FlatFunction function, const Forest& arguments,
-                     std::shared_ptr<const FlatRule> rule);
+FlatTrees call_with_jvp(FlatFunction function, const FlatTrees& arguments,
+                        std::shared_ptr<const FlatRule> rule);
 
 template <class T>
-void add_cotangent(Forest& forest, const T& cotangent) {
+void add_cotangent(FlatTrees& flat, const T& cotangent) {
   if constexpr (std::same_as<T, None>) {
-    forest.add(std::tuple());
+    flat.add(std::tuple());
   } else {
-    forest.add(cotangent, static_cast<int>(forest.trees.size()));
+    flat.add(cotangent, static_cast<int>(flat.trees.size()));
   }
 }
 
@@ -55,23 +55,23 @@ class BackwardRule final : public FlatRule {
  public:
   explicit BackwardRule(std::shared_ptr<Backward> backward) : backward_(std::move(backward)) {}
 
-  Forest apply(const Forest& saved, const Tensors& saved_leaves, const Forest& given,
-               const Tensors& given_leaves) const override {
+  FlatTrees apply(const FlatTrees& saved, const Tensors& saved_leaves, const FlatTrees& given,
+                  const Tensors& given_leaves) const override {
     auto kept = saved.rebuild<Saved>(0, saved_leaves);
     auto cotangent = given.rebuild<Result>(0, given_leaves);
     const auto cotangents = (*backward_)(kept, cotangent);
     using Returned = std::remove_const_t<decltype(cotangents)>;
-    Forest forest;
+    FlatTrees flat;
     if constexpr (sizeof...(Arguments) == 1 &&
                   !(std::same_as<Returned, std::tuple<Arguments>> && ...)) {
-      add_cotangent(forest, cotangents);
+      add_cotangent(flat, cotangents);
     } else {
       static_assert(TupleOf<Returned, sizeof...(Arguments)>,
                     "custom_vjp: backward must return a tuple with one cotangent, or none, for "
                     "each argument");
-      std::apply([&](const auto&... each) { (add_cotangent(forest, each), ...); }, cotangents);
+      std::apply([&](const auto&... each) { (add_cotangent(flat, each), ...); }, cotangents);
     }
-    return forest;
+    return flat;
   }
 
  private:
@@ -83,8 +83,8 @@ class TangentRule final : public FlatRule {
  public:
   explicit TangentRule(std::shared_ptr<Rule> rule) : rule_(std::move(rule)) {}
 
-  Forest apply(const Forest& saved, const Tensors& saved_leaves, const Forest& given,
-               const Tensors& given_leaves) const override {
+  FlatTrees apply(const FlatTrees& saved, const Tensors& saved_leaves, const FlatTrees& given,
+                  const Tensors& given_leaves) const override {
     auto values = [&]<std::size_t... I>(std::index_sequence<I...> /*positions*/) {
       return std::tuple<Arguments..., Arguments...>{saved.rebuild<Arguments>(I, saved_leaves)...,
                                                     given.rebuild<Arguments>(I, given_leaves)...};
@@ -92,7 +92,7 @@ class TangentRule final : public FlatRule {
     const auto pair = std::apply(*rule_, values);
     static_assert(TupleOf<std::remove_const_t<decltype(pair)>, 2>,
                   "custom_jvp: the rule must return a pair of the result and its tangent");
-    return forest_of(std::get<1>(pair));
+    return flat_trees_of(std::get<1>(pair));
   }
 
  private:
@@ -122,7 +122,7 @@ template <class Forward, class Backward>
                               Rebuilt<Arguments>...>;
     const auto flat = [&call](const Tensors& leaves) {
       const auto [result, saved] = call(leaves);
-      return forest_of(result, saved);
+      return flat_trees_of(result, saved);
     };
     return call_with_vjp(flat, call.inputs(), std::make_shared<Rule>(rule))
         .template rebuild<Result>();

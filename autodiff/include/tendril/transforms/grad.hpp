@@ -14,11 +14,11 @@ namespace detail {
 
 struct Gradient {
   /// The loss, then any auxiliary tree.
-  Forest results;
+  FlatTrees results;
   Tensors gradients;
 };
 
-Gradient gradient(std::string_view op, FlatFunction function, const Forest& primals);
+Gradient gradient(std::string_view op, FlatFunction function, const FlatTrees& primals);
 
 Tensor stop_leaf_gradient(const Tensor& leaf);
 
@@ -50,7 +50,7 @@ auto loss_aux_and_gradient(const Filter* filter, F& function, Arguments&&... arg
   if constexpr (PairThatStartsWith<Result, Tensor>) {
     const auto flat = [&call](const Tensors& leaves) {
       const auto [loss, aux] = call(leaves);
-      return forest_of(loss, aux);
+      return flat_trees_of(loss, aux);
     };
     const Gradient found = gradient(kOp, flat, call.inputs());
     using Aux = std::tuple_element_t<1, Result>;

@@ -24,7 +24,7 @@ class JitCache {
  public:
   struct Results {
     /// Without leaves.
-    std::shared_ptr<const Forest> forest;
+    std::shared_ptr<const FlatTrees> flat;
     Tensors leaves;
   };
 
@@ -33,8 +33,9 @@ class JitCache {
   JitCache& operator=(const JitCache&) = delete;
   ~JitCache();
 
-  Results call(FlatFunction function, const Forest& arguments);
-  std::string program(FlatFunction function, const Forest& arguments);
+  /// It takes the leaves of `arguments` away.
+  Results call(FlatFunction function, FlatTrees& arguments);
+  std::string program(FlatFunction function, const FlatTrees& arguments);
   std::size_t size() const;
   void clear();
 
@@ -51,6 +52,16 @@ decltype(auto) kept(T&& argument) {
     return std::basic_string(argument);
   } else {
     return std::forward<T>(argument);
+  }
+}
+
+/// Empties an argument that is an rvalue, so that the program may write over its tensors.
+template <class T>
+void give_up([[maybe_unused]] T& argument) {
+  if constexpr (std::is_nothrow_move_constructible_v<T> && std::is_same_v<T, Rebuilt<T>>) {
+    if constexpr (!HoldsVariable<T>) {
+      [[maybe_unused]] const T taken = std::move(argument);
+    }
   }
 }
 
@@ -109,10 +120,11 @@ class Jitted {
   template <class... Arguments>
   auto run(Arguments&&... arguments) const {
     using namespace detail;
-    const auto call = prepare(std::forward<Arguments>(arguments)...);
+    auto call = prepare(std::forward<Arguments>(arguments)...);
+    (give_up<Arguments>(arguments), ...);
     (require_all_listed(tree::detail::Reachable<Arguments, tree::DeclaredLeaves>()), ...);
     const JitCache::Results results = shared_->cache.call(flattened(call), call.inputs());
-    return result_or_void(Rebuilder(*results.forest, results.leaves, Rebuilder::Cells::kept)
+    return result_or_void(Rebuilder(*results.flat, results.leaves, Rebuilder::Cells::kept)
                               .make<ResultOf<decltype(call)>>(0));
   }
 
@@ -129,7 +141,7 @@ class Jitted {
 /// signature is the arguments' structure, static data, sharing, shapes, dtypes and devices.
 /// A call sees the current value of each Variable, Flag, Tensor and Static that the function
 /// captures, but a plain C++ number as it was when it was recorded. Reading a traced value is a
-/// TransformError.
+/// TransformError. The memory of an argument that is an rvalue may be reused for the results.
 template <class F>
   requires std::constructible_from<std::decay_t<F>, F>
 [[nodiscard]] Jitted<std::decay_t<F>> jit(F&& function, const JitOptions& options = {}) {

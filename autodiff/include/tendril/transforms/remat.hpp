@@ -9,7 +9,7 @@ namespace tendril {
 
 namespace detail {
 
-Forest call_rematerialised(FlatFunction function, const Forest& arguments);
+FlatTrees call_rematerialised(FlatFunction function, const FlatTrees& arguments);
 
 }  // namespace detail
 

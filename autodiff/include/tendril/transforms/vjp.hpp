@@ -12,16 +12,16 @@ namespace detail {
 /// A call that has run, with its tape. Copies share the tape, which pulling never changes.
 class FlatPullback {
  public:
-  FlatPullback(FlatFunction function, const Forest& primals, Tensors& results);
+  FlatPullback(FlatFunction function, const FlatTrees& primals, Tensors& results);
 
   // A move copies, so that there is never one without a tape.
   FlatPullback(const FlatPullback&) = default;
   FlatPullback& operator=(const FlatPullback&) = default;
 
   // The structures alone, without leaves.
-  const Forest& primals() const;
-  const Forest& results() const;
-  Tensors operator()(const Forest& cotangents) const;
+  const FlatTrees& primals() const;
+  const FlatTrees& results() const;
+  Tensors operator()(const FlatTrees& cotangents) const;
 
  private:
   struct State;
@@ -45,7 +45,7 @@ template <class F, class... Primals>
   return std::pair(Rebuilder(pullback.results(), results, Rebuilder::Cells::kept)
                        .make<ResultOf<decltype(call)>>(0),
                    [pullback]<tree::Tree Cotangent>(const Cotangent& cotangent) {
-                     Forest cotangents;
+                     FlatTrees cotangents;
                      cotangents.add_lifted(cotangent);
                      return rebuild_all<Primal<Primals>...>(pullback.primals(),
                                                             pullback(cotangents));

@@ -29,8 +29,8 @@ struct OutAxes {
 
 /// `in_axes` is indexed by argument and `out_axes` by result, unless there is only one. `shared`
 /// holds the Variables of the arguments that are not mapped.
-Forest map_over_batch(FlatFunction function, const Forest& arguments, const Forest& shared,
-                      std::span<const AxisChoice> in_axes, std::span<const AxisChoice> out_axes);
+FlatTrees map_over_batch(FlatFunction function, const FlatTrees& arguments, const FlatTrees& shared,
+                         std::span<const AxisChoice> in_axes, std::span<const AxisChoice> out_axes);
 
 template <class... Choices, std::size_t... J>
 auto mapped_positions(const InAxes<Choices...>&, std::index_sequence<J...>) -> decltype((
@@ -53,9 +53,9 @@ auto map_call(const Call& call, std::span<const AxisChoice> in_axes,
         "vmap: several out_axes need a result that is a pair or tuple with as many parts");
     const auto flat = [&call](const Tensors& leaves) {
       const auto result = call(leaves);
-      return forest_of(std::get<Part>(result)...);
+      return flat_trees_of(std::get<Part>(result)...);
     };
-    const Forest results = map_over_batch(flat, call.inputs(), call.others(), in_axes, out_axes);
+    const FlatTrees results = map_over_batch(flat, call.inputs(), call.others(), in_axes, out_axes);
     Rebuilder rebuilder(results, results.leaves, Rebuilder::Cells::kept);
     return Result{rebuilder.make<std::tuple_element_t<Part, Result>>(Part)...};
   }

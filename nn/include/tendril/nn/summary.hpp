@@ -10,7 +10,7 @@ namespace tendril::nn {
 /// and totals by kind. A shared cell counts once, and its other paths are listed at the end.
 template <class T>
 [[nodiscard]] std::string summary(const T& model) {
-  return tendril::detail::tabulate(tendril::detail::model_forest("summary", model));
+  return tendril::detail::tabulate(tendril::detail::flat_model("summary", model));
 }
 
 }  // namespace tendril::nn

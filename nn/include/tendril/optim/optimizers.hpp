@@ -134,16 +134,17 @@ class Optimizer {
   Variable<kinds::SkippedSteps> skipped_steps;
 
  protected:
-  Optimizer(detail::Forest model, const SGDOptions& options);
-  Optimizer(detail::Forest model, const AdamOptions& options);
-  Optimizer(detail::Forest model, const AdamWOptions& options);
+  Optimizer(detail::FlatTrees model, const SGDOptions& options);
+  Optimizer(detail::FlatTrees model, const AdamOptions& options);
+  Optimizer(detail::FlatTrees model, const AdamWOptions& options);
 
  private:
-  Optimizer(detail::Forest model, const detail::Recipe& recipe);
+  Optimizer(detail::FlatTrees model, const detail::Recipe& recipe);
 
   /// Uses up the leaves of `model` that it updates, unless they are their own `places`. Without
   /// places, plain tensors cannot be updated. Returns whether any was.
-  bool advance(detail::Forest& model, const detail::Places& places, detail::Forest gradient) const;
+  bool advance(detail::FlatTrees& model, const detail::Places& places,
+               detail::FlatTrees gradient) const;
 
   detail::SharedPlan settings;
 
@@ -161,7 +162,7 @@ class SGD : public Optimizer {
   template <tree::Tree Model>
     requires(!std::is_base_of_v<Optimizer, Model>)
   explicit SGD(const Model& model, const SGDOptions& options = {})
-      : Optimizer(tendril::detail::forest_of(model), options) {}
+      : Optimizer(tendril::detail::flat_trees_of(model), options) {}
 };
 
 class Adam : public Optimizer {
@@ -169,7 +170,7 @@ class Adam : public Optimizer {
   template <tree::Tree Model>
     requires(!std::is_base_of_v<Optimizer, Model>)
   explicit Adam(const Model& model, const AdamOptions& options = {})
-      : Optimizer(tendril::detail::forest_of(model), options) {}
+      : Optimizer(tendril::detail::flat_trees_of(model), options) {}
 };
 
 /// Adam with weight decay that bypasses the moments.
@@ -178,28 +179,28 @@ class AdamW : public Optimizer {
   template <tree::Tree Model>
     requires(!std::is_base_of_v<Optimizer, Model>)
   explicit AdamW(const Model& model, const AdamWOptions& options = {})
-      : Optimizer(tendril::detail::forest_of(model), options) {}
+      : Optimizer(tendril::detail::flat_trees_of(model), options) {}
 };
 
 template <class Model, tree::Tree Gradient>
   requires tree::Tree<std::remove_cvref_t<Model>>
 void Optimizer::update(Model&& model, const Gradient& gradient) const {
   using Rebuilt = tendril::detail::Rebuilt<Model>;
-  detail::Forest forest = tendril::detail::forest_of(model);
+  detail::FlatTrees flat = tendril::detail::flat_trees_of(model);
   const auto advance_with = [&](const detail::Places& places) {
-    return advance(forest, places, tendril::detail::forest_of(gradient));
+    return advance(flat, places, tendril::detail::flat_trees_of(gradient));
   };
   constexpr bool kWritesPlain = detail::HoldsPlainTensor<Model> && detail::kGivesAccess<Model&&>;
   if constexpr (kWritesPlain && detail::OpensInPlace<Model>) {
-    advance_with(detail::places_in(model, forest.leaves.size()));
+    advance_with(detail::places_in(model, flat.leaves.size()));
   } else if constexpr (kWritesPlain && std::is_assignable_v<Model&, Rebuilt>) {
     // Only its Node knows what depends on the children of a type that has one.
     detail::Places places;
-    for (Tensor& leaf : forest.leaves) {
+    for (Tensor& leaf : flat.leaves) {
       places.push_back(&leaf);
     }
     if (advance_with(places)) {
-      model = forest.rebuild<Rebuilt>();
+      model = flat.rebuild<Rebuilt>();
     }
   } else {
     advance_with({});

@@ -6,14 +6,14 @@
 #include <utility>
 #include <vector>
 
-#include <tendril/detail/forest.hpp>
+#include <tendril/detail/flat_trees.hpp>
 #include <tendril/io/restore.hpp>
 
 // Finding the plain tensors of a model, so that an optimizer can replace them where they are.
 
 namespace tendril::optim::detail {
 
-using tendril::detail::Forest;
+using tendril::detail::FlatTrees;
 using tendril::detail::TensorsAndVariables;
 
 /// For each leaf of a model, the plain tensor to replace. Null for a Variable.

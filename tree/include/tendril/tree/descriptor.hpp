@@ -1,6 +1,6 @@
 #pragma once
 
-// The constant NodeType and ValueType of each C++ type, and how static data goes on a tape.
+// The constant NodeType and ValueType of each C++ type, and how static data goes on an encoding.
 
 #include <cstddef>
 #include <cstdint>
@@ -77,32 +77,32 @@ inline constexpr ValueType value_type = [] {
   }
 }();
 
-inline void write_word(Tape& tape, std::uint64_t word) {
-  if (tape.words.empty()) {
-    tape.words.reserve(16);
+inline void write_word(Encoding& encoding, std::uint64_t word) {
+  if (encoding.words.empty()) {
+    encoding.words.reserve(16);
   }
-  tape.words.push_back(word);
+  encoding.words.push_back(word);
 }
 
 template <class T, class Value>
-void write_value([[maybe_unused]] Tape& tape, [[maybe_unused]] Value&& value) {
+void write_value([[maybe_unused]] Encoding& encoding, [[maybe_unused]] Value&& value) {
   if constexpr (Stored<T>::storage == ValueType::kWord) {
-    write_word(tape, Stored<T>::to_word(value));
+    write_word(encoding, Stored<T>::to_word(value));
   } else if constexpr (Stored<T>::storage == ValueType::kBox) {
-    write_word(tape, tape.boxes.size());
-    tape.boxes.push_back(
-        {std::allocate_shared<T>(tape.boxes.get_allocator(), std::forward<Value>(value)),
+    write_word(encoding, encoding.boxes.size());
+    encoding.boxes.push_back(
+        {std::allocate_shared<T>(encoding.boxes.get_allocator(), std::forward<Value>(value)),
          &value_type<T>});
   }
 }
 
 template <class T>
-decltype(auto) read_value([[maybe_unused]] const Tape& tape,
+decltype(auto) read_value([[maybe_unused]] const Encoding& encoding,
                           [[maybe_unused]] const std::uint64_t*& next_word) {
   if constexpr (Stored<T>::storage == ValueType::kWord) {
     return T(Stored<T>::from_word(*next_word++));
   } else if constexpr (Stored<T>::storage == ValueType::kBox) {
-    return *static_cast<const T*>(tape.boxes[*next_word++].value.get());
+    return *static_cast<const T*>(encoding.boxes[*next_word++].value.get());
   } else {
     return T();
   }

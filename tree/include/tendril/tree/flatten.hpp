@@ -34,24 +34,24 @@ struct Flattened {
 namespace detail {
 
 template <class Leaves>
-struct WriteTape : CollectLeaves<Leaves> {
-  Tape& tape;
+struct WriteEncoding : CollectLeaves<Leaves> {
+  Encoding& encoding;
 
-  void word(std::size_t word) { write_word(tape, word); }
+  void word(std::size_t word) { write_word(encoding, word); }
 
   template <class T, class Value>
   bool value(Value&& value) {
-    detail::write_value<T>(tape, std::forward<Value>(value));
+    detail::write_value<T>(encoding, std::forward<Value>(value));
     return true;
   }
 };
 
 inline constexpr std::string_view kUnflatten = "tree::unflatten";
 
-/// Builds a tree from a tape, and from leaves that `Iterator` gives, cast to `Reference`.
+/// Builds a tree from an encoding, and from leaves that `Iterator` gives, cast to `Reference`.
 template <class Policy, class Iterator, class Reference, class Built>
 struct Unflattener {
-  const Tape& tape;
+  const Encoding& encoding;
   const std::uint64_t* next_word;
   Iterator next_leaf;
   DepthLimit depth = {};
@@ -86,14 +86,14 @@ struct Unflattener {
                     "that type, use tree::map");
       return static_cast<Reference>(*next_leaf++);
     } else if constexpr (kind == Kind::kStatic) {
-      return read_value<T>(tape, next_word);
+      return read_value<T>(encoding, next_word);
     } else if constexpr (kind == Kind::kRecord) {
       using Children = ChildTypes<T, Policy>;
       return make_record<T>(Children());
     } else if constexpr (kind == Kind::kChoice) {
       return make_choice<T>();
     } else if constexpr (HasData<T>) {
-      return make_range<T>(read_value<DataOf<T>>(tape, next_word));
+      return make_range<T>(read_value<DataOf<T>>(encoding, next_word));
     } else {
       return make_range<T>();
     }
@@ -107,7 +107,7 @@ struct Unflattener {
     } else {
       MadeChildren<std::index_sequence_for<Child...>, Child...> made{{make<Child>()}...};
       if constexpr (HasData<T>) {
-        return made.template rebuild<T>(read_value<DataOf<T>>(tape, next_word));
+        return made.template rebuild<T>(read_value<DataOf<T>>(encoding, next_word));
       } else {
         return made.template rebuild<T>();
       }
@@ -120,13 +120,13 @@ struct Unflattener {
     const std::size_t count = *next_word++;
     std::size_t made = 0;
     depth.enter(kUnflatten);
-    // A child too many or too few would put the rest of the tape out of step.
+    // A child too many or too few would put the rest of the encoding out of step.
     T result = Node<T>::rebuild(data..., count, [&]() -> MadeElement<T, Child> {
       if (made++ == count) {
         fail_on_rebuild(kUnflatten, name_of<T>);
       }
       if constexpr (Keyed<T>) {
-        typename Node<T>::Key key = read_value<typename Node<T>::Key>(tape, next_word);
+        typename Node<T>::Key key = read_value<typename Node<T>::Key>(encoding, next_word);
         return {std::move(key), this->template make<Child>()};
       } else {
         return this->template make<Child>();
@@ -168,8 +168,8 @@ Result build(const Structure& structure, Iterator leaves, std::size_t count) {
   }
   using Built = std::conditional_t<Holds<Result, Policy>::shared,
                                    std::vector<std::shared_ptr<const void>>, std::monostate>;
-  const Tape& tape = StructureAccess::tape(structure);
-  return Unflattener<Policy, Iterator, Reference, Built>{tape, tape.words.data(), leaves}
+  const Encoding& encoding = StructureAccess::encoding(structure);
+  return Unflattener<Policy, Iterator, Reference, Built>{encoding, encoding.words.data(), leaves}
       .template make<Result>();
 }
 
@@ -193,8 +193,8 @@ flatten(T&& tree) {
   Flattened<Leaf, detail::Owned<T>, Policy> result{detail::room_for_leaves<Leaf, Policy, T>(), {}};
   detail::read<Policy, detail::Reading::kRecord>(
       "tree::flatten",
-      detail::WriteTape<std::vector<Leaf>>{{result.leaves},
-                                           detail::StructureAccess::tape(result.definition)},
+      detail::WriteEncoding<std::vector<Leaf>>{
+          {result.leaves}, detail::StructureAccess::encoding(result.definition)},
       std::forward<T>(tree));
   detail::StructureAccess::finish(
       result.definition, detail::Descriptor<detail::Owned<T>, Policy>::type, result.leaves.size());

@@ -51,7 +51,7 @@ class Outline {
   };
 
   Outline(std::string_view op, const Structure& structure)
-      : tape_(StructureAccess::tape(structure)) {
+      : encoding_(StructureAccess::encoding(structure)) {
     read({&StructureAccess::root(op, structure), 0, 0, {}});
   }
 
@@ -168,17 +168,17 @@ class Outline {
     if (type == nullptr || type->storage == ValueType::kNothing) {
       return {type, nullptr};
     }
-    const std::uint64_t& word = tape_.words[next_word_++];
-    return {type, type->storage == ValueType::kWord ? &word : tape_.boxes[word].value.get()};
+    const std::uint64_t& word = encoding_.words[next_word_++];
+    return {type, type->storage == ValueType::kWord ? &word : encoding_.boxes[word].value.get()};
   }
 
-  // The recursion is as deep as that of the flatten that wrote the tape.
+  // The recursion is as deep as that of the flatten that wrote the encoding.
   void read(const Item& item) {
     const Position at = items_.size();
     const NodeType& type = *item.type;
     items_.push_back(item);
     items_[at].first = at;
-    const std::size_t visit = type.shared ? tape_.words[next_word_++] : kNoIdentity;
+    const std::size_t visit = type.shared ? encoding_.words[next_word_++] : kNoIdentity;
     if (visit == kFirstVisit) {
       first_visits_.push_back(at);
     }
@@ -186,12 +186,12 @@ class Outline {
       items_[at].first = first_visits_[visit - kRepeat];
     } else if (type.kind == Kind::kRange) {
       items_[at].data = read_value(type.data);
-      items_[at].count = tape_.words[next_word_++];
+      items_[at].count = encoding_.words[next_word_++];
       for (std::size_t i = 0; i < items_[at].count; ++i) {
         read({type.children[0], at, i, read_value(type.key)});
       }
     } else if (type.kind == Kind::kChoice) {
-      items_[at].count = tape_.words[next_word_++];
+      items_[at].count = encoding_.words[next_word_++];
       read({type.children[items_[at].count], at, 0, {}});
     } else {
       for (std::size_t i = 0; i < type.child_count; ++i) {
@@ -202,7 +202,7 @@ class Outline {
     items_[at].end = items_.size();
   }
 
-  const Tape& tape_;
+  const Encoding& encoding_;
   std::size_t next_word_ = 0;
   std::vector<Item> items_;
   std::vector<Position> first_visits_;
@@ -265,9 +265,9 @@ void match_outlines(const Comparison& trees, const Outline<Position>& a, Positio
 template <class Position = std::size_t>
 void require_same_shape(std::string_view op, const Structure& a, std::string_view a_name,
                         const Structure& b, std::string_view b_name) {
-  const Tape& tape = StructureAccess::tape(a);
-  if (&StructureAccess::root(op, a) == &StructureAccess::root(op, b) && tape.boxes.empty() &&
-      tape.words == StructureAccess::tape(b).words) {
+  const Encoding& encoding = StructureAccess::encoding(a);
+  if (&StructureAccess::root(op, a) == &StructureAccess::root(op, b) && encoding.boxes.empty() &&
+      encoding.words == StructureAccess::encoding(b).words) {
     return;
   }
   const Outline<Position> outline(op, a);

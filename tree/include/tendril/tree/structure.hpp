@@ -2,8 +2,8 @@
 
 // The shape and static data of a tree, in a form that code with no templates can use.
 //
-// What the type fixes is in a constant graph of NodeType. The rest is on a tape, in the order of
-// the walk, so a vector of plain structs takes one word however long it is:
+// What the type fixes is in a constant graph of NodeType. The rest is on an encoding, in the order
+// of the walk, so a vector of plain structs takes one word however long it is:
 //   a node with an identity   kNoIdentity or kFirstVisit, then the node; or kRepeat + n
 //   static data               its value
 //   a record                  its children, its data
@@ -55,7 +55,7 @@ struct Box {
   const ValueType* type;
 };
 
-struct Tape {
+struct Encoding {
   std::vector<std::uint64_t, Allocator<std::uint64_t>> words;
   std::vector<Box, Allocator<Box>> boxes;
 };
@@ -74,17 +74,17 @@ class Structure {
   Structure(Structure&& other) noexcept
       : root_(std::exchange(other.root_, nullptr)),
         size_(std::exchange(other.size_, 0)),
-        tape_(std::move(other.tape_)) {}
+        encoding_(std::move(other.encoding_)) {}
   Structure& operator=(Structure&& other) noexcept {
     if (this != &other) {
       root_ = std::exchange(other.root_, nullptr);
       size_ = std::exchange(other.size_, 0);
-      tape_ = std::move(other.tape_);
+      encoding_ = std::move(other.encoding_);
     }
     return *this;
   }
 
-  // The members that read the tape back are templates only so that they are compiled on demand.
+  // The members that read the encoding back are templates only so that they are compiled on demand.
 
   /// The number of leaves.
   std::size_t size() const noexcept { return size_; }
@@ -108,10 +108,10 @@ class Structure {
       hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
       hash ^= hash >> 32U;
     };
-    for (const std::uint64_t word : tape_.words) {
+    for (const std::uint64_t word : encoding_.words) {
       mix(word);
     }
-    for (const detail::Box& box : tape_.boxes) {
+    for (const detail::Box& box : encoding_.boxes) {
       mix(box.type->hash(box.value.get()));
     }
     return hash;
@@ -119,13 +119,13 @@ class Structure {
 
   /// Whether the types, shapes, sharing and static data are the same.
   bool operator==(const Structure& other) const {
-    if (root_ != other.root_ || tape_.words != other.tape_.words) {
+    if (root_ != other.root_ || encoding_.words != other.encoding_.words) {
       return false;
     }
-    for (std::size_t i = 0; i < tape_.boxes.size(); ++i) {
-      const void* mine = tape_.boxes[i].value.get();
-      const void* theirs = other.tape_.boxes[i].value.get();
-      if (mine != theirs && !tape_.boxes[i].type->equal(mine, theirs)) {
+    for (std::size_t i = 0; i < encoding_.boxes.size(); ++i) {
+      const void* mine = encoding_.boxes[i].value.get();
+      const void* theirs = other.encoding_.boxes[i].value.get();
+      if (mine != theirs && !encoding_.boxes[i].type->equal(mine, theirs)) {
         return false;
       }
     }
@@ -143,19 +143,20 @@ class Structure {
 
   const detail::NodeType* root_ = nullptr;
   std::size_t size_ = 0;
-  detail::Tape tape_;
+  detail::Encoding encoding_;
 };
 
 namespace detail {
 
 struct StructureAccess {
-  static Tape& tape(Structure& structure) { return structure.tape_; }
-  static const Tape& tape(const Structure& structure) { return structure.tape_; }
+  static Encoding& encoding(Structure& structure) { return structure.encoding_; }
+  static const Encoding& encoding(const Structure& structure) { return structure.encoding_; }
 
   static Structure empty_in(const Memory& memory) {
     Structure structure;
     const Allocator<Box> allocator(memory);
-    structure.tape_ = {decltype(Tape::words)(allocator), decltype(Tape::boxes)(allocator)};
+    structure.encoding_ = {decltype(Encoding::words)(allocator),
+                           decltype(Encoding::boxes)(allocator)};
     return structure;
   }
 

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "executable/lender.hpp"
+#include "program/program.hpp"
+
+// Running a program as one call. Its rules turn it into other programs, which are kept.
+
+namespace tendril::detail {
+
+/// The program's outputs. It runs compiled, also under transforms, unless a recording or a monitor
+/// must see each of its steps. An input that nothing else refers to may be overwritten.
+Tensors call_program(const ProgramPointer& program, Tensors inputs, Lender* lender = nullptr);
+
+/// The optimised form of a program, as text.
+std::string optimised_text(const Program& program);
+
+}  // namespace tendril::detail

@@ -1,0 +1,97 @@
+#include "interpreters/optimism.hpp"
+
+#include <algorithm>
+
+#include "core/tracer.hpp"
+#include "interpreters/differentiator.hpp"
+#include "ops/structural_zeros.hpp"
+#include "program/composite.hpp"
+
+namespace tendril::detail {
+namespace {
+
+constinit thread_local OutlookScope* innermost = nullptr;
+
+template <Outlook Kind>
+constexpr Primitive kFinish{
+    .name = Kind == Outlook::optimistic ? "check_for_nan" : "drop_zero_signs",
+    .infer = infer_like_input,
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const bool is_on_cpu = call[0].device() == tendril::cpu;
+          const Oddities found =
+              Kind == Outlook::optimistic || is_on_cpu ? oddities_of(call[0]) : Oddities();
+          if (Kind == Outlook::optimistic && found.nan) {
+            throw NanFound();
+          }
+          outputs[0] = is_on_cpu && found.negative_zero ? call[0] + 0 : call[0];
+        },
+    .jvp = backend::linear_jvp,
+    .vjp = [](Backward& rule) { rule.add_cotangent(0, std::move(rule.cotangent())); },
+    .batch = backend::broadcasting_batch,
+    // The next derivative then finishes in the same way, whichever outlook this one had.
+    .selects = true,
+};
+
+}  // namespace
+
+OutlookScope::OutlookScope(Outlook outlook, bool& has_checks)
+    : outlook_(outlook), has_checks_(has_checks), outer_(std::exchange(innermost, this)) {}
+
+OutlookScope::~OutlookScope() { innermost = outer_; }
+
+bool OutlookScope::is_optimistic() {
+  return innermost != nullptr && innermost->outlook_ == Outlook::optimistic &&
+         !is_tracking_zeros() && !is_differentiating();
+}
+
+void OutlookScope::note_check() { innermost->has_checks_ = true; }
+
+Tensors finished(Outlook outlook, Tensors derivatives) {
+  const bool checks = outlook == Outlook::optimistic;
+  if (checks) {
+    OutlookScope::note_check();
+  }
+  for (Tensor& each : derivatives) {
+    if (each.defined()) {
+      each = dispatch(checks ? kFinish<Outlook::optimistic> : kFinish<Outlook::careful>, {each});
+    }
+  }
+  return derivatives;
+}
+
+bool finish_if_free_of_nan(Tensors& derivatives) {
+  // One sum for each device, since to read it takes a wait.
+  Tensors totals;
+  for (Tensor& each : derivatives) {
+    if (each.defined() && each.device() != tendril::cpu) {
+      const ChainScope untraced(nullptr);
+      const Tensor part = sum(array_beneath(each)).astype(float32);
+      if (const auto total = std::ranges::find(totals, each.device(), &Tensor::device);
+          total != totals.end()) {
+        *total += part;
+      } else {
+        totals.push_back(part);
+      }
+    } else if (each.defined()) {
+      const Oddities found = oddities_of(each);
+      if (found.nan) {
+        return false;
+      }
+      if (found.negative_zero) {
+        each += 0;
+      }
+    }
+  }
+  return std::ranges::none_of(totals, [](const Tensor& total) { return oddities_of(total).nan; });
+}
+
+bool can_start_again(const Program& program) {
+  const auto first_effect = std::ranges::find_if(
+      program.steps, [](const Program::Step& step) { return traits_of(step).has_effects; });
+  return std::none_of(first_effect, program.steps.end(), [](const Program::Step& step) {
+    return step.primitive == &kFinish<Outlook::optimistic> || step.primitive->composite != nullptr;
+  });
+}
+
+}  // namespace tendril::detail

@@ -1,0 +1,111 @@
+#include "cpu/layout/copy.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <tendril/dtype.hpp>
+
+#include "base/array_view.hpp"
+#include "cpu/layout/copy_kernels.hpp"
+#include "cpu/runtime/kernel_table.hpp"
+#include "cpu/runtime/parallel.hpp"
+#include "cpu/runtime/tiling.hpp"
+
+namespace tendril::detail::cpu {
+namespace {
+
+constexpr std::int64_t kGrainBytes = std::int64_t{128} * 1024;
+constexpr std::int64_t kTileElements = 4096;
+constexpr std::int64_t kTransposedWidth = 64;
+constexpr std::int64_t kConvertedTileElements = 1024;
+constexpr std::int64_t kLongRow = 32;
+
+CopyKernels::Matrix matrix_kernel(DType dtype) {
+  return kernels().copy->matrix[width_index(dtype)];
+}
+
+std::int64_t grain_of(DType dtype) { return kGrainBytes >> width_index(dtype); }
+
+void copy_strided(const ArrayView& to, const ArrayView& from) {
+  Tiling<2> tiling({&to, &from});
+  const std::int64_t width = tiling.find_transposition(1) ? kTransposedWidth : kTileElements;
+  const CopyKernels::Matrix kernel = matrix_kernel(to.dtype);
+  const std::int64_t bytes = itemsize(to.dtype);
+  tiling.for_each_tile(width, kTileElements, grain_of(to.dtype), [&] {
+    return [&](const Tile<2>& tile) {
+      kernel(to.data + tile.offsets[0] * bytes, tiling.steps(0),
+             from.data + tile.offsets[1] * bytes, tiling.steps(1), tile.rows, tile.columns);
+    };
+  });
+}
+
+/// Conversions are contiguous, so a tile with gaps is gathered before or scattered after.
+void convert_tile(const ArrayView& to, const ArrayView& from, const Tiling<2>& tiling,
+                  const Tile<2>& tile) {
+  alignas(64) std::byte gathered[kConvertedTileElements * sizeof(double)];
+  alignas(64) std::byte converted[kConvertedTileElements * sizeof(double)];
+  const Steps packed{.row = tile.columns, .column = 1};
+  const auto is_packed = [&](Steps steps) {
+    return steps.column == 1 && (tile.rows == 1 || steps.row == tile.columns);
+  };
+  std::byte* target = to.data + tile.offsets[0] * itemsize(to.dtype);
+  const std::byte* source = from.data + tile.offsets[1] * itemsize(from.dtype);
+  if (tile.columns >= kLongRow && tiling.steps(0).column == 1 && tiling.steps(1).column == 1) {
+    for (std::int64_t row = 0; row < tile.rows; ++row) {
+      convert(target + row * tiling.steps(0).row * itemsize(to.dtype), to.dtype,
+              source + row * tiling.steps(1).row * itemsize(from.dtype), from.dtype, tile.columns);
+    }
+    return;
+  }
+  if (!is_packed(tiling.steps(1))) {
+    matrix_kernel(from.dtype)(gathered, packed, source, tiling.steps(1), tile.rows, tile.columns);
+    source = gathered;
+  }
+  const bool is_direct = is_packed(tiling.steps(0));
+  convert(is_direct ? target : converted, to.dtype, source, from.dtype, tile.rows * tile.columns);
+  if (!is_direct) {
+    matrix_kernel(to.dtype)(target, tiling.steps(0), converted, packed, tile.rows, tile.columns);
+  }
+}
+
+void convert_strided(const ArrayView& to, const ArrayView& from) {
+  Tiling<2> tiling({&to, &from});
+  const std::int64_t width =
+      tiling.find_transposition(1) ? kTransposedWidth : kConvertedTileElements;
+  tiling.for_each_tile(width, kConvertedTileElements, grain_of(to.dtype), [&] {
+    return [&](const Tile<2>& tile) { convert_tile(to, from, tiling, tile); };
+  });
+}
+
+}  // namespace
+
+void copy(const ArrayView& to, const ArrayView& from) {
+  if (to.size == 0) {
+    return;
+  }
+  if (to.size == from.size && ((to.dense && from.dense) || to.size == 1)) {
+    const std::int64_t grain = std::min(grain_of(to.dtype), grain_of(from.dtype));
+    parallel_for(to.size, grain, [&](std::int64_t begin, std::int64_t end) {
+      convert(to.data + begin * itemsize(to.dtype), to.dtype,
+              from.data + begin * itemsize(from.dtype), from.dtype, end - begin);
+    });
+  } else if (to.dtype == from.dtype) {
+    copy_strided(to, from);
+  } else if (from.size == 1) {
+    alignas(double) std::byte element[sizeof(double)];
+    convert(element, to.dtype, from.data, from.dtype, 1);
+    ArrayView converted = from;
+    converted.data = element;
+    converted.dtype = to.dtype;
+    copy_strided(to, converted);
+  } else {
+    convert_strided(to, from);
+  }
+}
+
+void convert(void* to, DType to_dtype, const void* from, DType from_dtype, std::int64_t count) {
+  kernels().conversion->convert[index_of(to_dtype)][index_of(from_dtype)](to, from, count);
+}
+
+}  // namespace tendril::detail::cpu

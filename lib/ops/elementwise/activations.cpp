@@ -1,0 +1,104 @@
+// Elementwise activations. The commonest have their derivative as one op.
+
+#include <numbers>
+
+#include "ops/elementwise/family.hpp"
+
+namespace tendril {
+
+using namespace detail;
+
+namespace {
+
+Tensor relu_gradient(Operand d, const Tensor& out);
+
+}  // namespace
+
+template <>
+constexpr Elementwise detail::OpOf<formula::Relu>::op = elementwise<formula::Relu>(
+    {kOut | kOneStep, [](Operand d, const Point& at) { return relu_gradient(d, at.out); },
+     [](const Point& at) { return at.out != 0; }});
+
+Tensor relu(Operand x) { return compute(kOp<formula::Relu>, x); }
+
+template <>
+constexpr Elementwise detail::OpOf<formula::ReluGradient>::op = with_sparse(
+    scaling_sparse,
+    elementwise<formula::ReluGradient>(
+        {kY | kOneStep, [](Operand d, const Point& at) { return relu_gradient(d, at.y); },
+         [](const Point& at) { return at.y != 0; }}));
+
+namespace {
+
+Tensor relu_gradient(Operand d, const Tensor& out) {
+  return compute(kOp<formula::ReluGradient>, d, out);
+}
+
+}  // namespace
+
+/// Its second input follows from the first, which gets the whole derivative.
+template <>
+constexpr Elementwise detail::OpOf<formula::SigmoidSlope>::op = elementwise<formula::SigmoidSlope>(
+    {kX | kOut, [](Operand d, const Point& at) { return d * (tanh(-0.5 * at.x) * at.out); }});
+
+template <>
+constexpr Elementwise detail::OpOf<formula::Sigmoid>::op =
+    elementwise<formula::Sigmoid>({kX | kOut | kExactOut, [](Operand d, const Point& at) {
+                                     return d * compute(kOp<formula::SigmoidSlope>, at.x, at.out);
+                                   }});
+
+Tensor sigmoid(Operand x) { return compute(kOp<formula::Sigmoid>, x); }
+
+template <>
+constexpr Elementwise detail::OpOf<formula::Softplus>::op = elementwise<formula::Softplus>(
+    {kX, [](Operand d, const Point& at) { return d * sigmoid(at.x); }});
+
+Tensor softplus(Operand x) { return compute(kOp<formula::Softplus>, x); }
+
+namespace {
+
+// The slopes below are constant beyond a bound. Clipping there avoids 0 times infinity.
+
+Tensor silu_slope(const Tensor& input) {
+  const Tensor x = clip(input, -800, 800);
+  return sigmoid(x) * (1 + x * sigmoid(-x));
+}
+
+Tensor gelu_curvature(const Tensor& input) {
+  const Tensor z = square(clip(input, -40, 40));
+  return exp(-0.5 * z) * (2 - z) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
+}
+
+Tensor gelu_tanh_slope(const Tensor& input) {
+  using Form = formula::GeluTanh;
+  const Tensor x = clip(input, -Form::kBound, Form::kBound);
+  const Tensor z = square(x);
+  const Tensor inner = x * (Form::kLinear + Form::kCubic * z);
+  return sigmoid(inner) * (1 + sigmoid(-inner) * x * (Form::kLinear + 3 * Form::kCubic * z));
+}
+
+}  // namespace
+
+template <>
+constexpr Elementwise detail::OpOf<formula::Silu>::op = elementwise<formula::Silu>(
+    {kX, [](Operand d, const Point& at) { return d * silu_slope(at.x); }});
+
+Tensor silu(Operand x) { return compute(kOp<formula::Silu>, x); }
+
+template <>
+constexpr Elementwise detail::OpOf<formula::GeluSlope>::op = elementwise<formula::GeluSlope>(
+    {kX, [](Operand d, const Point& at) { return d * gelu_curvature(at.x); }});
+
+template <>
+constexpr Elementwise detail::OpOf<formula::Gelu>::op = elementwise<formula::Gelu>(
+    {kX, [](Operand d, const Point& at) { return d * compute(kOp<formula::GeluSlope>, at.x); }});
+
+Tensor gelu(Operand x) { return compute(kOp<formula::Gelu>, x); }
+
+template <>
+constexpr Elementwise detail::OpOf<formula::GeluTanh>::op = elementwise<formula::GeluTanh>(
+    {kX, [](Operand d, const Point& at) { return d * gelu_tanh_slope(at.x); }});
+
+Tensor gelu_tanh(Operand x) { return compute(kOp<formula::GeluTanh>, x); }
+
+}  // namespace tendril

@@ -1,0 +1,53 @@
+// Elementwise ops on how a number is represented: its sign bit, its neighbours and its parts.
+
+#include "ops/elementwise/family.hpp"
+
+namespace tendril {
+
+using namespace detail;
+
+template <>
+constexpr Elementwise detail::OpOf<formula::CopySign>::op = elementwise<formula::CopySign>(
+    {kX | kOut, [](Operand d, const Point& at) { return d * (sign(at.x) * sign(at.out)); }});
+
+Tensor copysign(Operand x, Operand y) { return compute(kOp<formula::CopySign>, x, y); }
+
+template <>
+constexpr Elementwise detail::OpOf<formula::SignBit>::op = step_function<formula::SignBit>();
+
+Tensor signbit(Operand x) { return compute(kOp<formula::SignBit>, x); }
+
+template <>
+constexpr Elementwise detail::OpOf<formula::NextAfter>::op = elementwise<formula::NextAfter>(kOne);
+
+template <>
+constexpr Elementwise detail::OpOf<formula::NextAfterFloat16>::op =
+    elementwise<formula::NextAfterFloat16>(kOne);
+
+template <>
+constexpr Elementwise detail::OpOf<formula::NextAfterBfloat16>::op =
+    elementwise<formula::NextAfterBfloat16>(kOne);
+
+namespace {
+
+Tensor unchanged(std::string_view op, Operand x) {
+  return as_tensor(op, x, result_type(op, x, x), device_of({x}));
+}
+
+}  // namespace
+
+Tensor real(Operand x) { return unchanged("real", x); }
+Tensor imag(Operand x) { return zeros_like(unchanged("imag", x)); }
+Tensor conj(Operand x) { return unchanged("conj", x); }
+
+Tensor nextafter(Operand x, Operand y) {
+  const DType dtype = floating_dtype(result_type(kOp<formula::NextAfter>.name, x, y));
+  if (working_dtype(dtype) == dtype) {
+    return compute(kOp<formula::NextAfter>, x, y);
+  }
+  broadcast_shape(kOp<formula::NextAfter>.name, {x, y});
+  return compute(
+      dtype == float16 ? kOp<formula::NextAfterFloat16> : kOp<formula::NextAfterBfloat16>, x, y);
+}
+
+}  // namespace tendril
