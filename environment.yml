@@ -16,6 +16,7 @@ dependencies:
   - openmpi
   - libzip
   - nlohmann_json
+  - xbyak
   - zlib
   - pcre2
   # xtensor accepts only this xsimd, so the two move together.

@@ -14,6 +14,14 @@ target_include_directories(tendril_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/exam
 add_executable(tendril_sweep sweep/main.cpp)
 target_link_libraries(tendril_sweep PRIVATE tendril::tendril benchmark::benchmark)
 
+add_executable(tendril_loops loops/tendril.cpp)
+target_link_libraries(tendril_loops PRIVATE tendril::tendril)
+
+# As its author would build it.
+add_executable(plain_loops loops/plain.cpp)
+target_compile_options(plain_loops PRIVATE -ffp-contract=fast
+                                           $<$<NOT:$<BOOL:${CMAKE_CROSSCOMPILING}>>:-march=native>)
+
 add_executable(machine_limits limits/main.cpp)
 target_link_libraries(machine_limits PRIVATE tendril::tendril OpenMP::OpenMP_CXX)
 target_compile_options(machine_limits PRIVATE -ffp-contract=fast)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from chart import Bar, chart
 from costs import measure_costs
+from loop_table import compare_loops
 from report import format_time, print_heading, print_row, verdict
 from sides import (
     GoogleBenchmark,
@@ -73,6 +74,7 @@ def parse_arguments() -> argparse.Namespace:
     mode = parser.add_mutually_exclusive_group().add_argument
     mode("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios that have targets")
     mode("--sweep", action="store_true", help="time hundreds of single ops beside libtorch instead")
+    mode("--loops", action="store_true", help="time loops beside JAX and plain C++ instead")
     mode("--costs", action="store_true", help="measure compile time, size and a cold build instead")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--peer-python", default="", help=argparse.SUPPRESS)
@@ -207,6 +209,8 @@ def main() -> None:
         print_heading(describe_setup(arguments, tendril), "cost", "Tendril", "libtorch", "target")
         for row in measure_costs(arguments.build, python, arguments.rounds, arguments.threads):
             print_row(row)
+    elif arguments.loops:
+        compare_loops(arguments, describe_setup(arguments, tendril))
     elif arguments.sweep:
         libtorch = build_libtorch(python, arguments.build, "libtorch_sweep")
         sweep(arguments, instruction_set(tendril), libtorch, describe_setup(arguments, tendril))

@@ -23,6 +23,13 @@ set(TENDRIL_DEPENDENCIES
     $<BUILD_INTERFACE:CBLAS::headers>
     ${CMAKE_DL_LIBS})
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
+  # Not every package of it has a CMake file.
+  find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
+  set_property(SOURCE lib/cpu/codegen/x86.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -idirafter ${XBYAK_INCLUDE_DIR})
+endif()
+
 set(TENDRIL_HAS_ONEDNN OFF)
 if(TENDRIL_ONEDNN)
   find_package(OneDNN)

@@ -54,6 +54,23 @@ foreach(main IN LISTS mains)
   endif()
 endforeach()
 
+# The C that export_controller writes, in a program of its own.
+if(NOT CMAKE_CROSSCOMPILING)
+  enable_language(C)
+  set(exported ${CMAKE_CURRENT_BINARY_DIR}/exported)
+  add_custom_command(OUTPUT ${exported}/control.c ${exported}/control.h
+                     COMMAND export_controller ${exported} DEPENDS export_controller)
+  add_executable(controller_in_c export_controller/fly.c ${exported}/control.c)
+  set_target_properties(controller_in_c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_include_directories(controller_in_c PRIVATE ${exported})
+  target_link_libraries(controller_in_c PRIVATE m)
+  if(TENDRIL_BUILD_TESTS)
+    add_test(NAME run/controller_in_c COMMAND controller_in_c)
+    set_tests_properties(run/controller_in_c PROPERTIES PASS_REGULAR_EXPRESSION
+                                                        "after 5 s it leans by 0\\.00")
+  endif()
+endif()
+
 if(TENDRIL_BUILD_TESTS)
   set_tests_properties(run/fashion_mnist PROPERTIES PASS_REGULAR_EXPRESSION
                                                     "epoch 2/2 .* accuracy (9[0-9]|100)\\.")

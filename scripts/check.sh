@@ -9,7 +9,7 @@ cd "$root"
 source scripts/dependencies.sh
 
 all_stages=(ci long without_avx sanitizers threads clang minimal conda aarch64)
-kernel_folders=(cpu math attention networks executable)
+kernel_folders=(cpu math attention networks executable lowering)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export OMP_WAIT_POLICY=passive
 unset TENDRIL_PRESET TENDRIL_CMAKE_OPTIONS
@@ -41,8 +41,8 @@ stage_ci() {
 stage_long() {
   local folder
   need library examples tests
-  build release process ops executable
-  for folder in process ops executable; do
+  build release process ops executable lowering
+  for folder in process ops executable lowering; do
     run_matching "build/release/tests/${folder}_tests" '[long]'
   done
 }
@@ -68,7 +68,7 @@ stage_sanitizers() {
 # cannot follow a child that starts threads after a fork.
 stage_threads() {
   local folder
-  local folders=(process core autodiff recording state optim hooks devices cpu executable attention)
+  local folders=(process core transforms control state optim hooks devices cpu executable attention)
   need library examples tests clang clang_sanitizers
   build threads "${folders[@]}"
   export TSAN_OPTIONS='halt_on_error=1 ignore_noninstrumented_modules=1'

@@ -12,14 +12,17 @@ from typing import NamedTuple
 LAYERS = ("tree", "core", "autodiff", "nn")
 # A file in one of these folders may include only its own and those before it.
 STAGES = (
-    *(f"lib/{name}" for name in ("base", "formulas", "cpu", "core", "ops", "debug")),
+    *(
+        f"lib/{name}"
+        for name in ("base", "formulas", "scalar", "cpu", "core", "lowering", "ops", "debug")
+    ),
     *(
         f"autodiff/src/{name}"
         for name in ("state", "program", "interpreters", "executable", "control", "transforms")
     ),
 )
 UMBRELLA = Path("include/tendril/tendril.hpp")
-PRIVATE_LIBRARIES = re.compile(r"absl/|xsimd/|oneapi/|dnnl|cblas\.h|omp\.h|mpi\.h")
+PRIVATE_LIBRARIES = re.compile(r"absl/|xsimd/|xbyak/|oneapi/|dnnl|cblas\.h|omp\.h|mpi\.h")
 STANDARD_HEADER = re.compile(r"[a-z_]+")
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
 

@@ -8,6 +8,7 @@ packages() {
     library)
       echo 'g++ cmake ninja-build ccache? libxsimd-dev libabsl-dev'
       echo 'libopenblas-openmp-dev libdnnl-dev? libzip-dev nlohmann-json3-dev'
+      [[ $(uname -m) != x86_64 ]] || echo 'libxbyak-dev'
       ;;
     examples) echo 'zlib1g-dev libpcre2-dev' ;;
     fashion_mnist) echo 'dataset-fashion-mnist?' ;;
@@ -34,7 +35,7 @@ list_needs() {
   cat >&2 <<'END'
 
 Tendril needs g++ 12 or clang 19 (or later) with OpenMP, CMake 3.22, Ninja, xsimd 8, Abseil, OpenBLAS,
-libzip and nlohmann-json; oneDNN, MPI and ccache are optional. The examples need zlib and PCRE2, the
+libzip, nlohmann-json and, on x86-64, xbyak; oneDNN, MPI and ccache are optional. The examples need zlib and PCRE2, the
 tests Catch2, xtensor and Python, and the benchmarks Google Benchmark. On Debian 12 and Ubuntu 24.04
 or later, ./dev installs them. Elsewhere, use the system's packages or conda:
 

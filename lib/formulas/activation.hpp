@@ -47,7 +47,7 @@ struct SigmoidSlope : Formula<2, Domain::floating> {
   TENDRIL_FORMULA V operator()(V x, V y) const {
     const V slope = y * (1 - y);
     const auto in_tail = y > 63.0F / 64;
-    return any(in_tail) ? select(in_tail, logistic_density(x), slope) : slope;
+    return select_rarely(in_tail, [&] { return logistic_density(x); }, slope);
   }
 };
 

@@ -112,12 +112,10 @@ struct ErfInv : Formula<1, Domain::floating> {
   template <class V>
   TENDRIL_FORMULA V operator()(V x) const {
     const V w = -Log{}((1 - x) * (1 + x));
-    V ratio = erfinv_centre(w);
-    const auto tail = w > kErfInvTailStart<V>;
-    if (any(tail)) {
-      ratio = select(tail, select(w == Limits<V>::infinity(), w, erfinv_tail(sqrt(w))), ratio);
-    }
-    return x * ratio;
+    const auto in_tail = [&] {
+      return select(w == Limits<V>::infinity(), w, erfinv_tail(sqrt(w)));
+    };
+    return x * select_rarely(w > kErfInvTailStart<V>, in_tail, erfinv_centre(w));
   }
 };
 

@@ -3,7 +3,7 @@
 // Note [The vocabulary of formulas]
 // A formula is a template over a value type V, which a device supplies together with functions
 // found by argument-dependent lookup. The CPU's V is a SIMD register (cpu/isa/vector.hpp),
-// and a GPU's is one number (cuda/value.cuh).
+// a GPU's is one number (cuda/value.cuh), and that of jit writes instructions (scalar/symbol.hpp).
 //
 //   V::Element, V::kFusesFma, V(number), v.bits(), V::from_bits(bits)
 //   + - * / & | ^ ~ << >> shift_left shift_right        integers wrap
@@ -81,5 +81,11 @@ concept Signed = std::signed_integral<typename V::Element>;
 
 template <class V>
 using Limits = std::numeric_limits<typename V::Element>;
+
+/// `select(mask, a(), b)`, which calls `a` only if some lane needs it.
+template <class Mask, class Rare, class V>
+TENDRIL_FORMULA V select_rarely(Mask mask, const Rare& a, V b) {
+  return any(mask) ? select(mask, a(), b) : b;
+}
 
 }  // namespace tendril::detail::formula

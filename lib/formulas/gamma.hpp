@@ -89,7 +89,7 @@ struct Lgamma : Formula<1, Domain::floating> {
     const V result = select(large, stirling, moderate);
     // The reflection formula would subtract large logarithms, and needs more precision than V has.
     const auto negative = x < 0;
-    return any(negative) ? select(negative, library_lgamma(x), result) : result;
+    return select_rarely(negative, [&] { return library_lgamma(x); }, result);
   }
 };
 

@@ -58,7 +58,7 @@ struct TanhSlope : Formula<2, Domain::floating> {
   TENDRIL_FORMULA V operator()(V x, V y) const {
     const V slope = (1 - y) * (1 + y);
     const auto in_tail = abs(y) > 63.0F / 64;
-    return any(in_tail) ? select(in_tail, 4 * logistic_density(x + x), slope) : slope;
+    return select_rarely(in_tail, [&] { return 4 * logistic_density(x + x); }, slope);
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
 #include "formulas/exponential.hpp"
@@ -96,9 +97,11 @@ TENDRIL_FORMULA V floating_power(V a, V b) {
 template <class V>
 TENDRIL_FORMULA V integer_power(V a, V b) {
   V result = select(b < 0 && a != 1 && a != -V(1), V(0), V(1));
-  for (auto rest = select(b < 0, b & 1, b).bits(); any(rest != 0); rest = rest >> 1) {
+  auto rest = select(b < 0, b & 1, b).bits();
+  for (std::size_t bit = 0; bit < 8 * sizeof(typename V::Element) && any(rest != 0); ++bit) {
     result = select((rest & 1) == 0, result, result * a);
     a = a * a;
+    rest = rest >> 1;
   }
   return result;
 }

@@ -65,7 +65,7 @@ TENDRIL_FORMULA V truncated_remainder(V a, V b) {
     const V result = copysign(select(rest < 0, rest + abs(b), rest), a);
     const auto hard =
         (quotient >= 1 / Limits<V>::epsilon() && b != 0) || abs(b) == Limits<V>::infinity();
-    return any(hard) ? select(hard, library_fmod(a, b), result) : result;
+    return select_rarely(hard, [&] { return library_fmod(a, b); }, result);
   } else {
     return library_fmod(a, b);
   }

@@ -80,7 +80,7 @@ struct Sin : Formula<1, Domain::floating> {
   TENDRIL_FORMULA V operator()(V x) const {
     const V result = select(x == 0, x, shifted_sin<0>(x));
     const auto huge = abs(x) > kLargestAngle<V>;
-    return any(huge) ? select(huge, library_sin(x), result) : result;
+    return select_rarely(huge, [&] { return library_sin(x); }, result);
   }
 };
 
@@ -91,7 +91,7 @@ struct Cos : Formula<1, Domain::floating> {
   TENDRIL_FORMULA V operator()(V x) const {
     const V result = shifted_sin<1>(x);
     const auto huge = abs(x) > kLargestAngle<V>;
-    return any(huge) ? select(huge, library_cos(x), result) : result;
+    return select_rarely(huge, [&] { return library_cos(x); }, result);
   }
 };
 
@@ -121,7 +121,7 @@ struct Tan : Formula<1, Domain::floating> {
     const V tangent = fma(r * z, tan_series(z), r);
     const V result = select(x == 0, x, select((rounded.bits() & 1) == 0, tangent, -1 / tangent));
     const auto huge = abs(x) > kLargestAngle<V>;
-    return any(huge) ? select(huge, library_tan(x), result) : result;
+    return select_rarely(huge, [&] { return library_tan(x); }, result);
   }
 };
 

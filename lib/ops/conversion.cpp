@@ -5,6 +5,7 @@
 #include "core/recipe.hpp"
 #include "core/transfer.hpp"
 #include "cpu/layout/copy.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 
 namespace tendril {
@@ -51,6 +52,7 @@ constexpr Primitive kAstype{
     .vjp = conversion_vjp,
     .batch = backend::broadcasting_batch,
     .kind = PrimitiveKind::conversion,
+    .lower = lowering::lower_astype,
 };
 
 // The next two are astype to a profiler and to a device, which never see more than that.
@@ -124,6 +126,7 @@ constexpr Primitive kContiguous{
     .jvp = backend::linear_jvp,
     .vjp = conversion_vjp,
     .batch = backend::broadcasting_batch,
+    .lower = lowering::lower_identity,
 };
 
 constexpr Primitive kTo{

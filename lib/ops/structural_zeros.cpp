@@ -11,6 +11,7 @@
 #include "core/tracer.hpp"
 #include "core/unwrapped.hpp"
 #include "cpu/runtime/parallel.hpp"
+#include "lowering/rules.hpp"
 #include "ops/creation/creation.hpp"
 
 namespace tendril::detail {
@@ -86,6 +87,22 @@ void linear_sparse(Sparse& rule) {
   rule.mark(dispatch_with(rule.call(), std::move(counts)) != 0);
 }
 
+/// Without a tracker, only generated code can make use of the marks, and only for constants.
+Tensor marked(const Tensor& x) {
+  static constexpr Primitive kMarker{
+      .name = "structural_zeros",
+      .infer = infer_like_input,
+      .shortcut = [](const Call& call) { return call[0]; },
+      .jvp = backend::linear_jvp,
+      .vjp = [](Backward& rule) { rule.add_cotangent(0, std::move(rule.cotangent())); },
+      .batch = backend::broadcasting_batch,
+      .kind = PrimitiveKind::marker,
+      .sparse = rearranging_sparse,
+      .lower = lowering::lower_structural_zeros,
+  };
+  return is_tracer(x) && !is_concrete(x) && x.device() == tendril::cpu ? dispatch(kMarker, {x}) : x;
+}
+
 }  // namespace
 
 bool is_tracking_zeros() { return find_tracker() != nullptr; }
@@ -103,13 +120,17 @@ Tensor with_structural_zeros(const Tensor& factors) {
   return is_tracking_zeros() ? selected(factors != 0, factors) : factors;
 }
 
+Tensor unit_seed(const Tensor& seed) {
+  return is_tracking_zeros() ? with_structural_zeros(seed) : marked(seed);
+}
+
 Tensor structural_zeros(const Spec& spec) {
   const ZeroTracker* tracker = find_tracker();
   if (tracker == nullptr) {
-    return backend::zeros(spec);
+    return marked(backend::zeros(spec));
   }
   const ChainScope outside(tracker->parent());
-  return tracker->trace(backend::zeros(spec), uniform_pattern(false, {}, spec.device));
+  return tracker->trace(marked(backend::zeros(spec)), uniform_pattern(false, {}, spec.device));
 }
 
 Oddities oddities_of(const Tensor& tensor) {

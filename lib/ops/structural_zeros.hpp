@@ -12,7 +12,8 @@
 //
 // So a rule that selects marks its zeros as structural, and a ZeroTracker follows them through the
 // ops that later rules apply. Its tracers hold a value and a pattern, which is a bool tensor of the
-// same shape that is false at the structural zeros. Without a tracker the marks do nothing.
+// same shape that is false at the structural zeros. Without a tracker, the marks only let
+// generated code leave out the arithmetic on constant zeros.
 
 namespace tendril::detail {
 
@@ -24,6 +25,9 @@ Tensor selected(const Tensor& chosen, Operand derivative);
 
 /// `factors`, whose zeros are structural.
 Tensor with_structural_zeros(const Tensor& factors);
+
+/// The same for the unit vectors that a Jacobian starts from.
+Tensor unit_seed(const Tensor& seed);
 
 Tensor structural_zeros(const Spec& spec);
 

@@ -111,7 +111,9 @@ void check_random_program(std::uint64_t seed) {
 
 }  // namespace
 
-TEST_CASE("a chain of elementwise steps is one group, at every size and in every floating dtype") {
+TEST_CASE(
+    "a chain of elementwise steps is one group or kernel, at every size and in every floating "
+    "dtype") {
   const DType dtype = GENERATE(float16, bfloat16, float32, float64);
   const ThreadCount threads(3);
   for (const int size : {1, 8, 1023, 1024, 1025, 100'003}) {
@@ -119,8 +121,8 @@ TEST_CASE("a chain of elementwise steps is one group, at every size and in every
     for_each_instruction_set([&] {
       const std::string text =
           check_against_eager(chain, {noise(0, {size}, dtype), noise(1, {size}, dtype)});
-      CHECK(occurrences(text, "fused") == 1);
-      CHECK(occurrences(text, "\n  %") == 9);
+      CHECK(occurrences(text, "fused") + occurrences(text, "kernel") == 1);
+      CHECK(occurrences(text, "\n  %") - occurrences(text.substr(text.find('{')), "constant") == 9);
     });
   }
 }

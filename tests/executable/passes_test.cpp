@@ -75,14 +75,16 @@ TEST_CASE("dead and repeated steps are removed, constants folded and the rest fu
   };
   CHECK(check_against_eager(function, {ramp({3})}) ==
         "inputs %0\n"
-        "%7 = constant float32 []\n"
-        "%9 = fused [3] {\n"
-        "  %4 = sin(%0)\n"
-        "  %5 = multiply(%4, %7)\n"
-        "  %9 = add(%5, %5)\n"
-        "}\n"
-        "%10 = sum(%9, axes=[0], keepdims=false)\n"
-        "outputs %10\n");
+        "%12 = kernel(%0, of= {\n"
+        "  inputs %0\n"
+        "  %1 = constant float32 []\n"
+        "  %2 = sin(%0)\n"
+        "  %3 = multiply(%2, %1)\n"
+        "  %4 = add(%3, %3)\n"
+        "  %5 = sum(%4, axes=[0], keepdims=false)\n"
+        "  outputs %5\n"
+        "})\n"
+        "outputs %12\n");
 }
 
 TEST_CASE("steps that differ in an attribute, a shape or the sign of a zero stay apart") {
@@ -98,7 +100,7 @@ TEST_CASE("steps that differ in an attribute, a shape or the sign of a zero stay
                        x[0] + 1,
                        -ones({9000}) + x[0](0, 1)};
       },
-      {ramp({3, 3})});
+      {reshape(arange(9, float32), {3, 3})});
 }
 
 TEST_CASE("inputs, constants and one value twice may be results, and nothing need be") {
@@ -151,7 +153,7 @@ TEST_CASE("the identities of derivatives do not interrupt a group, but a namesak
                                   [](const Tensor& saved, const Tensor& d) { return saved * d; });
   const std::string text = check_against_eager(
       [&](const Tensors& x) { return Tensors{clipped(stop_gradient(sin(x[0]))) + 1}; },
-      {ramp({4})});
+      {ramp({40'000})});
   CHECK(occurrences(text, "\n  %") == 3);
   CHECK(occurrences(text, "cos") == 0);
   check_against_eager(
@@ -251,7 +253,7 @@ TEST_CASE("updates of a buffer stay in place when a step reads a view of it") {
     effect(note, buffer);
     return Tensors{buffer, row + 1};
   };
-  const Tensors x{ramp({50, 4}), ramp({4})};
+  const Tensors x{ramp({5000, 4}), ramp({4})};
   const Tensors results = compiled(function, x).run(x);
   CHECK(addresses.at(0) == addresses.at(1));
   check_same(results, function(x));

@@ -7,10 +7,10 @@
 
 #include <tendril/tendril.hpp>
 
+#include "support/backends.hpp"
 #include "support/catch.hpp"
 #include "support/expect.hpp"
 #include "support/recorded.hpp"
-#include "support/same_bits.hpp"
 
 namespace tendril::testing {
 namespace {
@@ -285,9 +285,15 @@ void check_seed(std::uint64_t seed, int nesting) {
   INFO("seed " << seed << ":" << text << "\n" << first.text << "\nagainst " << second.text);
   CHECK_NOTHROW(check_grads(program, x));
   CHECK_NOTHROW(expect_close(first.function(x), second.function(x), 1e-9));
-  // A recorded loop adds up cotangents in another order than an eager one.
-  CHECK_NOTHROW(nesting > 0 ? expect_close(jitted(first.function, x), first.function(x), 1e-9)
-                            : expect_same_bits(jitted(first.function, x), first.function(x)));
+  // Each program ends with a sum, whose order under jit is free.
+  const Tensor eager = first.function(x);
+  const auto check_jitted = [&] {
+    CHECK_NOTHROW(expect_close(jitted(first.function, x), eager, 1e-11));
+  };
+  check_jitted();
+  if (seed % 4 == 0) {
+    for_each_backend(check_jitted);
+  }
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "base/thread_state.hpp"
 #include "ops/conversion.hpp"
 #include "ops/creation/creation.hpp"
+#include "support/backends.hpp"
 #include "support/catch.hpp"
 #include "support/deferred_device.hpp"
 #include "support/instruction_sets.hpp"
@@ -17,6 +18,7 @@
 #include "support/op_table.hpp"
 #include "support/outside_devices.hpp"
 #include "support/recorded.hpp"
+#include "support/reordering.hpp"
 #include "support/same_bits.hpp"
 
 namespace tendril::testing {
@@ -91,6 +93,13 @@ void check_rules(const backend::Primitive& primitive, bool has_inputs) {
     CHECK((primitive.jvp != nullptr || primitive.piecewise_constant));
     CHECK((primitive.vjp != nullptr || primitive.piecewise_constant));
     CHECK((primitive.batch != nullptr || primitive.data_dependent_shape));
+  }
+}
+
+void check_like_eager(const Tensor& jitted, const Op& op, const Tensors& x) {
+  const Tensor eager = op(x);
+  if (const std::string problem = bit_mismatch(jitted, eager); !problem.empty()) {
+    may_reorder([&] { static_cast<void>(op(x)); }) ? check_close(jitted, eager) : report(problem);
   }
 }
 
@@ -221,7 +230,7 @@ TEST_CASE("a recorded program infers each result's spec and replays to the same 
   });
 }
 
-TEST_CASE("under jit each op and its derivatives give the eager bits, in every dtype") {
+TEST_CASE("under jit each op and its derivatives give the eager bits, but for the order of sums") {
   for_each_sample(kAllDTypes, [](const Sample& sample) {
     const Tensors x = sample.arguments();
     if (sample.row.traits.data_dependent_shape) {
@@ -237,12 +246,44 @@ TEST_CASE("under jit each op and its derivatives give the eager bits, in every d
       for (const Op& function : {op, between_others}) {
         const Op jitted = jit(function);
         for (const Tensors& at : {x, mapped(x, column_major)}) {
-          report(bit_mismatch(jitted(at), function(at)));
+          check_like_eager(jitted(at), function, at);
         }
       }
       INFO("on constants");
-      report(bit_mismatch(jit(Op([&](const Tensors&) { return op(x); }))(Tensors{}), op(x)));
+      check_like_eager(jit(Op([&](const Tensors&) { return op(x); }))(Tensors{}), op, x);
     });
+  });
+}
+
+TEST_CASE("in generated code each op keeps its bounds, alone and in lanes, on every backend") {
+  for_each_backend([] {
+    for_each_sample(std::array{bool_, int32, int64, uint32, uint64, float32, float64},
+                    [](const Sample& sample) {
+                      if (sample.row.traits.data_dependent_shape) {
+                        return;
+                      }
+                      const Op& op = sample.row.op;
+                      const Tensors x = sample.arguments();
+                      const Tensor alone = jit(op)(x);
+                      check_value(sample, alone, sample.expected(x));
+                      check_like_eager(alone, op, x);
+
+                      constexpr int kExamples = 19;
+                      std::vector<Tensors> columns(x.size());
+                      for (int example = 0; example < kExamples; ++example) {
+                        const Tensors own = sample.arguments(example);
+                        for (std::size_t i = 0; i < x.size(); ++i) {
+                          columns[i].push_back(own[i]);
+                        }
+                      }
+                      Tensors batch;
+                      for (const Tensors& column : columns) {
+                        batch.push_back(stack(column));
+                      }
+                      if (const Op batched = vmap(op); !x.empty()) {
+                        check_like_eager(jit(batched)(batch), batched, batch);
+                      }
+                    });
   });
 }
 

@@ -9,6 +9,7 @@
 #include <tendril/transforms/custom.hpp>
 #include <tendril/transforms/eager_function.hpp>
 #include <tendril/transforms/eval_shape.hpp>
+#include <tendril/transforms/export_c.hpp>
 #include <tendril/transforms/grad.hpp>
 #include <tendril/transforms/hooks.hpp>
 #include <tendril/transforms/jacobian.hpp>

@@ -9,6 +9,7 @@
 #include "control/rules.hpp"
 #include "core/tracer.hpp"
 #include "executable/executable.hpp"
+#include "executable/translator.hpp"
 #include "interpreters/recorder.hpp"
 #include "program/split.hpp"
 
@@ -177,6 +178,25 @@ void call_batch(Batch& rule) {
   }
 }
 
+lowering::Nodes lower_call(Translator& translator, Attributes attributes,
+                           const lowering::Nodes& inputs) {
+  const Program& program = *program_in(attributes);
+  if (!program.examples) {
+    return translator.add(program, inputs);
+  }
+  const Program::Examples& examples = *program.examples;
+  const lowering::Nodes batches = picked(inputs, examples.has_batch);
+  return translator.graph().each_example(batches[0]->shape[0], batches,
+                                         [&](const lowering::Nodes& given) {
+                                           lowering::Nodes all = inputs;
+                                           auto next = given.begin();
+                                           for (std::size_t i = 0; i < all.size(); ++i) {
+                                             all[i] = examples.has_batch[i] ? *next++ : all[i];
+                                           }
+                                           return translator.add(*examples.program, all);
+                                         });
+}
+
 constexpr CompositeRules kCallRules{
     .traits = [](Attributes attributes) { return traits_of(*program_in(attributes)); },
     .dependents =
@@ -185,8 +205,11 @@ constexpr CompositeRules kCallRules{
         },
     .pruned =
         [](Attributes attributes, const Marks& wanted, Effects effects) {
-          return OwnedAttributes(attributes_for(pruned(program_in(attributes), wanted, effects)));
+          const ProgramPointer& program = program_in(attributes);
+          return OwnedAttributes(
+              attributes_for(program->examples ? program : pruned(program, wanted, effects)));
         },
+    .lower = lower_call,
 };
 
 bool needs_replay(const Tensors& inputs) {
@@ -231,6 +254,29 @@ Tensors call_program(const ProgramPointer& program, Tensors inputs, Lender* lend
     return dispatch_all(kCall, std::move(inputs), attributes_for(program), program->outputs.size());
   }
   return run(*program, std::move(inputs), lender);
+}
+
+Tensors call_for_each_example(const Call& call, std::size_t output_count, const Batched& inputs,
+                              LeafFunction together) {
+  if (!is_recording() || is_tracking_zeros() || inputs.values[0].size() < 2 ||
+      traits_of(call.primitive, call.attributes).runs_user_code) {
+    return together(inputs.values);
+  }
+  Specs specs = specs_of(inputs.values);
+  Program program = [&] {
+    const ChainScope untraced(nullptr);
+    Program batched = record(kDeriving, together, specs).program;
+    for (std::size_t i = 0; i < specs.size(); ++i) {
+      specs[i].shape = backend::sizes(inputs.values[i]).subspan(inputs.has_batch[i] ? 1 : 0);
+    }
+    const auto one = [&](Tensors given) {
+      return dispatch_all(call.primitive, std::move(given), call.attributes, output_count);
+    };
+    batched.examples = {shared(record(kDeriving, one, specs).program), inputs.has_batch};
+    return batched;
+  }();
+  return dispatch_all(kCall, inputs.values, attributes_for(shared(std::move(program))),
+                      output_count);
 }
 
 std::string optimised_text(const Program& program) { return executable_of(program).to_string(); }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "executable/lender.hpp"
+#include "interpreters/batching.hpp"
 #include "program/program.hpp"
 
 // Running a program as one call. Its rules turn it into other programs, which are kept.
@@ -12,6 +13,12 @@ namespace tendril::detail {
 /// The program's outputs. It runs compiled, also under transforms, unless a recording or a monitor
 /// must see each of its steps. An input that nothing else refers to may be overwritten.
 Tensors call_program(const ProgramPointer& program, Tensors inputs, Lender* lender = nullptr);
+
+/// `together(inputs.values)`, which is the batching rule of a call whose examples go different
+/// ways. A recording also keeps the call itself, so that generated code can run each example on its
+/// own.
+Tensors call_for_each_example(const backend::Call& call, std::size_t output_count,
+                              const Batched& inputs, LeafFunction together);
 
 /// The optimised form of a program, as text.
 std::string optimised_text(const Program& program);

@@ -6,7 +6,10 @@
 #include "control/lanes.hpp"
 #include "control/loop_reverse.hpp"
 #include "control/rules.hpp"
+#include "control/switch.hpp"
+#include "executable/translator.hpp"
 #include "interpreters/recorder.hpp"
+#include "program/simplify.hpp"
 #include "program/split.hpp"
 #include "state/overlay.hpp"
 
@@ -117,8 +120,12 @@ void loop_batch(Batch& rule) {
   const Marks has_batch = loop.settle(inputs.has_batch, Flow::batch);
   inputs = with_batches(std::move(inputs), has_batch, rule.size());
   if (!loop.order && has_batch[0]) {
-    set_batched_outputs(rule, all_batched(run_each_to_its_end(loop, inputs, rule.size())),
-                        loop.output_specs());
+    const auto together = [&](Tensors given) {
+      return run_each_to_its_end(loop, {std::move(given), has_batch}, rule.size());
+    };
+    set_batched_outputs(
+        rule, all_batched(call_for_each_example(rule.call(), loop.carry_count, inputs, together)),
+        loop.output_specs());
     return;
   }
   const Parts has(loop, has_batch);
@@ -140,6 +147,18 @@ void loop_batch(Batch& rule) {
                       loop.output_specs());
 }
 
+lowering::Nodes lower_loop(Translator& translator, Attributes attributes,
+                           const lowering::Nodes& inputs) {
+  const Loop& loop = loop_in(attributes);
+  const Parts nodes(loop, inputs);
+  return translator.graph().loop(loop.order ? std::optional(loop.order->length) : std::nullopt,
+                                 loop.order && loop.order->reverse, nodes.carry, nodes.sliced,
+                                 [&](const lowering::Nodes& given) {
+                                   return translator.add(*loop.body,
+                                                         joined_lists(given, nodes.captures));
+                                 });
+}
+
 constexpr CompositeRules kLoopRules{
     .traits = [](Attributes attributes) { return traits_of(*loop_in(attributes).body); },
     .dependents =
@@ -157,6 +176,7 @@ constexpr CompositeRules kLoopRules{
               joined_lists(Marks(loop.carry_count, true), part(wanted, loop.carry_count)), effects);
           return OwnedAttributes(sharing(std::move(loop)));
         },
+    .lower = lower_loop,
 };
 
 constexpr Primitive kLoop{
@@ -192,8 +212,10 @@ std::string Loop::to_string() const {
   const Split& parts = split(*body, first_capture());
   const std::string heading =
       order ? concatenate(order->length, order->reverse ? " reversed" : "", " steps") : "while";
-  return (parts.fixed->steps.empty() ? "" : as_block("once", optimised_text(*parts.fixed)) + " ") +
-         as_block(heading, optimised_text(*parts.rest));
+  return (parts.fixed->steps.empty()
+              ? ""
+              : as_block("once", simplified(*parts.fixed).to_string()) + " ") +
+         as_block(heading, simplified(*parts.rest).to_string());
 }
 
 Marks Loop::settle(Marks inputs, Flow flow) const {
@@ -230,6 +252,14 @@ Tensors dispatch_loop(Loop loop, Tensors inputs) {
     throw std::logic_error("loop: the body changes the specs of its carry");
   }
   return dispatch_all(kLoop, std::move(inputs), sharing(std::move(loop)), body.outputs.size());
+}
+
+Tensors record_bounded_loop(LeafFunction step, Tensors carry, std::int64_t most_steps) {
+  const auto guarded = [&](const Tensors& given) {
+    return run_switch(given[0], 2,
+                      [&](std::size_t goes_on) { return goes_on != 0 ? step(given) : given; });
+  };
+  return record_loop(guarded, std::move(carry), {}, StepOrder{most_steps, false});
 }
 
 Tensors record_loop(LeafFunction step, Tensors carry, Tensors xs, std::optional<StepOrder> order) {

@@ -53,6 +53,9 @@ Tensors dispatch_loop(Loop loop, Tensors inputs);
 /// of `xs`, and gives the next carry and outputs.
 Tensors record_loop(LeafFunction step, Tensors carry, Tensors xs, std::optional<StepOrder> order);
 
+/// A loop with a test as one with a length, whose steps do nothing once the first carry is false.
+Tensors record_bounded_loop(LeafFunction step, Tensors carry, std::int64_t most_steps);
+
 inline constexpr TracerKind kWhileLoop{
     .transform = "while_loop",
     .has_real_value = false,

@@ -11,6 +11,7 @@
 #include "control/loop.hpp"
 #include "control/pullback.hpp"
 #include "control/rules.hpp"
+#include "interpreters/recorder.hpp"
 #include "program/steps.hpp"
 
 namespace tendril::detail {
@@ -156,10 +157,39 @@ double bytes_with_overhead(const Specs& specs) {
   return bytes;
 }
 
+/// A loop of short steps, with many of them in each of its own, which generated code runs at once.
+Loop in_long_steps(const Loop& loop) {
+  constexpr std::int64_t kSteps = 64;
+  constexpr double kMostBytes = 16 << 10;
+  const Program& body = *loop.body;
+  double bytes = 0;
+  for (const Program::Step& step : body.steps) {
+    bytes += static_cast<double>(output_bytes(body, step));
+  }
+  const Traits traits = traits_of(body);
+  if (bytes > kMostBytes || traits.has_effects || traits.reverse_has_effects ||
+      traits.runs_user_code || is_every_call_seen()) {
+    return loop;
+  }
+  return body.memo.get<Loop>({}, [&] {
+    const auto many = [&](const Tensors& given) {
+      const auto step = [&](Tensors carry) {
+        return replay(body, joined_lists(std::move(carry), part(given, loop.carry_count)));
+      };
+      return record_bounded_loop(step, part(given, 0, loop.carry_count), kSteps);
+    };
+    const ChainScope untraced(nullptr);
+    return Loop{shared(record(kWhileLoop, many, body.specs_of(body.inputs)).program),
+                loop.carry_count,
+                0,
+                {}};
+  });
+}
+
 /// Whenever the checkpoints take more memory than the steps between two of them would, every other
 /// one is dropped. So both grow as the square root of the number of steps.
 void keep_checkpoints(LinearizedLoop& linearized, Linearize& rule) {
-  const Loop& loop = linearized.loop;
+  const Loop& loop = linearized.loop = in_long_steps(linearized.loop);
   const Specs specs = loop.body->specs_of(loop.body->inputs);
   // Each segment also passes over the totals.
   const double checkpoint_bytes = bytes_with_overhead(

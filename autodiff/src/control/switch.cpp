@@ -11,7 +11,9 @@
 #include "control/linearization.hpp"
 #include "control/rules.hpp"
 #include "core/tracer.hpp"
+#include "executable/translator.hpp"
 #include "interpreters/recorder.hpp"
+#include "program/simplify.hpp"
 #include "program/split.hpp"
 #include "program/verify.hpp"
 #include "state/overlay.hpp"
@@ -27,7 +29,8 @@ struct Switch {
   std::string to_string() const {
     std::string text;
     for (std::size_t i = 0; i < branches.size(); ++i) {
-      text += as_block(concatenate(i > 0 ? " " : "", "case ", i), optimised_text(*branches[i]));
+      text +=
+          as_block(concatenate(i > 0 ? " " : "", "case ", i), simplified(*branches[i]).to_string());
     }
     return text;
   }
@@ -167,11 +170,17 @@ void switch_batch(Batch& rule) {
   const Batched operands{part(inputs.values, 1), part(inputs.has_batch, 1)};
   Batched results{{}, switch_dependents(choice, inputs.has_batch, Flow::batch)};
   if (inputs.has_batch[0]) {
-    for (std::size_t i = 0; i < choice.branches.size(); ++i) {
-      const Tensor taken = selector == static_cast<std::int64_t>(i);
-      Tensors own = run_if_taken(*choice.branches[i], operands, taken);
-      results.values = i == 0 ? std::move(own) : select_lanes(taken, own, results.values);
-    }
+    const auto together = [&](const Tensors& given) {
+      Tensors chosen;
+      for (std::size_t i = 0; i < choice.branches.size(); ++i) {
+        const Tensor taken = given[0] == static_cast<std::int64_t>(i);
+        Tensors own =
+            run_if_taken(*choice.branches[i], {part(given, 1), operands.has_batch}, taken);
+        chosen = i == 0 ? std::move(own) : select_lanes(taken, own, chosen);
+      }
+      return chosen;
+    };
+    results.values = call_for_each_example(rule.call(), results.has_batch.size(), inputs, together);
   } else {
     results.values = run_switch(selector, choice.branches.size(), [&](std::size_t i) {
       return with_batches(run_batched(replaying(*choice.branches[i]), operands, rule.size()),
@@ -202,6 +211,13 @@ constexpr CompositeRules kSwitchRules{
             branch = pruned(branch, wanted, effects);
           }
           return OwnedAttributes(sharing(std::move(choice)));
+        },
+    .lower =
+        [](Translator& translator, Attributes attributes, const lowering::Nodes& inputs) {
+          const Switch& choice = switch_in(attributes);
+          return translator.graph().choice(inputs[0], choice.branches.size(), [&](std::size_t i) {
+            return translator.add(*choice.branches[i], part(inputs, 1));
+          });
         },
 };
 

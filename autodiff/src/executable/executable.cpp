@@ -10,6 +10,7 @@
 #include "base/fail.hpp"
 #include "core/recipe.hpp"
 #include "core/registered_kernels.hpp"
+#include "executable/kernel_choice.hpp"
 #include "executable/plan.hpp"
 #include "executable/schedule.hpp"
 #include "executable/widen.hpp"
@@ -24,28 +25,33 @@ namespace {
 class Optimised {
  public:
   explicit Optimised(const Program& widened)
-      : program_(simplified(widened)), fused_(program_, scheduled(program_)) {
+      : simplified_(simplified(widened)),
+        program_(with_kernels(simplified_, inlined_)),
+        fused_(program_, scheduled(program_)) {
     for (const Program::Step& step : program_.steps) {
-      if (std::ranges::count(fusible_, step.primitive) == 0 && is_fusible(program_, step)) {
-        fusible_.push_back(step.primitive);
+      if (is_fusible(program_, step)) {
+        inlined_.insert(step.primitive);
       }
     }
   }
 
-  /// A group would pass over a kernel that the user has registered for one of its ops.
+  /// Groups and generated code would pass over a kernel that the user has registered.
   const Plan& plan() const {
     const auto is_replaced = [](const backend::Primitive* op) { return lists_cpu_kernel(*op); };
-    if (!any_registered_cpu_kernel() || std::ranges::none_of(fusible_, is_replaced)) [[likely]] {
+    if (!any_registered_cpu_kernel() || std::ranges::none_of(inlined_, is_replaced)) [[likely]] {
       return fused_;
     }
-    std::call_once(has_unfused_, [this] { unfused_.emplace(program_, one_by_one(program_)); });
+    std::call_once(has_unfused_,
+                   [this] { unfused_.emplace(simplified_, one_by_one(simplified_)); });
     return *unfused_;  // NOLINT(bugprone-unchecked-optional-access)
   }
 
  private:
+  /// The ops that run without their kernels.
+  PrimitiveSet inlined_;
+  Program simplified_;
   Program program_;
   Plan fused_;
-  std::vector<const backend::Primitive*> fusible_;
   mutable std::once_flag has_unfused_;
   mutable std::optional<Plan> unfused_;
 };

@@ -144,7 +144,7 @@ Duals push_forward(LeafFunction function, Duals primals, Seeds seeds) {
   for (Tensor& seed : primals.tangents) {
     if (seeds == Seeds::unit && seed.defined()) {
       const ChainScope scope(tracker ? &*tracker : interpreter.parent());
-      seed = with_structural_zeros(seed);
+      seed = unit_seed(seed);
     }
   }
   Duals results = run_under(interpreter, function, primals);

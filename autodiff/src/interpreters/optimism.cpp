@@ -4,6 +4,7 @@
 
 #include "core/tracer.hpp"
 #include "interpreters/differentiator.hpp"
+#include "lowering/rules.hpp"
 #include "ops/structural_zeros.hpp"
 #include "program/composite.hpp"
 
@@ -31,6 +32,12 @@ constexpr Primitive kFinish{
     .batch = backend::broadcasting_batch,
     // The next derivative then finishes in the same way, whichever outlook this one had.
     .selects = true,
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_without_zero_signs(step, Kind == Outlook::optimistic
+                                                       ? [] { throw NanFound(); }
+                                                       : std::function<void()>());
+        },
 };
 
 }  // namespace

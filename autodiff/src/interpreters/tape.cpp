@@ -261,7 +261,7 @@ Tensors Tape::pull(Self& tape, Tensors cotangents, Seeds seeds) {
   const auto run = [&] {
     for (Tensor& seed : cotangents) {
       if (seeds == Seeds::unit && seed.defined()) {
-        seed = with_structural_zeros(seed);
+        seed = unit_seed(seed);
       }
     }
     return run_rules(tape, std::move(cotangents));

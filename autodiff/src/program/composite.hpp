@@ -5,12 +5,15 @@
 #include <memory>
 #include <ostream>
 
+#include "lowering/step.hpp"
 #include "program/program.hpp"
 
 // A composite primitive is one whose attributes hold programs, such as a loop. The passes ask it
 // what they would otherwise read from its fields.
 
 namespace tendril::detail {
+
+class Translator;
 
 /// The fields of a Primitive that a call inherits from the programs inside it.
 struct Traits {
@@ -38,6 +41,9 @@ struct CompositeRules {
   /// The same call, in which outputs that are not `wanted` may be anything.
   OwnedAttributes (*pruned)(backend::Attributes attributes, const Marks& wanted,
                             Effects effects) = nullptr;
+  /// Adds the call to the translator's graph, and gives its outputs.
+  std::vector<lowering::Node*> (*lower)(Translator& translator, backend::Attributes attributes,
+                                        const std::vector<lowering::Node*>& inputs) = nullptr;
 };
 
 Traits traits_of(const backend::Primitive& primitive, backend::Attributes attributes);

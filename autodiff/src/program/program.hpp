@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,12 @@ struct Program {
     Values outputs;
   };
 
+  /// Says that the program does what `program` would for each example of some inputs.
+  struct Examples {
+    std::shared_ptr<const Program> program;
+    Marks has_batch;
+  };
+
   Specs specs_of(const Values& values) const;
 
   /// Adds a value that nothing assigns yet.
@@ -39,7 +46,8 @@ struct Program {
   Values outputs;
   std::vector<std::pair<Value, Tensor>> constants;
   std::vector<Step> steps;
-  Memo memo;
+  std::optional<Examples> examples{};
+  Memo memo{};
 };
 
 /// A program never changes once it is shared.

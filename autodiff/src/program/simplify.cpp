@@ -151,6 +151,10 @@ class Simplifier {
  private:
   void simplify_last(Step& step) {
     const bool folds = can_fold(step);
+    if (step.primitive->kind == PrimitiveKind::marker) {
+      // Each may be updated in place.
+      return;
+    }
     if (!folds && step.primitive->kind == PrimitiveKind::fill) {
       // Filling again costs less than keeping the memory, and each copy can be updated in place.
       note_filled(step);
@@ -183,7 +187,7 @@ class Simplifier {
     const Primitive& primitive = *step.primitive;
     const auto is_known = [&](Value value) { return known_[value].defined(); };
     if ((primitive.kernel == nullptr && primitive.shortcut == nullptr) ||
-        !std::ranges::all_of(step.inputs, is_known)) {
+        primitive.kind == PrimitiveKind::marker || !std::ranges::all_of(step.inputs, is_known)) {
       return false;
     }
     // A device reports bad inputs later, when nothing here could catch the error.

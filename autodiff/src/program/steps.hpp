@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string_view>
 
 #include "program/program.hpp"
@@ -10,6 +11,8 @@
 // What the passes need to know about a step.
 
 namespace tendril::detail {
+
+using PrimitiveSet = std::set<const backend::Primitive*>;
 
 /// Up to this many bytes, holding a value for longer than it is needed does no harm.
 inline constexpr std::int64_t kSmallBytes = 16 << 10;

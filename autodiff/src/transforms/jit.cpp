@@ -12,6 +12,7 @@
 #include "base/fail.hpp"
 #include "control/call.hpp"
 #include "core/tracer.hpp"
+#include "transforms/exporting.hpp"
 #include "transforms/jit_entry.hpp"
 #include "transforms/recording_lock.hpp"
 
@@ -153,6 +154,12 @@ JitCache::~JitCache() = default;
 
 JitCache::Results JitCache::call(FlatFunction function, FlatTrees& arguments) {
   settle(kOp, arguments);
+  if (is_exporting()) {
+    // Such a recording is of no use to other calls, nor theirs to it.
+    const auto entry =
+        std::make_shared<JitEntry>(function, arguments, arguments.leaves, Outlook::careful);
+    return JitEntry::run(entry, arguments, std::exchange(arguments.leaves, {}));
+  }
   Entry entry = entries_->find_or_record(function, arguments, arguments.leaves);
   if (entry->has_checks()) {
     if (entry->is_worth_trying()) {

@@ -8,6 +8,7 @@
 #include "interpreters/forward.hpp"
 #include "interpreters/recorder.hpp"
 #include "interpreters/tape.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 #include "program/replay.hpp"
 #include "program/split.hpp"
@@ -32,6 +33,7 @@ constexpr Primitive kBarrier{
     .vjp = [](Backward& rule) { rule.add_cotangent(0, std::move(rule.cotangent())); },
     .batch = backend::broadcasting_batch,
     .kind = PrimitiveKind::barrier,
+    .lower = lowering::lower_identity,
 };
 
 Tensors behind_barrier(Tensors tensors) {

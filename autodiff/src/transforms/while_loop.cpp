@@ -8,10 +8,12 @@
 #include "base/fail.hpp"
 #include "control/loop.hpp"
 #include "core/tracer.hpp"
+#include "interpreters/differentiator.hpp"
 #include "ops/operands.hpp"
 #include "state/flat_call.hpp"
 #include "transforms/agreement.hpp"
 #include "transforms/closure.hpp"
+#include "transforms/exporting.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -136,7 +138,11 @@ class WhileLoop {
     if (steps_left_) {
       first.push_back(tensor(*steps_left_).to(going.device()));
     }
-    const Tensors last = record_loop(step, std::move(first), {}, {});
+    // Exported code needs a bound on the memory of a reverse derivative. One more step would fail.
+    const bool is_bounded = steps_left_ && is_exporting() && is_differentiating();
+    const Tensors last = is_bounded ? record_bounded_loop(step, std::move(first),
+                                                          std::min(*steps_left_, INT64_MAX - 1) + 1)
+                                    : record_loop(step, std::move(first), {}, {});
     write_all(cells, part(last, 1 + carry.size()));
     return part(last, 1, carry.size());
   }

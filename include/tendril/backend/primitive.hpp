@@ -17,6 +17,10 @@ class Sparse;
 struct CompositeRules;
 struct Linearize;
 
+namespace lowering {
+struct Step;
+}
+
 /// What the passes over a program may assume of one of Tendril's own primitives.
 enum class PrimitiveKind : std::uint8_t {
   general,
@@ -26,10 +30,12 @@ enum class PrimitiveKind : std::uint8_t {
   view,          ///< Another look at the memory of its input.
   broadcast,     ///< A view that repeats elements.
   identity,      ///< Output i is input i. It matters to derivatives alone.
+  marker,        ///< An identity that matters to generated code alone.
   barrier,       ///< An identity that no work may cross.
   slice_update,  ///< Its first input with a slice written.
   scatter,       ///< Its first input with the elements at some indices written.
   state_update,  ///< The step of an optimizer.
+  sure_kernel,   ///< Generated code that cannot fail.
 };
 }  // namespace tendril::detail
 
@@ -139,6 +145,9 @@ struct Primitive {
   /// A derivative rule of it leaves elements out.
   bool selects = false;
   void (*sparse)(detail::Sparse& rule) = nullptr;
+
+  /// The op element by element, for generated code. See Note [Lowering].
+  void (*lower)(const detail::lowering::Step& step) = nullptr;
 };
 
 /// Runs a call under this thread's transforms, and assigns each of `outputs`.

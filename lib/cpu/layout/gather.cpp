@@ -41,11 +41,6 @@ Offsets axis_offsets(const ArrayView& array, int first, int last) {
   return offsets;
 }
 
-[[noreturn, gnu::cold]] void throw_out_of_range(std::string_view op, std::int64_t index,
-                                                std::int64_t size) {
-  fail<IndexError>(op, ": index ", index, " is out of range for an axis of size ", size);
-}
-
 /// One array of indices, and the axis that it indexes.
 class IndexedAxis {
  public:
@@ -311,6 +306,10 @@ void scatter_combine(std::size_t formula, const ArrayView& out, const ArrayView&
     map(formula, entry,
         std::array{entry, ArrayView{dense, &length, &stride, length, 1, out.dtype, true}});
   });
+}
+
+void throw_out_of_range(std::string_view op, std::int64_t index, std::int64_t size) {
+  fail<IndexError>(op, ": index ", index, " is out of range for an axis of size ", size);
 }
 
 }  // namespace tendril::detail::cpu

@@ -15,6 +15,9 @@ struct Selection {
   std::string_view op;
 };
 
+[[noreturn, gnu::cold]] void throw_out_of_range(std::string_view op, std::int64_t index,
+                                                std::int64_t size);
+
 /// Copies the selected entries of `from` to the dense `out`.
 void gather(const ArrayView& out, const ArrayView& from, const Selection& selection);
 

@@ -18,6 +18,7 @@
 #include "base/fail.hpp"
 #include "base/memory_limits.hpp"
 #include "base/memory_meter.hpp"
+#include "cpu/runtime/contention.hpp"
 
 namespace tendril::detail::cpu {
 namespace {
@@ -28,6 +29,9 @@ constexpr int kMostThreads = 1024;
 // Zero until the first use.
 constinit std::atomic<int> thread_limit{0};
 constinit std::atomic<bool> is_forked_child{false};
+
+/// Each thread that calls Tendril has a team of its own.
+constinit thread_local ThreadAccount account;
 
 // Registered at load time, since the host program may use OpenMP and fork before any kernel runs.
 [[gnu::constructor]] void watch_for_forks() {
@@ -78,7 +82,7 @@ int default_thread_limit() {
 
 bool can_start_threads() {
   return !is_forked_child.load(std::memory_order_relaxed) && omp_in_parallel() == 0 &&
-         start_team(num_threads());
+         account.allows_threads(ThreadAccount::Clock::now()) && start_team(num_threads());
 }
 
 void run_parts(int parts, void (*run)(const void* body, int part), const void* body) {
@@ -92,12 +96,17 @@ void run_parts(int parts, void (*run)(const void* body, int part), const void* b
   std::exception_ptr failure;
   int failed_part = parts;
   MemoryMeter* const meter = current_meter();
+  using Clock = ThreadAccount::Clock;
+  const Clock::time_point start = Clock::now();
+  std::atomic<Clock::rep> work = 0;
   // The team keeps one size, because GNU OpenMP ends the threads that a smaller team leaves out.
 #pragma omp parallel for schedule(static, 1) num_threads(num_threads())
   for (int part = 0; part < parts; ++part) {
     try {
       const MeterScope metered(meter);
+      const Clock::time_point begun = Clock::now();
       run(body, part);
+      work.fetch_add((Clock::now() - begun).count(), std::memory_order_relaxed);
     } catch (...) {
       const std::scoped_lock lock(mutex);
       if (part < failed_part) {
@@ -109,6 +118,8 @@ void run_parts(int parts, void (*run)(const void* body, int part), const void* b
   if (failure) {
     std::rethrow_exception(failure);
   }
+  const Clock::time_point end = Clock::now();
+  account.note(end, end - start, Clock::duration(work));
 }
 
 }  // namespace tendril::detail::cpu

@@ -11,8 +11,8 @@ namespace tendril::detail::cpu {
 /// `TENDRIL_NUM_THREADS`, or else OpenMP's default. Throws ValueError if it is not a count.
 int default_thread_limit();
 
-/// False inside a parallel region, in a forked child, where GNU OpenMP would hang, and under a cap
-/// on memory that leaves no room for the threads.
+/// False inside a parallel region, in a forked child, where GNU OpenMP would hang, under a cap
+/// on memory that leaves no room for the threads, and while other processes keep the cores busy.
 bool can_start_threads();
 
 /// How many parts to cut `count` items into, so that each has a thread and at least `grain` items.

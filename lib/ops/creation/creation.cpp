@@ -9,6 +9,7 @@
 #include "core/recipe.hpp"
 #include "core/tracer.hpp"
 #include "cpu/layout/copy.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 
 namespace tendril {
@@ -33,6 +34,7 @@ constexpr Primitive kFull{
           cpu::copy(view_of(outputs[0]), view_of(value));
         },
     .kind = PrimitiveKind::fill,
+    .lower = lowering::lower_full,
 };
 
 constexpr Primitive kFilledConstant{
@@ -68,6 +70,7 @@ constexpr Primitive kIota{
           auto* first = elements_of<std::int64_t>(outputs[0]);
           std::iota(first, first + outputs[0].size(), std::int64_t{0});
         },
+    .lower = lowering::lower_iota,
 };
 
 Tensor uniformly(std::string_view op, const Shape& shape, Scalar value,

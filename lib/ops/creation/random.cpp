@@ -10,6 +10,7 @@
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "cpu/random/threefry.hpp"
+#include "lowering/rules.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/creation/normal_tail.hpp"
 #include "ops/family.hpp"
@@ -57,6 +58,7 @@ constexpr Primitive kThreefry{
                           rule.call().attributes));
         },
     .piecewise_constant = true,
+    .lower = lowering::lower_threefry,
 };
 
 Tensor hash_counters(std::string_view op, const Tensor& key, Operand first,

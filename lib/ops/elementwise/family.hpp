@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "formulas/all.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -64,17 +65,20 @@ void elementwise_vjp(Backward& rule);
 template <class F>
   requires(F::kArity <= 3)
 constexpr Elementwise elementwise(Partial first = {}, Partial second = {}, Partial third = {}) {
-  Elementwise op{{.name = F::kName,
-                  .infer = infer_elementwise,
-                  .kernel = elementwise_kernel,
-                  .shortcut = elementwise_shortcut,
-                  .jvp = elementwise_jvp,
-                  .vjp = elementwise_vjp,
-                  .batch = backend::broadcasting_batch,
-                  .reuse = backend::Reuse::any_input,
-                  .kind = PrimitiveKind::elementwise},
-                 formula::kIndex<F>,
-                 {first, second, third}};
+  Elementwise op{
+      {.name = F::kName,
+       .infer = infer_elementwise,
+       .kernel = elementwise_kernel,
+       .shortcut = elementwise_shortcut,
+       .jvp = elementwise_jvp,
+       .vjp = elementwise_vjp,
+       .batch = backend::broadcasting_batch,
+       .reuse = backend::Reuse::any_input,
+       .kind = PrimitiveKind::elementwise,
+       .lower =
+           [](const lowering::Step& step) { lowering::lower_formula(step, formula::kIndex<F>); }},
+      formula::kIndex<F>,
+      {first, second, third}};
   for (std::size_t i = 0; i < op.partials.size(); ++i) {
     const unsigned reads = op.partials[i].reads;
     op.residuals[i] = {.inputs = reads & (kX | kY), .outputs = (reads & kOut) != 0 ? 1U : 0U};

@@ -1,4 +1,5 @@
 #include "cpu/layout/copy.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 #include "ops/layout/slice.hpp"
 #include "ops/structural_zeros.hpp"
@@ -63,6 +64,7 @@ constexpr Primitive kConcat{
         },
     .selects = true,
     .sparse = rearranging_sparse,
+    .lower = lowering::lower_concat,
 };
 
 Sizes first_sizes(std::string_view op, const std::vector<Tensor>& tensors) {

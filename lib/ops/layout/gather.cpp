@@ -9,7 +9,7 @@
 #include "core/transfer.hpp"
 #include "cpu/layout/copy.hpp"
 #include "cpu/layout/gather.hpp"
-#include "formulas/all.hpp"
+#include "lowering/rules.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/layout/scatter_derivatives.hpp"
@@ -122,20 +122,8 @@ constexpr Primitive kGather{
     .residuals = always({.inputs = kAllValues << 1}),
     .selects = true,
     .sparse = rearranging_sparse,
+    .lower = lowering::lower_gather,
 };
-
-constexpr std::size_t formula_of(Update update) {
-  switch (update) {
-    case Update::multiply:
-      return formula::kIndex<formula::Multiply>;
-    case Update::min:
-      return formula::kIndex<formula::Minimum>;
-    case Update::max:
-      return formula::kIndex<formula::Maximum>;
-    default:
-      return formula::kIndex<formula::Add>;
-  }
-}
 
 template <Update How>
 void scatter_kernel(const Call& call, std::span<Tensor> outputs) {
@@ -144,10 +132,10 @@ void scatter_kernel(const Call& call, std::span<Tensor> outputs) {
   if (&array_of(outputs[0]) != &array_of(call[0])) {
     cpu::copy(view_of(outputs[0]), view_of(call[0]));
   }
-  if constexpr (How == Update::set) {
-    cpu::scatter_set(view_of(outputs[0]), view_of(values), selection.get());
+  if (const std::optional<std::size_t> formula = combining_formula(How)) {
+    cpu::scatter_combine(*formula, view_of(outputs[0]), view_of(values), selection.get());
   } else {
-    cpu::scatter_combine(formula_of(How), view_of(outputs[0]), view_of(values), selection.get());
+    cpu::scatter_set(view_of(outputs[0]), view_of(values), selection.get());
   }
 }
 
@@ -223,6 +211,8 @@ constexpr Primitive kScatter{
     .kind = PrimitiveKind::scatter,
     .selects = true,
     .sparse = rearranging_sparse,
+    .lower =
+        [](const lowering::Step& step) { lowering::lower_scatter(step, combining_formula(How)); },
 };
 
 constexpr Primitive kScatterProduct{
@@ -241,6 +231,10 @@ constexpr Primitive kScatterProduct{
           rule.run();
           rule.clean_and_mark(pattern);
         },
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_scatter(step, combining_formula(Update::multiply));
+        },
 };
 
 template <Update How>
@@ -254,6 +248,8 @@ constexpr Primitive kScatterExtreme{
     .residuals = always({.inputs = kAllValues, .outputs = 1}),
     .reuse = backend::Reuse::first_input,
     .selects = true,
+    .lower =
+        [](const lowering::Step& step) { lowering::lower_scatter(step, combining_formula(How)); },
 };
 
 /// In the order of Update.

@@ -7,6 +7,7 @@
 #include "cpu/elementwise/elementwise.hpp"
 #include "cpu/layout/copy.hpp"
 #include "formulas/all.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -64,6 +65,7 @@ constexpr Primitive kSlice{
           const auto& slice = rule.call().attributes.as<SliceAttributes>();
           rule.mark(slice_of(rule.pattern(0), slice) & true);
         },
+    .lower = lowering::lower_slice,
 };
 
 template <Update How>
@@ -117,12 +119,32 @@ constexpr Primitive kUpdateSlice{
     .kind = PrimitiveKind::slice_update,
     .selects = true,
     .sparse = rearranging_sparse,
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_slice_update(step, combining_formula(How));
+        },
 };
 
 }  // namespace
 
 PrimitiveList slice_primitives() {
   return list_primitives<kSlice, kUpdateSlice<Update::set>, kUpdateSlice<Update::add>>();
+}
+
+std::optional<std::size_t> combining_formula(Update update) {
+  switch (update) {
+    case Update::add:
+      return formula::kIndex<formula::Add>;
+    case Update::multiply:
+      return formula::kIndex<formula::Multiply>;
+    case Update::min:
+      return formula::kIndex<formula::Minimum>;
+    case Update::max:
+      return formula::kIndex<formula::Maximum>;
+    case Update::set:
+      break;
+  }
+  return std::nullopt;
 }
 
 SliceAttributes whole_slice(Sizes shape) {

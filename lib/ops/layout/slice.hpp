@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <tendril/backend/builtin_attributes.hpp>
 #include <tendril/backend/primitive.hpp>
 
@@ -7,6 +9,9 @@ namespace tendril::detail {
 
 /// How values are written into a part of a tensor.
 enum class Update { set, add, multiply, min, max };
+
+/// The formula that gives the new element from the old one and the value, unless it is the value.
+std::optional<std::size_t> combining_formula(Update update);
 
 /// The slice that takes all of `shape`.
 backend::SliceAttributes whole_slice(backend::Sizes shape);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -76,6 +77,7 @@ constexpr Primitive kReshape{
         },
     .kind = PrimitiveKind::view,
     .sparse = rearranging_sparse,
+    .lower = lowering::lower_reshape,
 };
 
 constexpr Primitive kBroadcastTo{
@@ -104,6 +106,7 @@ constexpr Primitive kBroadcastTo{
         },
     .kind = PrimitiveKind::broadcast,
     .sparse = rearranging_sparse,
+    .lower = lowering::lower_broadcast,
 };
 
 Shape permuted(const std::int64_t* values, const Call& call) {
@@ -148,6 +151,10 @@ constexpr Primitive kTranspose{
         },
     .kind = PrimitiveKind::view,
     .sparse = rearranging_sparse,
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_transpose(step, step.attributes.as<TransposeAttributes>().axes);
+        },
 };
 
 Tensor permute(const Tensor& x, const TransposeAttributes& attributes) {

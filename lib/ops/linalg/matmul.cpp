@@ -1,5 +1,6 @@
 #include "cpu/linalg/matmul.hpp"
 
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -126,6 +127,7 @@ constexpr Primitive kMatmul{
     .batch = backend::broadcasting_batch,
     .residuals = {{{.inputs = 0b10}, {.inputs = 0b01}}},
     .sparse = matmul_sparse,
+    .lower = lowering::lower_matmul,
 };
 
 Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatmulAttributes attributes) {

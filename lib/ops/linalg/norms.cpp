@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "lowering/rules.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/reduction/moments.hpp"
 #include "ops/reduction/reduction.hpp"
@@ -93,6 +94,7 @@ constexpr Primitive kGeneralNorm{
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.inputs = 1}),
+    .lower = lowering::lower_by_definition,
 };
 
 Tensor row_norm(const Tensor& rows, double ord) {

@@ -1,6 +1,7 @@
 // Linear systems, and the inverses and powers that follow from them.
 
 #include "cpu/linalg/linalg.hpp"
+#include "lowering/rules.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -28,6 +29,7 @@ constexpr Primitive kLu{
         },
     .batch = backend::broadcasting_batch,
     .piecewise_constant = true,
+    .lower = lowering::lower_lu,
 };
 
 void infer_solution(const Call& call, std::span<Spec> outputs) {
@@ -98,6 +100,7 @@ constexpr Primitive kSolve{
           rule.run();
           rule.clean_and_mark(any(rule.pattern(1), -2, keepdims));
         },
+    .lower = lowering::lower_lu_solve,
 };
 
 /// `x` with zeros wherever the solver does not read.
@@ -154,6 +157,7 @@ constexpr Primitive kTriangularSolve{
     .residuals = {{{.inputs = 1, .outputs = 1}, {.inputs = 1}}},
     .selects = true,
     .sparse = triangular_sparse,
+    .lower = lowering::lower_triangular_solve,
 };
 
 Tensor solve_general(const Tensor& a, const Tensor& b) {

@@ -1,6 +1,7 @@
 // The Cholesky and QR factorisations.
 
 #include "cpu/linalg/linalg.hpp"
+#include "lowering/rules.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/linalg/matrices.hpp"
 
@@ -40,6 +41,7 @@ constexpr Primitive kCholesky{
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 1}),
+    .lower = lowering::lower_cholesky,
 };
 
 void qr_jvp(Forward& rule) {

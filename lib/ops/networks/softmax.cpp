@@ -9,6 +9,7 @@
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "formulas/softmax.hpp"
+#include "lowering/rules.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/last_axis.hpp"
@@ -108,6 +109,7 @@ constexpr Primitive kBackward{
           rule.set_output(
               0, dispatch(rule.call().primitive, {rule.batched_input(0), rule.batched_input(1)}));
         },
+    .lower = lowering::lower_by_definition,
 };
 
 template <SoftmaxOutput Output>
@@ -132,6 +134,7 @@ constexpr Primitive kSoftmax{
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 1}),
+    .lower = lowering::lower_by_definition,
 };
 
 constexpr Primitive kLogSoftmax{
@@ -150,6 +153,7 @@ constexpr Primitive kLogSoftmax{
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 1}),
+    .lower = lowering::lower_by_definition,
 };
 
 /// The softmax, but 0 in a row that is all -inf.
@@ -180,6 +184,7 @@ constexpr Primitive kLogSumExp{
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.inputs = 1, .outputs = 1}),
+    .lower = lowering::lower_by_definition,
 };
 
 /// The kernels widen a half type themselves. But the derivatives are computed from the result, and

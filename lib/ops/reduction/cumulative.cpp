@@ -9,6 +9,8 @@
 
 #include "core/transfer.hpp"
 #include "cpu/reduction/cumulative.hpp"
+#include "formulas/all.hpp"
+#include "lowering/rules.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/family.hpp"
 #include "ops/layout/slice.hpp"
@@ -59,6 +61,10 @@ constexpr Primitive kCumulativeSum{
           rule.add_cotangent(0, flip(cumsum(flip(rule.cotangent(), axis), axis), axis));
         },
     .batch = cumulative_batch,
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_cumulative(step, formula::kIndex<formula::Add>);
+        },
 };
 
 constexpr Primitive kCumulativeProduct{
@@ -79,6 +85,10 @@ constexpr Primitive kCumulativeProduct{
         },
     .batch = cumulative_batch,
     .residuals = always({.inputs = 1, .outputs = 1}),
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_cumulative(step, formula::kIndex<formula::Multiply>);
+        },
 };
 
 void recurrence_jvp(Forward& rule) {

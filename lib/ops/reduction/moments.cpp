@@ -17,6 +17,7 @@
 #include "cpu/reduction/reduce.hpp"
 #include "formulas/all.hpp"
 #include "formulas/square_range.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 
 namespace tendril::detail {
@@ -216,6 +217,16 @@ constexpr Primitive kMoment{
         },
     .residuals =
         always({.inputs = Kind == Moment::mean ? 0U : 1U, .outputs = is_root(Kind) ? 1U : 0U}),
+    .lower =
+        [](const lowering::Step& step) {
+          if (Kind == Moment::mean) {
+            lowering::lower_mean(step);
+          } else if (is_centred(Kind)) {
+            lowering::lower_by_definition(step);
+          } else {
+            lowering::lower_mean_square(step, is_root(Kind));
+          }
+        },
 };
 
 Tensor of_all(Moment kind, const Tensor& x, double divisor) {

@@ -1,6 +1,8 @@
 #include "ops/reduction/reduction.hpp"
 
 #include "cpu/reduction/reduce.hpp"
+#include "formulas/all.hpp"
+#include "lowering/rules.hpp"
 #include "ops/family.hpp"
 #include "ops/layout/slice.hpp"
 #include "ops/reduction/moments.hpp"
@@ -52,6 +54,10 @@ constexpr Primitive kSum{
               0, broadcast_to(leading ? cotangent : with_kept_axes(cotangent, shape, axes), shape));
         },
     .batch = reduction_batch,
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_reduction(step, formula::kIndex<formula::Add>);
+        },
 };
 
 /// Multiplies halves until one is left. Its derivatives of every order are right at zeros, where
@@ -80,6 +86,10 @@ constexpr Primitive kProd{
     .kernel = reduction_kernel<Reduction::prod>,
     .definition = product_by_halves,
     .batch = reduction_batch,
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_reduction(step, formula::kIndex<formula::Multiply>);
+        },
 };
 
 /// The derivative of an extreme by each element: the elements that tie for it share 1.
@@ -109,6 +119,12 @@ constexpr Primitive kExtreme{
     .batch = reduction_batch,
     .residuals = always({.inputs = 1, .outputs = 1}),
     .selects = true,
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::lower_reduction(step, Kind == Reduction::max
+                                              ? formula::kIndex<formula::Maximum>
+                                              : formula::kIndex<formula::Minimum>);
+        },
 };
 
 template <Extreme Kind>
@@ -126,6 +142,8 @@ constexpr Primitive kLocate{
         },
     .batch = reduction_batch,
     .piecewise_constant = true,
+    .lower =
+        [](const lowering::Step& step) { lowering::lower_arg_extreme(step, Kind == Extreme::max); },
 };
 
 Tensor reduce(const Primitive& op, const Tensor& x, const ReduceAttributes& attributes) {
