@@ -19,6 +19,8 @@ Tensor chain(const Tensor& u, const Tensor& v) {
   return td::tanh(u * v + 1) * u - 0.5 * td::exp(-v * v);
 }
 
+Tensor three_ops_of(const Tensor& u, const Tensor& v) { return (u * v + 1) * u; }
+
 template <class Function>
 void run_chain(benchmark::State& state, const Function& function, const td::Shape& shape,
                td::DType dtype) {
@@ -32,6 +34,8 @@ WORKLOAD(unfused_chain, run_chain, chain, {1 << 22}, td::float32);
 WORKLOAD(fused_chain, run_chain, td::jit(chain), {1 << 22}, td::float32);
 WORKLOAD(fused_chain_odd, run_chain, td::jit(chain), {1009, 997}, td::float32);
 WORKLOAD(fused_chain_f64, run_chain, td::jit(chain), {1 << 22}, td::float64);
+WORKLOAD(three_ops, run_chain, three_ops_of, {8}, td::float32);
+WORKLOAD(three_ops_jit, run_chain, td::jit(three_ops_of), {8}, td::float32);
 WORKLOAD(chain_8, run_chain, chain, {8}, td::float32);
 WORKLOAD(chain_8_jit, run_chain, td::jit(chain), {8}, td::float32);
 

@@ -57,6 +57,7 @@ Axes::Axes(const Graph& graph)
       control.kind == Control::Kind::examples ? bind_examples(control) : bind_batches(control);
     }
   }
+  loop_over_costly();
   limit_unrolling();
 }
 
@@ -222,6 +223,22 @@ void Axes::bind_batches(const Control& control) {
   }
   for (const Class& each : found) {
     has_loop_[each.number] = true;
+  }
+}
+
+/// Only a loop can have lanes, which on a costly function gain more than registers would.
+void Axes::loop_over_costly() {
+  for (const Node& node : graph_.nodes()) {
+    bool has_lanes = is_large(node);
+    for (const Block* block = node.block; block->control != nullptr; block = block->parent) {
+      has_lanes = has_lanes || !bound_by(*block->control).empty();
+    }
+    for (std::size_t axis = 0; node.is_costly && !has_lanes && axis < node.shape.size(); ++axis) {
+      const std::size_t number = class_of(node, axis);
+      const Facts& facts = facts_[number];
+      has_lanes = facts.size >= kShortestLoop && !facts.is_indexed && !facts.must_unroll;
+      has_loop_[number] = has_lanes;
+    }
   }
 }
 

@@ -61,6 +61,7 @@ class Axes {
   bool is_separable(const Control& control, std::size_t number) const;
   void bind_examples(const Control& control);
   void bind_batches(const Control& control);
+  void loop_over_costly();
   void limit_unrolling();
 
   const Graph& graph_;

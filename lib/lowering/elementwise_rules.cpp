@@ -53,6 +53,7 @@ void lower_formula(const Step& step, std::size_t formula) {
   });
   const int cost = formula::kDescriptions[formula].cost;
   node.cost = cost == 1 ? 1 : 6 * cost;
+  node.is_costly = cost >= formula::Exp::kCost;
   step.graph.charge(static_cast<double>(node.size() * itemsize(dtype)) / 32 * 9 * (cost - 1));
   step.outputs[0] = step.graph.add(std::move(node));
 }
@@ -70,13 +71,7 @@ void lower_full(const Step& step) {
   const auto& full = step.attributes.as<backend::FullAttributes>();
   alignas(8) std::array<std::byte, 8> bytes{};
   store(bytes.data(), full.dtype, full.value);
-  step.outputs[0] =
-      step.graph.add({.shape = full.shape,
-                      .dtype = full.dtype,
-                      .kind = Node::Kind::view,
-                      .element = [bytes](Evaluator& in, const Node& self, const Index& /*index*/) {
-                        return scalar::literal(in.code(), self.dtype, bytes.data());
-                      }});
+  step.outputs[0] = step.graph.filled(step.specs[0], bytes.data());
 }
 
 void lower_iota(const Step& step) {
@@ -123,7 +118,8 @@ void lower_threefry(const Step& step) {
                                     .dtype = wanted.dtype,
                                     .reads = {keys, firsts},
                                     .element = element,
-                                    .cost = 120});
+                                    .cost = 120,
+                                    .is_costly = true});
   if (wanted.both_words) {
     step.graph.hint(step.outputs[0], rank + 1, Hint::unrolled);
   }

@@ -1,6 +1,8 @@
 #include "lowering/graph.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <utility>
 
 #include <absl/cleanup/cleanup.h>
@@ -116,12 +118,29 @@ Node* Graph::constant(const Tensor& array) {
   }
   const Tensor& dense = arrays_.emplace_back(dense_host_array(array));
   const std::byte* data = array_of(dense).data();
+  // Each element equals the one before it.
+  const auto width = static_cast<std::size_t>(itemsize(array.dtype()));
+  if (is_fixed && array.size() > 1 &&
+      std::memcmp(data, data + width, static_cast<std::size_t>(array.size() - 1) * width) == 0) {
+    return filled({array.shape(), array.dtype()}, data);
+  }
   return add({.shape = array.shape(),
               .dtype = array.dtype(),
               .kind = Node::Kind::source,
               .counts_along = is_fixed ? counting_axis(dense) : std::nullopt,
               .known = is_fixed ? data : nullptr,
               .buffer = {scalar::Buffer::Role::constant, array.dtype(), array.size(), 0, data}});
+}
+
+Node* Graph::filled(const backend::Spec& spec, const std::byte* element) {
+  alignas(8) std::array<std::byte, 8> bytes{};
+  std::copy_n(element, itemsize(spec.dtype), bytes.begin());
+  return add({.shape = spec.shape,
+              .dtype = spec.dtype,
+              .kind = Node::Kind::view,
+              .element = [bytes](Evaluator& in, const Node& self, const Index& /*index*/) {
+                return scalar::literal(in.code(), self.dtype, bytes.data());
+              }});
 }
 
 Node* Graph::copy_of(Node* node, bool stays) {

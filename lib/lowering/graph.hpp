@@ -119,6 +119,8 @@ struct Node {
   Element element{};
   /// For each element, where an addition is 1.
   double cost = 1;
+  /// Whether it is an elementwise function of many instructions, such as exp.
+  bool is_costly = false;
   /// Whether it may fail, so that all its elements must be computed.
   bool has_check = false;
   /// Whether it must not be moved out of its block.
@@ -196,6 +198,7 @@ class Graph {
 
   Node* input(const backend::Spec& spec);
   Node* constant(const Tensor& array);
+  Node* filled(const backend::Spec& spec, const std::byte* element);
   void set_outputs(const Nodes& outputs);
 
   /// A node with the same elements, which is not a view.

@@ -36,6 +36,10 @@ Node* read_through(Graph& graph, Selection selection, Node::Kind kind) {
 
 Node* write_through(Graph& graph, Selection selection, Node* values,
                     std::optional<std::size_t> combine) {
+  if (values->kind == Node::Kind::view || values == selection.whole.node) {
+    // The values may have to be put aside before the writing starts, and only a copy can be.
+    values = graph.copy_of(values, true);
+  }
   Node part{.shape = selection.shape,
             .dtype = values->dtype,
             .reads = std::move(selection.indices),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -39,6 +40,11 @@ constexpr std::uint64_t all_bits(Type type) {
 }
 
 constexpr std::uint64_t sign_bit(Type type) { return std::uint64_t{1} << (8 * width_of(type) - 1); }
+
+constexpr double real_value(Type type, std::uint64_t bits) {
+  return type == Type::f32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
+                           : std::bit_cast<double>(bits);
+}
 
 constexpr bool has_type(DType dtype) { return dtype == bool_ || itemsize(dtype) >= 4; }
 

@@ -157,6 +157,17 @@ Ref compute(Builder& code, std::size_t formula, DType dtype, Ref a, Ref b) {
       *operand = code.constant(type, 0);
     }
   }
+  if (is_real(type) &&
+      (formula == kIndex<formula::Maximum> || formula == kIndex<formula::Minimum>)) {
+    // The instruction gives its second operand for a NaN or a tie, which only between zeros
+    // matters.
+    for (const auto& [bound, other] : {std::pair(a, b), std::pair(b, a)}) {
+      if (const auto bits = code.bits_of(bound); bits && std::abs(real_value(type, *bits)) > 0) {
+        return code.apply(formula == kIndex<formula::Maximum> ? Op::larger : Op::smaller, type,
+                          bound, other);
+      }
+    }
+  }
   if (is_real(type) && code.target().calls(formula)) {
     return code.emit({.op = Op::call,
                       .type = type,

@@ -8,14 +8,6 @@
 #include "scalar/evaluation.hpp"
 
 namespace tendril::detail::scalar {
-namespace {
-
-double real_value(Type type, std::uint64_t bits) {
-  return type == Type::f32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
-                           : std::bit_cast<double>(bits);
-}
-
-}  // namespace
 
 Ref Builder::folded(const Instruction& instruction) {
   std::array<std::uint64_t, 4> words{};
@@ -64,8 +56,11 @@ Ref Builder::simplified_real(const Instruction& instruction, std::uint64_t right
   const double number = real_value(type, right);
   int exponent = 0;
   switch (instruction.op) {
-    case Op::add:
-      return right == sign_bit(type) ? a : kNone;
+    case Op::add: {
+      const bool is_square =
+          code_[a].op == Op::multiply && code_[a].type == type && code_[a].in[0] == code_[a].in[1];
+      return right == sign_bit(type) || (right == 0 && is_square) ? a : kNone;
+    }
     case Op::subtract:
       return right == 0 ? a : kNone;
     case Op::multiply:

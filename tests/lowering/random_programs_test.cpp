@@ -217,13 +217,13 @@ void check_seed(std::uint64_t seed) {
 
 TEST_CASE("generated code gives the eager result for random programs") {
   const ThreadCount threads(3);
-  for (std::uint64_t seed = 0; seed < 600; ++seed) {
+  for (std::uint64_t seed = 0; seed < 2000; ++seed) {
     check_seed(seed);
   }
 }
 
 TEST_CASE("generated code gives the eager result for many more", "[.][long]") {
-  for (std::uint64_t seed = 600; seed < 10000; ++seed) {
+  for (std::uint64_t seed = 2000; seed < 50000; ++seed) {
     check_seed(seed);
   }
 }

@@ -8,7 +8,6 @@
 #include "control/linearization.hpp"
 #include "control/rules.hpp"
 #include "core/tracer.hpp"
-#include "executable/executable.hpp"
 #include "executable/translator.hpp"
 #include "interpreters/recorder.hpp"
 #include "program/split.hpp"
@@ -23,14 +22,6 @@ constexpr TracerKind kDeriving{.transform = "jit", .has_real_value = false};
 const ProgramPointer& program_in(Attributes attributes) { return shared_in<Program>(attributes); }
 
 Sharing<Program> attributes_for(ProgramPointer program) { return {{std::move(program)}}; }
-
-const Executable& executable_of(const Program& program) {
-  return program.memo.get<Executable>({}, [&] {
-    const TimedScope timed("jit", "optimising_seconds");
-    const ChainScope untraced(nullptr);
-    return Executable(program);
-  });
-}
 
 /// A rule of `call`, as a program.
 struct Derived {
@@ -279,6 +270,12 @@ Tensors call_for_each_example(const Call& call, std::size_t output_count, const 
                       output_count);
 }
 
-std::string optimised_text(const Program& program) { return executable_of(program).to_string(); }
+const Executable& executable_of(const Program& program) {
+  return program.memo.get<Executable>({}, [&] {
+    const TimedScope timed("jit", "optimising_seconds");
+    const ChainScope untraced(nullptr);
+    return Executable(program);
+  });
+}
 
 }  // namespace tendril::detail

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <string>
-
-#include "executable/lender.hpp"
+#include "executable/executable.hpp"
 #include "interpreters/batching.hpp"
 #include "program/program.hpp"
 
@@ -20,7 +18,7 @@ Tensors call_program(const ProgramPointer& program, Tensors inputs, Lender* lend
 Tensors call_for_each_example(const backend::Call& call, std::size_t output_count,
                               const Batched& inputs, LeafFunction together);
 
-/// The optimised form of a program, as text.
-std::string optimised_text(const Program& program);
+/// It is made at the first use, and lives as long as `program` does.
+const Executable& executable_of(const Program& program);
 
 }  // namespace tendril::detail

@@ -10,6 +10,7 @@
 #include "base/fail.hpp"
 #include "core/recipe.hpp"
 #include "core/registered_kernels.hpp"
+#include "executable/direct_call.hpp"
 #include "executable/kernel_choice.hpp"
 #include "executable/plan.hpp"
 #include "executable/schedule.hpp"
@@ -46,6 +47,8 @@ class Optimised {
     return *unfused_;  // NOLINT(bugprone-unchecked-optional-access)
   }
 
+  const Program& program() const { return program_; }
+
  private:
   /// The ops that run without their kernels.
   PrimitiveSet inlined_;
@@ -63,6 +66,7 @@ struct Variant {
   bool needs_replay;
   ConstantResults constants;
   std::shared_ptr<const Optimised> optimised{};
+  std::optional<DirectCall> direct{};
 };
 
 /// Past so many variants, inputs of yet other origins run op by op.
@@ -110,6 +114,13 @@ class Executable::Implementation {
   /// For inputs that are all data.
   const Plan& plan() const { return variants_[0]->optimised->plan(); }
 
+  bool run_directly(std::span<const Tensor* const> inputs, std::span<Tensor> results) const {
+    return !any_registered_cpu_kernel() &&
+           std::ranges::any_of(variants(), [&](const auto& variant) {
+             return variant->direct && variant->direct->run(inputs, results);
+           });
+  }
+
  private:
   std::span<const std::unique_ptr<const Variant>> variants() const {
     return {variants_.data(), count_.load(std::memory_order_acquire)};
@@ -148,6 +159,9 @@ class Executable::Implementation {
     if (variant->optimised == nullptr) {
       variant->optimised = std::make_shared<const Optimised>(found.program);
     }
+    if (!variant->needs_replay && variant->constants.empty()) {
+      variant->direct = DirectCall::of(variant->optimised->program(), variant->origins);
+    }
     const Variant* added = (variants_[count_] = std::move(variant)).get();
     count_.fetch_add(1, std::memory_order_release);
     return added;
@@ -169,6 +183,11 @@ Executable::~Executable() = default;
 
 Tensors Executable::run(Tensors inputs, Lender* lender) const {
   return implementation_->run(std::move(inputs), lender);
+}
+
+bool Executable::run_directly(std::span<const Tensor* const> inputs,
+                              std::span<Tensor> results) const {
+  return implementation_->run_directly(inputs, results);
 }
 
 std::string Executable::to_string() const { return implementation_->plan().to_string(); }

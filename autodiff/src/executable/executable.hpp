@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "executable/lender.hpp"
@@ -21,6 +22,10 @@ class Executable {
   /// threads may call it at once.
   /// It may write over an input that nothing else refers to, or nothing but `lender`.
   Tensors run(Tensors inputs, Lender* lender = nullptr) const;
+
+  /// `run`, if that would be one kernel and has run on such inputs before. Otherwise, or if a check
+  /// fails, it returns false. The inputs may be any tensors.
+  bool run_directly(std::span<const Tensor* const> inputs, std::span<Tensor> results) const;
 
   /// The optimised program, one step a line.
   std::string to_string() const;

@@ -62,4 +62,9 @@ Program::Step step_for(Kernel kernel, Values inputs, Values outputs) {
           std::move(outputs)};
 }
 
+const Kernel* kernel_of(const Program::Step& step) {
+  return step.primitive->definition == run_kernel ? shared_in<Kernel>(step.attributes.get()).get()
+                                                  : nullptr;
+}
+
 }  // namespace tendril::detail

@@ -26,4 +26,7 @@ struct Kernel {
 /// Its `primitive` and `attributes` run the kernel.
 Program::Step step_for(Kernel kernel, Values inputs, Values outputs);
 
+/// Null for any other step.
+const Kernel* kernel_of(const Program::Step& step);
+
 }  // namespace tendril::detail

@@ -101,8 +101,7 @@ class Run {
 
   /// Nothing if it would not pay.
   std::optional<Kernel> compile(cpu::Backend backend) {
-    const bool is_unrolled = !has_control_ && program_.steps.size() > kLongestUnrolled;
-    if (made_.empty() || (!is_forced && (is_unrolled || (lowered_.size() < 2 && !has_control_)))) {
+    if (made_.empty() || (!is_forced && lowered_.size() < 2 && !has_control_)) {
       return std::nullopt;
     }
     find_outputs();
@@ -334,6 +333,11 @@ class Rewriter {
   void rewrite(std::size_t begin, std::size_t end, bool takes_large) {
     const std::span steps(survey_.program.steps);
     while (begin < end) {
+      if (steps.size() > kLongestUnrolled && steps[begin].primitive->composite == nullptr &&
+          !is_forced) {
+        keep(steps[begin++]);
+        continue;
+      }
       Run run(survey_, begin, end, takes_large);
       if (std::optional<Kernel> kernel = run.compile(backend_)) {
         add_kernel(run, std::move(*kernel));

@@ -57,9 +57,12 @@ class Survey {
     for (const Step& step : program.steps) {
       visit(step);
     }
-    needs_replay = needs_replay || std::ranges::any_of(program.outputs, [&](Value value) {
-                     return known[value] == Known::undecided;
-                   });
+    // Only a replay could keep the float64 values of these, at a hundred times the cost.
+    for (const Value output : program.outputs) {
+      if (known[output] == Known::undecided) {
+        known[output] = traits_of(program).has_float32_data ? Known::data : Known::rounded;
+      }
+    }
   }
 
   std::vector<Known> known;

@@ -1,12 +1,30 @@
 #include "program/composite.hpp"
 
+#include <algorithm>
+
+#include "core/array.hpp"
+#include "ops/conversion.hpp"
+#include "ops/creation/creation.hpp"
+
 namespace tendril::detail {
+namespace {
+
+bool makes_float32_data(const Program& program, const Program::Step& step) {
+  const auto is_float32 = [&](Value value) { return program.specs[value].dtype == float32; };
+  return std::ranges::any_of(step.outputs, is_float32) &&
+         std::ranges::none_of(step.inputs, is_float32) && step.primitive->composite == nullptr &&
+         step.primitive != &filled_constant_primitive() &&
+         step.primitive != &float32_constant_primitive();
+}
+
+}  // namespace
 
 Traits& Traits::operator|=(const Traits& other) {
   has_effects |= other.has_effects;
   reverse_has_effects |= other.reverse_has_effects;
   runs_user_code |= other.runs_user_code;
   selects |= other.selects;
+  has_float32_data |= other.has_float32_data;
   return *this;
 }
 
@@ -28,6 +46,11 @@ Traits traits_of(const Program& program) {
     Traits traits;
     for (const Program::Step& step : program.steps) {
       traits |= traits_of(step);
+      traits.has_float32_data |= makes_float32_data(program, step);
+    }
+    for (const auto& [value, constant] : program.constants) {
+      traits.has_float32_data |=
+          constant.dtype() == float32 && array_of(constant).origin == Origin::data;
     }
     return traits;
   });

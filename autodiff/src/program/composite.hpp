@@ -23,6 +23,9 @@ struct Traits {
   bool reverse_has_effects = false;
   bool runs_user_code = false;
   bool selects = false;
+  /// Whether it has float32 values that are no constants, whatever it is given. See Note
+  /// [Constants].
+  bool has_float32_data = false;
 };
 
 /// What passes from the inputs of a step to its outputs.

@@ -31,6 +31,9 @@ class Closure {
   /// Whether it captured a tracer of a transform that is not active on this thread.
   bool expired() const;
 
+  /// Whether a replay only runs the program, on the arguments' leaves and for those of the results.
+  bool is_pure() const { return captures_.empty() && targets_.empty() && escaped_.empty(); }
+
   /// Takes back what the function assigned to captured Tensors, if no replay is to give them their
   /// values.
   void undo_assignments() const { findings_.undo(); }

@@ -71,6 +71,11 @@ class JitCache::Entries {
     return entry;
   }
 
+  Entry most_recent() const {
+    const std::scoped_lock lock(mutex_);
+    return entries_.empty() ? nullptr : entries_.front();
+  }
+
   std::size_t size() const {
     const std::scoped_lock lock(mutex_);
     return entries_.size();
@@ -182,10 +187,21 @@ JitCache::Results JitCache::call(FlatFunction function, FlatTrees& arguments) {
   return JitEntry::run(entry, arguments, std::exchange(arguments.leaves, {}));
 }
 
+bool JitCache::call_directly(Types types, std::span<const Tensor* const> leaves,
+                             std::span<Tensor> results) {
+  const ThreadState& state = thread_state();
+  if (state.chain != nullptr || state.overlay != nullptr || state.capture_log != nullptr) {
+    return false;
+  }
+  const Entry entry = entries_->most_recent();
+  const Executable* executable = entry != nullptr ? entry->executable_for(types) : nullptr;
+  return executable != nullptr && executable->run_directly(leaves, results);
+}
+
 std::string JitCache::program(FlatFunction function, const FlatTrees& arguments) {
   const Entry entry = entries_->find_or_record(function, arguments, settled_leaves(kOp, arguments));
   entry->closure().undo_assignments();
-  return optimised_text(entry->closure().program());
+  return executable_of(entry->closure().program()).to_string();
 }
 
 std::size_t JitCache::size() const { return entries_->size(); }

@@ -4,6 +4,7 @@
 
 #include <tendril/default_device.hpp>
 
+#include "control/call.hpp"
 #include "interpreters/differentiator.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -71,6 +72,19 @@ bool JitEntry::serves(const FlatTrees& arguments, const Tensors& leaves) const {
          closure_.applies(arguments);
 }
 
+const Executable* JitEntry::executable_for(JitCache::Types types) const {
+  const auto has_type = [](const FlatTrees::Tree& tree, const tree::detail::NodeType* type) {
+    return &tree::detail::StructureAccess::root(kJit.transform, tree.structure) == type;
+  };
+  const ThreadState& state = thread_state();
+  const bool is_right = default_dtype_ == state.default_dtype &&
+                        default_device_ == state.default_device &&
+                        std::ranges::equal(trees_, types, has_type) &&
+                        calls_to_skip_.load(std::memory_order_relaxed) <= 0 &&
+                        (guards_.all().empty() || guards_.hold());
+  return is_right ? executable_.load(std::memory_order_acquire) : nullptr;
+}
+
 bool JitEntry::is_worth_trying() const {
   if (!can_start_again_) {
     return false;
@@ -97,6 +111,11 @@ JitCache::Results JitEntry::run(const std::shared_ptr<const JitEntry>& entry,
   } catch (...) {
     entry->closure_.undo_assignments();
     throw;
+  }
+  if (entry->closure_.is_pure() && entry->marked_.empty() && results.flat->marked.empty() &&
+      thread_state().chain == nullptr &&
+      entry->executable_.load(std::memory_order_relaxed) == nullptr) {
+    entry->executable_.store(&executable_of(entry->closure_.program()), std::memory_order_release);
   }
   if (!entry->returned_arguments_.empty()) {
     const auto flat = std::make_shared<FlatTrees>(*results.flat);

@@ -6,6 +6,7 @@
 
 #include <tendril/transforms/jit.hpp>
 
+#include "executable/executable.hpp"
 #include "interpreters/optimism.hpp"
 #include "transforms/closure.hpp"
 
@@ -26,6 +27,9 @@ class JitEntry {
 
   static JitCache::Results run(const std::shared_ptr<const JitEntry>& entry,
                                const FlatTrees& arguments, Tensors leaves);
+
+  /// Its executable, if running that is all that a call with fixed trees of these types takes now.
+  const Executable* executable_for(JitCache::Types types) const;
 
   const Closure& closure() const { return closure_; }
 
@@ -60,6 +64,8 @@ class JitEntry {
   Closure closure_;
   bool can_start_again_;
   mutable std::atomic<int> calls_to_skip_ = 0;
+  /// Null until it has been compiled, and if the function is not pure.
+  mutable std::atomic<const Executable*> executable_ = nullptr;
   /// The results' Variables that are arguments: a position among the former, and a leaf.
   std::vector<std::pair<std::size_t, std::size_t>> returned_arguments_;
 };

@@ -67,6 +67,19 @@ const Step* evaluate(const Step& step, Machine& m) {
   return &step + 1;
 }
 
+/// Most steps are of this kind, and a call for each would take longer than they do.
+template <class T>
+const Step* run_arithmetic(const Step& first, Machine& m) {
+  const Step* step = &first;
+  for (; step->action == run_arithmetic<T>; ++step) {
+    const T a = m.read<T>(step->in[0]);
+    const T b = m.read<T>(step->in[1]);
+    const std::array results{a + b, a - b, a * b};
+    m.write(step->out, results[step->immediate]);
+  }
+  return step;
+}
+
 const Step* call_loop(const Step& step, Machine& m) {
   step.loop(m.frame + step.out, m.at(step.in[0]), m.at(step.in[1]), step.lanes);
   return &step + 1;
@@ -188,7 +201,10 @@ class PortableAssembler final : public Assembler {
     Step& step = add(action_for(it), it, out, in);
     step.immediate = it.immediate;
     step.stride = it.stride;
-    if (const Loop fast = loop_for(it)) {
+    if (it.lanes == 1 && is_real(it.type) && it.op >= Op::add && it.op <= Op::multiply) {
+      step.action = it.type == Type::f32 ? run_arithmetic<float> : run_arithmetic<double>;
+      step.immediate = static_cast<int>(it.op) - static_cast<int>(Op::add);
+    } else if (const Loop fast = loop_for(it)) {
       step.action = call_loop;
       step.loop = fast;
     } else {

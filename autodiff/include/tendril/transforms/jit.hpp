@@ -1,13 +1,16 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include <tendril/detail/comparable.hpp>
+#include <tendril/detail/fixed_trees.hpp>
 #include <tendril/detail/traced_call.hpp>
 
 namespace tendril {
@@ -35,6 +38,12 @@ class JitCache {
 
   /// It takes the leaves of `arguments` away.
   Results call(FlatFunction function, FlatTrees& arguments);
+
+  /// The same for fixed trees, if the last recording serves them and is one kernel. Otherwise, or
+  /// if a check fails, it returns false and has had no effect.
+  using Types = std::span<const tree::detail::NodeType* const>;
+  bool call_directly(Types types, std::span<const Tensor* const> leaves, std::span<Tensor> results);
+
   std::string program(FlatFunction function, const FlatTrees& arguments);
   std::size_t size() const;
   void clear();
@@ -120,12 +129,21 @@ class Jitted {
   template <class... Arguments>
   auto run(Arguments&&... arguments) const {
     using namespace detail;
+    using Result = ResultOf<decltype(prepare(std::forward<Arguments>(arguments)...))>;
+    if constexpr ((FixedTree<Result> && ... && FixedTree<Arguments>)) {
+      static constexpr std::array<const tree::detail::NodeType*, sizeof...(Arguments)> kTypes{
+          &tree::detail::Descriptor<tree::detail::Owned<Arguments>, tree::DeclaredLeaves>::type...};
+      std::array<Tensor, kLeafCount<Result>> leaves;
+      if (shared_->cache.call_directly(kTypes, leaf_addresses(arguments...), leaves)) {
+        return from_leaves<Result>(leaves);
+      }
+    }
     auto call = prepare(std::forward<Arguments>(arguments)...);
     (give_up<Arguments>(arguments), ...);
     (require_all_listed(tree::detail::Reachable<Arguments, tree::DeclaredLeaves>()), ...);
     const JitCache::Results results = shared_->cache.call(flattened(call), call.inputs());
-    return result_or_void(Rebuilder(*results.flat, results.leaves, Rebuilder::Cells::kept)
-                              .make<ResultOf<decltype(call)>>(0));
+    return result_or_void(
+        Rebuilder(*results.flat, results.leaves, Rebuilder::Cells::kept).make<Result>(0));
   }
 
   template <class... Arguments>
