@@ -17,6 +17,12 @@ target_link_libraries(tendril_sweep PRIVATE tendril::tendril benchmark::benchmar
 add_executable(tendril_loops loops/tendril.cpp)
 target_link_libraries(tendril_loops PRIVATE tendril::tendril)
 
+add_executable(tendril_solvers solvers/tendril.cpp)
+target_link_libraries(tendril_solvers PRIVATE tendril::tendril)
+
+add_executable(tendril_nist solvers/nist.cpp)
+target_link_libraries(tendril_nist PRIVATE tendril::tendril)
+
 # As its author would build it.
 add_executable(plain_loops loops/plain.cpp)
 target_compile_options(plain_loops PRIVATE -ffp-contract=fast

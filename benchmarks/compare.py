@@ -25,6 +25,7 @@ from sides import (
     output_of,
     package_version,
 )
+from solver_table import compare_solvers
 from sweep import sweep
 
 TARGETS = {
@@ -75,7 +76,9 @@ def parse_arguments() -> argparse.Namespace:
     mode("--chart", type=Path, metavar="FILE.svg", help="also draw the ratios that have targets")
     mode("--sweep", action="store_true", help="time hundreds of single ops beside libtorch instead")
     mode("--loops", action="store_true", help="time loops beside JAX and plain C++ instead")
+    mode("--solvers", action="store_true", help="time solvers beside their peers instead")
     mode("--costs", action="store_true", help="measure compile time, size and a cold build instead")
+    add("--nist", type=Path, metavar="FOLDER", help="with --solvers, also fit NIST's .dat files")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--peer-python", default="", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -211,6 +214,8 @@ def main() -> None:
             print_row(row)
     elif arguments.loops:
         compare_loops(arguments, describe_setup(arguments, tendril))
+    elif arguments.solvers:
+        compare_solvers(arguments, describe_setup(arguments, tendril))
     elif arguments.sweep:
         libtorch = build_libtorch(python, arguments.build, "libtorch_sweep")
         sweep(arguments, instruction_set(tendril), libtorch, describe_setup(arguments, tendril))

@@ -109,15 +109,15 @@ def cmake_setting(build: Path, name: str) -> str:
     return next(line.partition("=")[2] for line in lines if line.startswith(f"{name}:"))
 
 
-def build_libtorch(python: str, tendril_build: Path, program: str) -> Path:
-    """Builds one of libtorch's programs beside Tendril's build, with the same compiler."""
-    build = tendril_build / "libtorch"
-    settings = {
-        "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_CXX_COMPILER": cmake_setting(tendril_build, "CMAKE_CXX_COMPILER"),
-        "TORCH_DIR": torch_folder(python),
-    }
-    options = (f"-D{name}={value}" for name, value in settings.items())
-    output_of("cmake", "-S", PEERS / "libtorch", "-B", build, "-G", "Ninja", *options)
+def build_peer(folder: str, tendril_build: Path, program: str, *options: str) -> Path:
+    """Builds a program of `peers/folder` beside Tendril's build, with the same compiler."""
+    build = tendril_build / folder
+    compiler = cmake_setting(tendril_build, "CMAKE_CXX_COMPILER")
+    options += ("-DCMAKE_BUILD_TYPE=Release", f"-DCMAKE_CXX_COMPILER={compiler}")
+    output_of("cmake", "-S", PEERS / folder, "-B", build, "-G", "Ninja", *options)
     output_of("cmake", "--build", build, "--target", program)
     return build / program
+
+
+def build_libtorch(python: str, tendril_build: Path, program: str) -> Path:
+    return build_peer("libtorch", tendril_build, program, f"-DTORCH_DIR={torch_folder(python)}")

@@ -5,7 +5,8 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tendril)
 
 install(TARGETS tendril tendril_tree EXPORT tendril-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY tree/include/ include/ autodiff/include/ nn/include/ TYPE INCLUDE)
+install(DIRECTORY tree/include/ include/ autodiff/include/ nn/include/ solve/include/
+        TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT tendril-targets NAMESPACE tendril:: DESTINATION ${package_dir})
 

@@ -1,4 +1,4 @@
-# The target `tendril`: the core, autodiff and nn in one library.
+# The target `tendril`: the core, autodiff, nn and the solvers in one library.
 
 find_package(xsimd CONFIG REQUIRED)
 if(NOT TARGET xtl)
@@ -40,7 +40,7 @@ if(TENDRIL_ONEDNN)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} lib/*.cpp
-     autodiff/src/*.cpp nn/src/*.cpp)
+     autodiff/src/*.cpp nn/src/*.cpp solve/src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "^lib/(cpu/isa|cuda|distributed/mpi)/")
 
 add_library(tendril ${sources})
@@ -58,6 +58,7 @@ target_include_directories(
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/autodiff/include>
          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/nn/include>
+         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/solve/include>
   PRIVATE lib autodiff/src)
 target_link_libraries(tendril PUBLIC tendril::tree PRIVATE ${TENDRIL_DEPENDENCIES})
 target_compile_options(tendril PRIVATE ${TENDRIL_WARNINGS})

@@ -89,6 +89,10 @@ if(TENDRIL_BUILD_TESTS)
                SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
   set_tests_properties(run/gpt2 PROPERTIES PASS_REGULAR_EXPRESSION "The vine climbs the wall")
 
+  set_tests_properties(run/fit_ode PROPERTIES PASS_REGULAR_EXPRESSION
+                                              "growth +1\\.1[0-9]+ \\+- 0\\.04.*The plot is in")
+  set_tests_properties(run/cart_pole PROPERTIES PASS_REGULAR_EXPRESSION "\n 2\\.5 [^\n]* -?0\\.0[0-9]\n")
+
   set_tests_properties(run/evoformer PROPERTIES PASS_REGULAR_EXPRESSION
                                                 "1/6 +loss [2-9]\\..*6/6 +loss 0\\.[0-4]")
 

@@ -38,6 +38,7 @@ SECTIONS = {
         "nn|optim",
         "`<tendril/nn.hpp>`; see [networks](networks.md) and [optimizers](optimizers.md).",
     ),
+    "Solvers": ("solve", "`<tendril/solve.hpp>`; see [solvers](solvers.md)."),
     "Files": ("io", "`<tendril/tendril.hpp>`; see [files](files.md)."),
     "Raw arrays": ("interop", "Each adapter is its own include; see [raw arrays](raw-arrays.md)."),
     "Several processes": ("distributed", "`<tendril/distributed.hpp>`; see [MPI](distributed.md)."),
@@ -72,7 +73,7 @@ def names_in(header: Path) -> Iterator[str]:
 
 def page() -> str:
     rows: dict[str, list[str]] = {title: [] for title in SECTIONS}
-    for folder in ("include", "tree/include", "autodiff/include", "nn/include"):
+    for folder in ("include", "tree/include", "autodiff/include", "nn/include", "solve/include"):
         for header in sorted((ROOT / folder).rglob("*.hpp")):
             path = header.relative_to(ROOT / folder / "tendril").as_posix()
             title = next(key for key, (pattern, _) in SECTIONS.items() if re.match(pattern, path))

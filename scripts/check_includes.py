@@ -1,6 +1,6 @@
-"""Checks that includes point one way, tree <- core <- autodiff <- nn and from stage to stage
-inside those, and that public headers include nothing private. Run it from the root of a checkout,
-with the files to check."""
+"""Checks that includes point one way, tree <- core <- autodiff <- solve <- nn and from stage to
+stage inside those, and that public headers include nothing private. Run it from the root of a
+checkout, with the files to check."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-LAYERS = ("tree", "core", "autodiff", "nn")
+LAYERS = ("tree", "core", "autodiff", "solve", "nn")
 # A file in one of these folders may include only its own and those before it.
 STAGES = (
     *(
@@ -39,6 +39,8 @@ FOLDERS = (
     Folder(Path("lib"), "core", is_public=False),
     Folder(Path("autodiff/include"), "autodiff", is_public=True),
     Folder(Path("autodiff/src"), "autodiff", is_public=False),
+    Folder(Path("solve/include"), "solve", is_public=True),
+    Folder(Path("solve/src"), "solve", is_public=False),
     Folder(Path("nn/include"), "nn", is_public=True),
     Folder(Path("nn/src"), "nn", is_public=False),
 )
@@ -77,8 +79,8 @@ def objection(file: Path, name: str) -> str | None:
         return "the library may not include files outside its folders"
     if source.is_public and not target.is_public:
         return "a public header may not include a private one"
-    if source.layer == "nn" and target.layer != "nn" and not target.is_public:
-        return "nn may use only the public API of the layers below it"
+    if source.layer in ("solve", "nn") and target.layer != source.layer and not target.is_public:
+        return f"{source.layer} may use only the public API of the layers below it"
     source_layer = "autodiff" if file == UMBRELLA else source.layer
     target_layer = "autodiff" if header == UMBRELLA else target.layer
     if LAYERS.index(target_layer) > LAYERS.index(source_layer):

@@ -19,6 +19,7 @@ packages() {
     mpi) echo 'libopenmpi-dev? openmpi-bin?' ;;
     repl) echo 'clang-19? clang-tools-19? python3' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
+    solver_peers) echo 'libboost-dev libceres-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;
     clang_sanitizers) echo 'libclang-rt-19-dev llvm-19' ;; # llvm-symbolizer names the frames
     qemu) echo 'qemu-user' ;;

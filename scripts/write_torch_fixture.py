@@ -12,7 +12,7 @@ from torch import nn
 FOLDER = Path(__file__).resolve().parent.parent / "tests/io/fixtures"
 
 
-class Classifier(nn.Module):
+class Classifier(nn.Module):  # type: ignore[misc]
     """One of each layer whose weights Tendril converts."""
 
     def __init__(self) -> None:

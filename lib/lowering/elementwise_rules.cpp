@@ -54,7 +54,8 @@ void lower_formula(const Step& step, std::size_t formula) {
   const int cost = formula::kDescriptions[formula].cost;
   node.cost = cost == 1 ? 1 : 6 * cost;
   node.is_costly = cost >= formula::Exp::kCost;
-  step.graph.charge(static_cast<double>(node.size() * itemsize(dtype)) / 32 * 9 * (cost - 1));
+  step.graph.charge(static_cast<double>(node.size() * itemsize(dtype)) / kOpVectorBytes * 9 *
+                    (cost - 1));
   step.outputs[0] = step.graph.add(std::move(node));
 }
 

@@ -39,6 +39,13 @@ using Nodes = std::vector<Node*>;
 /// Thrown by whatever cannot be lowered.
 struct Unsupported : std::exception {};
 
+/// What the kernel of an op computes at once, for estimates of its time.
+#ifdef __aarch64__
+inline constexpr double kOpVectorBytes = 16;
+#else
+inline constexpr double kOpVectorBytes = 32;
+#endif
+
 /// The position `variable * scale + offset` along an axis.
 struct Coordinate {
   bool is_constant() const { return variable == kNone; }

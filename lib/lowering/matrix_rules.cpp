@@ -162,7 +162,7 @@ using Routine = std::function<Matrix(const Arithmetic& on, const std::vector<Mat
 Node* add_routine(const Step& step, std::size_t output, const Nodes& operands, bool by_columns,
                   Routine routine) {
   const backend::Spec& spec = step.specs[output];
-  if (spec.shape[-2] > (step.is_optional ? 8 : kLongestGrouped)) {
+  if (spec.shape[-2] > (step.is_optional && !by_columns ? 8 : kLongestGrouped)) {
     throw Unsupported();
   }
   const std::size_t rank = spec.shape.size();

@@ -306,7 +306,8 @@ void lower_matmul(const Step& step) {
   // Rows that are computed together share their loads.
   step.graph.hint(node, shape.size() - 2, Hint::grouped);
   const auto count = static_cast<double>(product(Sizes(shape).first(shape.size() - 2)));
-  step.graph.charge(count * (300 + products * static_cast<double>(itemsize(dtype)) / 32 * 2));
+  step.graph.charge(count *
+                    (300 + products * static_cast<double>(itemsize(dtype)) / kOpVectorBytes * 2));
   step.outputs[0] = node;
 }
 

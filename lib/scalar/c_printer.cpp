@@ -13,6 +13,7 @@
 #include <tendril/error.hpp>
 
 #include "base/fail.hpp"
+#include "scalar/prune.hpp"
 #include "scalar/work_memory.hpp"
 
 namespace tendril::detail::scalar {
@@ -393,6 +394,11 @@ std::string_view c_type(DType dtype) {
 
 CBody print_c(Code code, std::span<const std::string> inputs,
               std::span<const std::string> outputs) {
+  // C reports no subjects, and would warn of their unused values.
+  for (Instruction& instruction : code.instructions) {
+    instruction.in[1] = instruction.op == Op::check ? kNone : instruction.in[1];
+  }
+  prune(code);
   place_work_buffers(code, kAlignment);
   return Printer(code, inputs, outputs).run();
 }

@@ -89,7 +89,7 @@ if(TENDRIL_BUILD_EXAMPLES AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     list(APPEND environment LD_PRELOAD=${asan})
   endif()
   set(arguments_fashion_mnist --generated --epochs=1 --width=32)
-  foreach(example clipped_gradients fashion_mnist gauss_newton)
+  foreach(example clipped_gradients fashion_mnist fit_ode)
     add_test(NAME run/${example}_on_emulated_gpu COMMAND ${example} --device=cuda
                                                          ${arguments_${example}})
     set_tests_properties(run/${example}_on_emulated_gpu PROPERTIES ENVIRONMENT "${environment}")

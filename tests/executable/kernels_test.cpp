@@ -9,6 +9,7 @@
 
 #include <tendril/tendril.hpp>
 
+#include "cpu/codegen/routine.hpp"
 #include "executable/compiled.hpp"
 #include "support/backends.hpp"
 #include "support/expect.hpp"
@@ -125,7 +126,9 @@ TEST_CASE("pairwise distances and a stencil hold no large temporary") {
     return u +
            0.1 * pad(u(slice(0, -2), inner) + u(slice(2, none), inner) - 2 * u(inner, inner), 1);
   };
-  CHECK(peak_of(smooth, noise(1, {300, 301})) < 300 * 301 * 8 * 3 / 2);
+  // The ops are faster than the interpreter here, and jit chooses them.
+  const int arrays = detail::cpu::default_backend() == detail::cpu::Backend::native ? 1 : 2;
+  CHECK(peak_of(smooth, noise(1, {300, 301})) < 300 * 301 * 8 * (arrays + 0.5));
 }
 
 TEST_CASE("a long sum keeps its digits, and its bits on any number of threads") {

@@ -16,6 +16,7 @@ PRELUDE = """\
 #include <map>
 
 #include <tendril/nn.hpp>
+#include <tendril/solve.hpp>
 #include <tendril/tendril.hpp>
 
 namespace td = tendril;

@@ -23,7 +23,7 @@ if(WAY STREQUAL "fetched")
   set(git git -C ${SOURCE} --git-dir=${WORK}/tendril.git --work-tree=. -c user.name=test
           -c user.email=test@example.invalid -c commit.gpgsign=false)
   run(git init --quiet --bare --initial-branch=main ${WORK}/tendril.git)
-  run(${git} add CMakeLists.txt LICENSE autodiff cmake include lib nn tree)
+  run(${git} add CMakeLists.txt LICENSE autodiff cmake include lib nn solve tree)
   run(${git} commit --quiet --no-verify --message=Tendril)
   set(consumer_options ${library_options} -DTENDRIL_REPOSITORY=file://${WORK}/tendril.git)
 else()

@@ -91,6 +91,7 @@ TEST_CASE("memory is flat over 100,000 training steps") {
     return allocated_bytes();
   };
   const std::int64_t warm = bytes_after(1000);
+  REQUIRE(jitted.cache_size() == (with_jit ? 1 : 0));
   CHECK(warm > 0);
   CHECK(bytes_after(100'000) - warm < 10'000);
 }

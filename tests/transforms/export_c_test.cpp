@@ -1,17 +1,14 @@
 // Exported functions are compiled as strict C99, loaded, and compared with the eager result.
 
-#include <cstdlib>
 #include <fstream>
 #include <functional>
-#include <sstream>
-
-#include <dlfcn.h>
 
 #include <tendril/backend.hpp>
 #include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"
 #include "support/expect.hpp"
+#include "support/exported.hpp"
 #include "support/folder.hpp"
 #include "support/op_checks.hpp"
 
@@ -19,53 +16,7 @@ namespace tendril::testing {
 namespace {
 
 using T = const Tensor&;
-using Binary = std::function<Tensor(T, T)>;
 using Pair = std::pair<Tensor, Tensor>;
-
-std::string contents_of(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  return text.str();
-}
-
-/// A function of two tensors, exported for tensors like these.
-class Exported {
- public:
-  Exported(const Binary& f, T a, T b) : like_(eval_shape(f, a, b)) {
-    export_c(folder_ / "code", "step", f, a, b);
-    folder_.write("work.c", "#include \"code/step.h\"\nconst long work_bytes = STEP_WORK_BYTES;\n");
-    setenv("TENDRIL_TEST_FOLDER", (folder_ / "").c_str(), 1);
-    // NOLINTNEXTLINE(bugprone-command-processor)
-    REQUIRE(std::system(
-                "cd \"$TENDRIL_TEST_FOLDER\" && cc -std=c99 -O1 -Wall -Wextra -pedantic -Werror "
-                "-shared -fPIC -Wl,-z,defs code/step.c work.c -lm -o step.so") == 0);
-    library_ = dlopen((folder_ / "step.so").c_str(), RTLD_NOW);
-    REQUIRE(library_ != nullptr);
-  }
-  Exported(const Exported&) = delete;
-  Exported& operator=(const Exported&) = delete;
-  ~Exported() { dlclose(library_); }
-
-  int call(const void* a, const void* b, void* result) const {
-    std::vector<std::byte> work(*static_cast<const long*>(dlsym(library_, "work_bytes")));
-    using Function = int (*)(const void*, const void*, void*, void*);
-    return reinterpret_cast<Function>(dlsym(library_, "step"))(a, b, result, work.data());
-  }
-
-  Tensor operator()(T a, T b) const {
-    const Tensor result = backend::allocate(backend::spec_of(like_));
-    CHECK(call(backend::data(contiguous(a)), backend::data(contiguous(b)), backend::data(result)) ==
-          0);
-    return result;
-  }
-
-  std::string source() const { return contents_of(folder_ / "code/step.c"); }
-
- private:
-  Folder folder_;
-  Tensor like_;
-  void* library_ = nullptr;
-};
 
 void check_exported(const Binary& f, T a, T b) {
   expect_close(Exported(f, a, b)(a, b), f(a, b), a.dtype() == float32 ? 1e-5 : 1e-12);

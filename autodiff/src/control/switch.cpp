@@ -215,6 +215,10 @@ constexpr CompositeRules kSwitchRules{
     .lower =
         [](Translator& translator, Attributes attributes, const lowering::Nodes& inputs) {
           const Switch& choice = switch_in(attributes);
+          if (inputs[0]->dtype == bool_ && inputs[0]->known != nullptr) {
+            return translator.add(*choice.branches[std::to_integer<std::size_t>(*inputs[0]->known)],
+                                  part(inputs, 1));
+          }
           return translator.graph().choice(inputs[0], choice.branches.size(), [&](std::size_t i) {
             return translator.add(*choice.branches[i], part(inputs, 1));
           });

@@ -11,6 +11,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "base/counters.hpp"
+#include "base/fail.hpp"
 #include "executable/kernel.hpp"
 #include "executable/translator.hpp"
 #include "lowering/emit.hpp"
@@ -35,6 +36,18 @@ constexpr std::size_t kLongestUnrolled = 30'000;
 constexpr std::int32_t kNoStep = -1;
 
 constinit std::atomic<bool> is_forced = false;
+
+bool dumps_kernels() {
+  const char* dump = std::getenv("TENDRIL_DUMP_KERNELS");
+  return dump != nullptr && std::string_view(dump) == "1";
+}
+
+template <class... Parts>
+void explain(const Parts&... reason) {
+  if (dumps_kernels()) {
+    std::cerr << concatenate("no kernel: ", reason..., "\n");
+  }
+}
 
 /// Whether it is computed wherever it is read, so that several kernels may have it.
 bool is_free(const Step& step) {
@@ -110,18 +123,20 @@ class Run {
     try {
       code = lowering::emit(graph_, target);
     } catch (const lowering::Unsupported&) {
+      explain("the code would be too long, or a batch is mixed with another axis");
       return std::nullopt;
     }
     if (!is_forced && has_large_ && !has_control_ && !saves_memory(*code)) {
+      explain("it would store about as much as the ops");
       return std::nullopt;
     }
     auto [arranged, time] = scalar::arrange_loops(std::move(*code), target);
     if (!is_forced && time > graph_.time_by_ops()) {
+      explain("it would take about ", time / graph_.time_by_ops(), " times as long as the ops");
       return std::nullopt;
     }
     count_event("jit", "kernels");
-    if (const char* dump = std::getenv("TENDRIL_DUMP_KERNELS");
-        dump != nullptr && std::string_view(dump) == "1") {
+    if (dumps_kernels()) {
       std::cerr << steps().to_string() << arranged.to_string();
     }
     return Kernel{steps(), cpu::Routine(std::move(arranged), backend), time, graph_.failures(),
@@ -197,6 +212,8 @@ class Run {
     try {
       lower(step);
     } catch (const lowering::Unsupported&) {
+      explain(translator_.refused_op(), " of ", translator_.refused_dtype(),
+              " cannot be lowered at this size");
       return false;
     }
     has_large_ = has_large_ || has_large;

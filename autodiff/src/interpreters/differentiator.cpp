@@ -3,10 +3,14 @@
 #include <algorithm>
 
 #include <tendril/transforms/grad.hpp>
+#include <tendril/transforms/queries.hpp>
 
 #include "core/unwrapped.hpp"
 #include "interpreters/recorder.hpp"
+#include "lowering/graph.hpp"
+#include "lowering/step.hpp"
 #include "ops/family.hpp"
+#include "program/replay.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -51,6 +55,23 @@ constexpr Primitive kCaptured{
     .kind = PrimitiveKind::identity,
 };
 
+/// `may_be_differentiated` in a recording. It is false, unless a Differentiator meets it.
+constexpr Primitive kQuestion{
+    .name = "may_be_differentiated",
+    .infer = [](const Call& call,
+                std::span<Spec> outputs) { outputs[0] = {{}, bool_, call[0].device()}; },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[0] = tensor(false).to(call[0].device());
+        },
+    .batch = [](Batch& rule) { rule.set_shared_output(0, dispatch(rule.call())); },
+    .piecewise_constant = true,
+    .lower =
+        [](const lowering::Step& step) {
+          step.outputs[0] = step.graph.constant(tensor(false).to(tendril::cpu));
+        },
+};
+
 template <std::derived_from<Interpreter> Level>
 bool chain_has() {
   const Interpreter* level = thread_state().chain;
@@ -72,6 +93,14 @@ const Primitive& captured_primitive() { return kCaptured; }
 Tensor stop_leaf_gradient(const Tensor& leaf) { return dispatch(kStopGradient, {leaf}); }
 
 bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs) const {
+  if (bounds_.is_suspended) {
+    dispatch(Unwrapped(*this, call, true).call(), outputs);
+    return true;
+  }
+  if (&call.primitive == &kQuestion) {
+    outputs[0] = tensor(true).to(call[0].device());
+    return true;
+  }
   if (&call.primitive == &kCaptured) {
     throw_captured("a custom rule", kind());
   }
@@ -92,6 +121,22 @@ bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs)
   }
   dispatch(Unwrapped(*this, call, true).call(), outputs);
   return true;
+}
+
+Tensor ask_for_derivatives(const Tensors& leaves) {
+  for (Interpreter* level = thread_state().chain; level != nullptr && !leaves.empty();
+       level = level->parent()) {
+    const auto* differentiator = dynamic_cast<Differentiator*>(level);
+    const bool records = dynamic_cast<Recorder*>(level) != nullptr;
+    if (records && !level->kind().has_real_value) {
+      return dispatch_all(kQuestion, leaves, {}, 1)[0];
+    }
+    // A recording that has values keeps only the branch that is taken now.
+    if (records || (differentiator != nullptr && !differentiator->bounds().is_suspended)) {
+      return tensor(true);
+    }
+  }
+  return tensor(false);
 }
 
 bool may_differentiate() { return is_differentiating() || chain_has<Recorder>(); }
@@ -118,7 +163,16 @@ bool is_differentiated(const Tensor& tensor) {
   return false;
 }
 
-Fence::Post::~Post() {
+Suspension::Suspension() {
+  for (Interpreter* level = thread_state().chain; level != nullptr; level = level->parent()) {
+    if (auto* differentiator = dynamic_cast<Differentiator*>(level)) {
+      posts_.emplace_back(*differentiator);
+      differentiator->bounds().is_suspended = true;
+    }
+  }
+}
+
+Post::~Post() {
   if (level_ != nullptr) {
     level_->bounds() = previous_;
   }
@@ -157,3 +211,7 @@ Tensor Fence::let_out(const Tensor& result) const {
 }
 
 }  // namespace tendril::detail
+
+bool tendril::is_readable(const Tensor& x) {
+  return detail::is_concrete(detail::settled("is_readable", x));
+}

@@ -23,6 +23,8 @@ class Differentiator : public Interpreter {
   struct Bounds {
     std::int32_t lowest = 0;
     std::int32_t next = 0;
+    /// Whether the level takes every tracer for a constant.
+    bool is_suspended = false;
   };
 
   Bounds& bounds() { return bounds_; }
@@ -41,7 +43,7 @@ class Differentiator : public Interpreter {
   /// Passes a call on to the parent if this level has no derivative to take. Otherwise it returns
   /// false, or throws if an input lies outside the fence.
   bool pass_constant(const backend::Call& call, std::span<Tensor> outputs) const {
-    return (call.primitive.piecewise_constant || bounds_.next > 0 ||
+    return (call.primitive.piecewise_constant || bounds_.next > 0 || bounds_.is_suspended ||
             call.primitive.kind == PrimitiveKind::identity) &&
            check_and_pass(call, outputs);
   }
@@ -67,6 +69,30 @@ bool runs_rules_at_once();
 /// Whether a derivative is being taken by this tensor now.
 bool is_differentiated(const Tensor& tensor);
 
+/// Puts a level's bounds back when it goes.
+class Post {
+ public:
+  explicit Post(Differentiator& level) : level_(&level), previous_(level.bounds()) {}
+  Post(Post&& other) noexcept
+      : level_(std::exchange(other.level_, nullptr)), previous_(other.previous_) {}
+  ~Post();
+
+  Differentiator& level() const { return *level_; }
+
+ private:
+  Differentiator* level_;
+  Differentiator::Bounds previous_;
+};
+
+/// While it lives, the derivatives that are under way follow nothing.
+class Suspension {
+ public:
+  Suspension();
+
+ private:
+  std::vector<Post> posts_;
+};
+
 /// The fence around one call of a function with a custom rule. See Note [Fences].
 class Fence {
  public:
@@ -86,21 +112,6 @@ class Fence {
   Tensor let_out(const Tensor& result) const;
 
  private:
-  /// Puts a level's bounds back when the fence goes.
-  class Post {
-   public:
-    explicit Post(Differentiator& level) : level_(&level), previous_(level.bounds()) {}
-    Post(Post&& other) noexcept
-        : level_(std::exchange(other.level_, nullptr)), previous_(other.previous_) {}
-    ~Post();
-
-    Differentiator& level() const { return *level_; }
-
-   private:
-    Differentiator* level_;
-    Differentiator::Bounds previous_;
-  };
-
   std::string_view op_;
   std::vector<Post> posts_;
   std::optional<ScopedValue<std::int32_t>> recorded_;

@@ -37,6 +37,16 @@ Tensors Recorder::add_arguments(const Specs& specs) {
   return arguments;
 }
 
+Tensors Recorder::add_arguments(const Tensors& values) {
+  Program& program = recording_.program;
+  Tensors arguments;
+  for (const Tensor& value : values) {
+    program.inputs.push_back(program.add_value(backend::spec_of(value)));
+    arguments.push_back(make_tracer(*this, stop_leaf_gradient(value), program.inputs.back()));
+  }
+  return arguments;
+}
+
 Tensor Recorder::add_capture(const Tensor& value) {
   recording_.captures.push_back(value);
   return define(backend::spec_of(value), recording_.program.inputs);

@@ -28,6 +28,9 @@ class Recorder final : public Interpreter {
   /// Tracers for the program's first inputs. They have no values.
   Tensors add_arguments(const Specs& specs);
 
+  /// The same for a kind that has real values.
+  Tensors add_arguments(const Tensors& values);
+
   /// A tracer for an input of its own, whose capture is `value` even if that is a constant.
   Tensor add_capture(const Tensor& value);
 

@@ -103,8 +103,11 @@ Tensor read(const CellPointer& cell) {
     const CaptureLog::Pause pause;
     content = Overlay::read(thread_state().overlay, cell);
   }
-  // A move that the log sees, so that it knows the result is no capture.
-  return {std::move(content)};
+  // The log has not seen it made, and would take it for a capture.
+  if (tree::detail::is_observed()) {
+    HandleEvents::made(content);
+  }
+  return content;
 }
 
 void write(const CellPointer& cell, Tensor value) {

@@ -108,7 +108,7 @@ extern "C" {
 /* Arrays are dense and row-major, and results may lie over arguments. work has )",
                      upper, R"(_WORK_BYTES
    bytes, aligned as malloc aligns them. It returns 0, or 1 with the results unchanged if an index
-   was out of range or a loop went past its max_steps. */
+   was out of range, a loop went past its max_steps or a solver failed. */
 )",
                      signature, R"(;
 

@@ -82,6 +82,13 @@ Tensor join(std::string_view op, std::vector<Tensor> parts, std::size_t axis) {
   for (Tensor& part : parts) {
     part = promoted(op, part, dtype);
   }
+  // Generated code takes no empty tensors.
+  const auto has_elements = [](const Tensor& part) { return part.size() > 0; };
+  if (const auto full = std::ranges::find_if(parts, has_elements); full != parts.end()) {
+    std::erase_if(parts, [&, device = full->device()](const Tensor& part) {
+      return !has_elements(part) && part.device() == device;
+    });
+  }
   if (parts.size() == 1) {
     return parts[0];
   }

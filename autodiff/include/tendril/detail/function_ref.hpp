@@ -16,7 +16,7 @@ class FunctionRef<Result(Parameters...)> {
   template <std::invocable<Parameters...> F>
   FunctionRef(const F& function)
       : function_(std::addressof(function)),
-        call_([](const void* erased, Parameters... arguments) -> Result {
+        call_([](const void* erased, Parameters&&... arguments) -> Result {
           return (*static_cast<const F*>(erased))(std::forward<Parameters>(arguments)...);
         }) {}
 
@@ -26,7 +26,7 @@ class FunctionRef<Result(Parameters...)> {
 
  private:
   const void* function_;
-  Result (*call_)(const void*, Parameters...);
+  Result (*call_)(const void*, Parameters&&...);
 };
 
 }  // namespace tendril::detail

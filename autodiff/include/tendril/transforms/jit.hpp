@@ -139,7 +139,7 @@ class Jitted {
       }
     }
     auto call = prepare(std::forward<Arguments>(arguments)...);
-    (give_up<Arguments>(arguments), ...);
+    (give_up<Arguments>(arguments), ...);  // NOLINT(bugprone-use-after-move): `prepare` copies.
     (require_all_listed(tree::detail::Reachable<Arguments, tree::DeclaredLeaves>()), ...);
     const JitCache::Results results = shared_->cache.call(flattened(call), call.inputs());
     return result_or_void(
