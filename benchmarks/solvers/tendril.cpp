@@ -33,7 +33,7 @@ Tensor predators(const Tensor& rates, double tolerance) {
     return td::stack({y[0] * (rates[0] - rates[1] * y[1]), y[1] * (rates[2] * y[0] - rates[3])});
   };
   return solve::ode(change, td::tensor({1.0, 1.0}), td::tensor({0.0, 10.0}),
-                    {.rtol = tolerance, .atol = tolerance})
+                    {.rtol = tolerance, .atol = tolerance, .on_failure = solve::report})
       .end;
 }
 

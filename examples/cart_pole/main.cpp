@@ -34,21 +34,20 @@ State change(const State& s, const Tensor& force) {
   return {s.speed, s.spin, push, (kGravity * sine - push * cosine) / kLength};
 }
 
-/// The last state, and that at the end of each interval. The force is constant within each.
-std::pair<State, State> simulate(const Tensor& forces) {
-  const auto hold = [](const State& start, const Tensor& force) {
-    const auto f = [&](const Tensor& /*t*/, const State& s) { return change(s, force); };
-    const State end =
-        solve::ode(f, start, td::tensor({0.0, kInterval}), {.fixed_step = kInterval / 4}).end;
-    return std::pair(end, end);
+/// The force is constant within each interval, and the solver is told where it jumps.
+solve::Path<State> simulate(const Tensor& forces) {
+  const Tensor times = kInterval * td::arange(kIntervals + 1).astype(td::float64);
+  const auto f = [&](const Tensor& t, const State& s) {
+    return change(s, forces[td::sum(times[td::slice(1, -1)] <= t)]);
   };
   const Tensor zero = td::tensor(0.0);
-  return td::scan(hold, State{zero, zero + std::numbers::pi, zero, zero}, forces);
+  return solve::ode(f, State{zero, zero + std::numbers::pi, zero, zero}, times,
+                    {.fixed_step = kInterval / 3, .jumps = times});
 }
 
 /// The cart should end at rest where it began, with the pole upright, for little effort.
 Tensor cost(const Tensor& forces) {
-  const Tensor miss = td::ravel(simulate(forces).first).first;
+  const Tensor miss = td::ravel(simulate(forces).end).first;
   return td::sum(td::square(miss)) + 1e-4 * td::sum(td::square(forces));
 }
 
@@ -60,11 +59,11 @@ int main() try {
   });
   const Tensor forces = plan(td::zeros({kIntervals}, td::float64));
 
-  const State path = simulate(forces).second;
+  const State path = simulate(forces).ys;
   std::cout << "time   force  position  angle\n";
   for (int i = 0; i < kIntervals; ++i) {
     absl::PrintF("%4.1f  %6.2f  %8.2f  %5.2f\n", (i + 1) * kInterval, forces[i].item<double>(),
-                 path.position[i].item<double>(), path.angle[i].item<double>());
+                 path.position[i + 1].item<double>(), path.angle[i + 1].item<double>());
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -1,6 +1,7 @@
 #include "plot.hpp"
 
 #include <array>
+#include <cmath>
 #include <fstream>
 #include <stdexcept>
 

@@ -287,7 +287,8 @@ void lower_matmul(const Step& step) {
   const Factor a(step.inputs[0], shape.size(), true, transposes_a);
   const std::int64_t depth = step.inputs[0]->shape[a.inner];
   const double products = static_cast<double>(depth) * static_cast<double>(shape[-2] * shape[-1]);
-  if (step.is_optional && products > kMostProducts) {
+  // A dot product gains nothing from the BLAS, and can share a pass with what it reads.
+  if (step.is_optional && products > kMostProducts && product(shape) > 1) {
     throw Unsupported();
   }
   // Lanes go along the columns, so these should be neighbours in memory.

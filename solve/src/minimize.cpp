@@ -93,8 +93,10 @@ struct Lbfgs {
     const Evaluation& at = s.at;
     const Tensor gradient = free_gradient(at);
     const Tensor is_informed = s.history.scale > 0;
-    const Tensor downhill = gradient / vector_norm(gradient) * maximum(1e-3 * largest(at.x), 1);
-    Tensor direction = -where(is_informed, s.history.times(gradient), downhill);
+    const auto downhill = [&] {
+      return gradient / vector_norm(gradient) * maximum(1e-3 * largest(at.x), 1);
+    };
+    Tensor direction = -cond(is_informed, [&] { return s.history.times(gradient); }, downhill);
     direction = box.where_free(box.where_free(direction, at.x, -at.gradient), at.x, direction);
 
     const Tensor resolution = min(tolerance.around(at.x, s.peak));

@@ -29,20 +29,21 @@ Attempt dormand_prince(const Field& f, const Tensor& t, const Tensor& end, const
   const Tensor span = end - t;
   const Tensor h = span.astype(y.dtype());
   Stages k{slope};
-  const auto add_stage = [&](const Tensor& at, std::initializer_list<double> weights) {
-    Tensor point = y + h * combined(k, weights);
+  // The newest stage is added apart, so that only two ops wait for it.
+  const auto add_stage = [&](const Tensor& at, std::initializer_list<double> older, double newest) {
+    Tensor point = (k.size() > 1 ? y + h * combined(k, older) : y) + h * newest * k.back();
     k.push_back(f(at, point));
     return point;
   };
-  static_cast<void>(add_stage(t + 1. / 5 * span, {1. / 5}));
-  static_cast<void>(add_stage(t + 3. / 10 * span, {3. / 40, 9. / 40}));
-  static_cast<void>(add_stage(t + 4. / 5 * span, {44. / 45, -56. / 15, 32. / 9}));
+  static_cast<void>(add_stage(t + 1. / 5 * span, {}, 1. / 5));
+  static_cast<void>(add_stage(t + 3. / 10 * span, {3. / 40}, 9. / 40));
+  static_cast<void>(add_stage(t + 4. / 5 * span, {44. / 45, -56. / 15}, 32. / 9));
   static_cast<void>(
-      add_stage(t + 8. / 9 * span, {19372. / 6561, -25360. / 2187, 64448. / 6561, -212. / 729}));
+      add_stage(t + 8. / 9 * span, {19372. / 6561, -25360. / 2187, 64448. / 6561}, -212. / 729));
   const Tensor sixth =
-      add_stage(end, {9017. / 3168, -355. / 33, 46732. / 5247, 49. / 176, -5103. / 18656});
+      add_stage(end, {9017. / 3168, -355. / 33, 46732. / 5247, 49. / 176}, -5103. / 18656);
   const Tensor next =
-      add_stage(end, {35. / 384, 0, 500. / 1113, 125. / 192, -2187. / 6784, 11. / 84});
+      add_stage(end, {35. / 384, 0, 500. / 1113, 125. / 192, -2187. / 6784}, 11. / 84);
 
   const Tensor change = next - y;
   const Tensor bend = h * k[0] - change;

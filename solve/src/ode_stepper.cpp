@@ -175,8 +175,9 @@ Front Stepper::advance(Front front) const {
     if (tried && front.probe) {
       front.probe = moved_if(accepted, *front.probe, tried->first);
     }
-    const Tensor growth =
-        clip(0.9 * exp(-0.5 / method_.order * log(ratio)), kLeastGrowth, kMostGrowth);
+    // The next step waits for this, which needs few digits.
+    const Tensor ideal = exp(-0.5 / method_.order * log(ratio.astype(float32)));
+    const Tensor growth = clip(0.9 * ideal, kLeastGrowth, kMostGrowth);
     const Tensor chosen =
         stop_gradient(front.last_span) *
         where(is_finite & ~isnan(ratio), minimum(growth, where(front.was_rejected, 1, growth)),
