@@ -9,7 +9,7 @@ from report import format_time, print_heading, print_row, verdict
 from sides import PEERS, build_peer, median_of_turns, output_of
 
 # The least of the peer's time over Tendril's.
-TARGETS = {
+TARGETS: dict[str, dict[str, float]] = {
     "ode": {"Diffrax": 2, "Boost.Odeint": 0.67},
     "ode_grad": {"Diffrax": 10},
     "ode_stiff": {"Diffrax": 2},

@@ -50,7 +50,7 @@ DECLARATIONS = (
     r"(?:class|struct|enum class|concept|using) (?:\[\[\w+\]\] )?(?!enum)(\w+) ",
     r"(?!class|struct|using|static_assert)(?:[\w\[][^=(]*?[ &*])?(operator[^\s(]+|\w+)(?:[({;]| =)",
 )
-CONSTRAINTS_AND_SHORT_NAMESPACES = r"^template <.*>$|^namespace [\w:]*detail \{\n.*\n\}$"
+CONSTRAINTS_AND_SHORT_NAMESPACES = r"^template <.*>$|^namespace [\w:]*(detail|lowering) \{\n.*\n\}$"
 
 
 def names_in(header: Path) -> Iterator[str]:

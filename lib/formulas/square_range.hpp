@@ -12,8 +12,8 @@ namespace tendril::detail::formula {
 /// the elements by `kFactor` or its reciprocal, which is exact, brings any other into safety.
 template <std::floating_point T>
 struct SquareRange {
-  static constexpr T kLimit = std::same_as<T, float> ? 0x1p80 : 0x1p800;
-  static constexpr T kFactor = std::same_as<T, float> ? 0x1p90 : 0x1p600;
+  static constexpr T kLimit = T(std::same_as<T, float> ? 0x1p80 : 0x1p800);
+  static constexpr T kFactor = T(std::same_as<T, float> ? 0x1p90 : 0x1p600);
 };
 
 /// What layer norm and RMS norm know of one row.

@@ -173,7 +173,7 @@ bool Axes::is_separable(const Control& control, std::size_t number) const {
     const bool is_stack = control.kind == Control::Kind::scan &&
                           std::ranges::find(control.results, result) - control.results.begin() >=
                               std::ssize(control.carries);
-    return count_in(*result) <= 1 && !(is_stack && class_of(*result, 0) == number);
+    return count_in(*result) <= 1 && (!is_stack || class_of(*result, 0) != number);
   });
 }
 

@@ -160,7 +160,7 @@ using Routine = std::function<Matrix(const Arithmetic& on, const std::vector<Mat
 /// The node that a routine gives for each matrix of the operands. With `by_columns`, the last
 /// operand and the result are taken one column at a time.
 Node* add_routine(const Step& step, std::size_t output, const Nodes& operands, bool by_columns,
-                  Routine routine) {
+                  const Routine& routine) {
   const backend::Spec& spec = step.specs[output];
   if (spec.shape[-2] > (step.is_optional && !by_columns ? 8 : kLongestGrouped)) {
     throw Unsupported();

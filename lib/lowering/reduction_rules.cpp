@@ -30,7 +30,7 @@ Ref identity_of(Builder& code, std::size_t formula, DType dtype, Type type) {
     return is_real(type) ? code.real(type, number) : code.constant(type, number);
   }
   if (is_real(type)) {
-    return code.real(type, is_max ? -INFINITY : INFINITY);
+    return code.real(type, is_max ? -HUGE_VAL : HUGE_VAL);
   }
   const std::uint64_t lowest = is_signed_integer(dtype) ? sign_bit(type) : 0;
   return code.constant(type, is_max ? lowest : ~lowest);

@@ -28,8 +28,10 @@ struct Chandrupatla {
     Point newest;
     Point other;
     Point dropped;
-    /// The larger residual at the first two ends.
-    Tensor worst;
+    /// How much the function changed across the bracket when that was still wide.
+    Tensor wide_gap;
+    /// A change that rounding could explain.
+    Tensor noise;
     Tensor steps;
     Tensor status;
   };
@@ -45,7 +47,13 @@ struct Chandrupatla {
         end_if(running(), isnan(a.f) | isnan(b.f) | ~all_finite(ends), Status::not_finite_at_start);
     status = end_if(status, (a.f == 0) | (b.f == 0), Status::converged);
     status = end_if(status, sign(a.f) == sign(b.f), Status::no_sign_change);
-    return {a, b, a, maximum(abs(a.f), abs(b.f)), zeros({}, int64), status};
+    return {a,
+            b,
+            a,
+            abs(a.f - b.f),
+            std::sqrt(epsilon_of(ends.dtype())) * minimum(abs(a.f), abs(b.f)),
+            zeros({}, int64),
+            status};
   }
 
   /// How far to go from `newest` to `other`: by inverse quadratic interpolation where that is safe.
@@ -62,7 +70,9 @@ struct Chandrupatla {
   }
 
   Tensor allowed_at(const State& s) const {
-    return tolerance.around(best_of(s).x, 1e-6 * largest(ends));
+    // The tolerance is relative, however close to 0 the root is.
+    return tolerance.around(best_of(s).x,
+                            number_like(ends, 1e12 * finfo(ends.dtype()).smallest_normal));
   }
 
   State step(const State& s) const {
@@ -74,16 +84,20 @@ struct Chandrupatla {
     State next{point,
                either(keeps_other, s.other, s.newest),
                either(keeps_other, s.newest, s.other),
-               s.worst,
+               s.wide_gap,
+               s.noise,
                s.steps + 1,
                end_if(s.status, isnan(point.f), Status::not_finite)};
-    const Tensor is_narrow = abs(next.other.x - x) <= allowed_at(next);
-    // Around a root the residuals shrink with the bracket.
-    const Tensor has_shrunk = maximum(abs(point.f), abs(next.other.f)) < s.worst;
-    const Tensor is_first = s.steps == 0;
-    next.status = end_if(next.status, (point.f == 0) | (is_narrow & (has_shrunk | is_first)),
+    // Around a root the gap shrinks with the bracket, though perhaps only below the tolerance.
+    const Tensor length = abs(next.other.x - x);
+    const Tensor gap = abs(next.other.f - point.f);
+    const Tensor has_shrunk = (gap < 0.75 * s.wide_gap) | (gap <= s.noise);
+    const Tensor is_least = nextafter(x, next.other.x) == next.other.x;
+    next.wide_gap = where(length > 1000 * allowed_at(next), gap, s.wide_gap);
+    next.status = end_if(next.status,
+                         (point.f == 0) | (((length <= allowed_at(next)) | is_least) & has_shrunk),
                          Status::converged);
-    next.status = end_if(next.status, is_narrow, Status::discontinuous);
+    next.status = end_if(next.status, is_least, Status::discontinuous);
     return next;
   }
 

@@ -74,9 +74,9 @@ LinearModel matrix_free_model(const Expansion& at) {
   const VectorFunction backward = vjp(at.residuals, at.x).second;
   // Products with arbitrary vectors estimate the norms of the columns.
   constexpr int kEstimates = 8;
-  std::vector<Tensor> estimates;
+  std::vector<Tensor> estimates(kEstimates);
   for (int i = 0; i < kEstimates; ++i) {
-    estimates.push_back(backward(arbitrary_like(at.r, 7919 * i)));
+    estimates[i] = backward(arbitrary_like(at.r, 7919 * i));
   }
   const Tensor norms = vector_norm(stack(estimates), 0) / 2;
   const Tensor scale = maximum(at.scale, norms);

@@ -138,7 +138,7 @@ struct LevenbergMarquardt {
     const Tensor step = model.damped(number_like(s.x, least_damping())).step;
     const Tensor is_finite = all_finite(step);
     const Tensor is_near =
-        tolerance.covers(step / tolerance.slack(), s.x, s.peak) |
+        tolerance.excuses(step, s.x, s.peak) |
         (gain_of(s, model.change_of(step)) <=
          (tolerance.slack() > 1 ? noise() : tolerance.rtol() * tolerance.rtol()));
     return {is_finite & tolerance.covers(step, s.x, s.peak), is_finite & is_near};
@@ -169,9 +169,11 @@ struct LevenbergMarquardt {
     status = end_if(status, ~model.is_finite, Status::not_finite);
     status = end_if(status, is_within | (~moves & is_near), Status::converged);
     status = end_if(status, is_stuck & ~all_finite(last.r), Status::not_finite);
-    status = end_if(
-        status,
-        cond(is_stuck, [&] { return is_level(s, model); }, [&] { return no; }), Status::converged);
+    status =
+        end_if(status,
+               cond(
+                   is_stuck, [&] { return is_level(s, model); }, [] { return zeros({}, bool_); }),
+               Status::converged);
     const Tensor x = where(moves, last.x, s.x);
     return {x,
             where(moves, last.r, s.r),
@@ -226,7 +228,7 @@ Fit<Tensor> fit_vector(const VectorFunction& plain, const Tensor& start,
                        const std::optional<Bounds<Tensor, Tensor>>& bounds,
                        const FitOptions& options) {
   const DefaultDevice device(start.device());
-  if (!(options.loss_scale > 0 && std::isfinite(options.loss_scale))) {
+  if (options.loss_scale <= 0 || !std::isfinite(options.loss_scale)) {
     throw ValueError("solve::least_squares: loss_scale must be finite and above 0");
   }
   const Options general{options.rtol, options.atol, options.max_steps, options.on_failure,

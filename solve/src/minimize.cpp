@@ -111,8 +111,8 @@ struct Lbfgs {
     // would show that, unless it was small from the start.
     const Tensor slope = largest(free_gradient(best));
     const Tensor has_flattened = slope <= 100 * tolerance.rtol() * s.first_slope;
-    const Tensor is_in_noise = is_stuck & is_informed & ~has_met_nan &
-                               tolerance.covers(direction / tolerance.slack(), at.x, peak);
+    const Tensor is_in_noise =
+        is_stuck & is_informed & ~has_met_nan & tolerance.excuses(direction, at.x, peak);
     Tensor status =
         end_if(s.status, (slope == 0) | (calm >= where(has_flattened, 2, kMemory)) | is_in_noise,
                Status::converged);

@@ -76,7 +76,7 @@ Tensor first_time(const Tensor& times, DType least) { return in_time_dtype(times
 Path<Tensor> integrate(const Field& f, const Tensor& y0, const Tensor& given_times,
                        const Field& event, const OdeOptions& options) {
   const DefaultDevice device(y0.device());
-  if (!(options.fixed_step.value_or(1) > 0 && options.longest_step > 0)) {
+  if (!(options.fixed_step.value_or(1) > 0) || !(options.longest_step > 0)) {
     throw ValueError(
         "solve::ode: fixed_step and longest_step must be above 0, also when the times fall");
   }
@@ -88,8 +88,8 @@ Path<Tensor> integrate(const Field& f, const Tensor& y0, const Tensor& given_tim
   driving.eager_calls = eager_calls_for(y0.size() * (options.method == Ode::stiff ? y0.size() : 1));
   driving.max_calls = std::min(options.max_steps, INT64_MAX / 2) + times.size();
 
-  const auto run = [&](const MovedField& moved) -> Path<Tensor> {
-    const Stepper stepper(f, event, moved, times, options, tolerance);
+  const auto run = [&](const std::optional<Probe>& probe) -> Path<Tensor> {
+    const Stepper stepper(f, event, probe, times, options, tolerance);
     const auto [last, steps, ok, status] =
         iterate(OdeSolver(stepper, y0, options.max_steps), driving);
     const auto [t, y] = stepper.end_of(last.front);
@@ -105,9 +105,11 @@ Path<Tensor> integrate(const Field& f, const Tensor& y0, const Tensor& given_tim
   if (options.fixed_step) {
     return run({});
   }
-  return cond(
-      may_be_differentiated(std::tuple(y0, times, f(times[0], y0))),
-      [&] { return run(moved_field(f, times[0], y0)); }, [&] { return run({}); });
+  const std::tuple inputs(y0, times, f(times[0], y0));
+  const auto probed = [&] {
+    return run(probe_of(f, times[0], y0, may_be_differentiated(inputs, 2)));
+  };
+  return cond(may_be_differentiated(inputs), probed, [&] { return run({}); });
 }
 
 }  // namespace tendril::solve::detail

@@ -66,9 +66,11 @@ Attempt rodas(const Field& f, const Tensor& t, const Tensor& end, const Tensor& 
   const Tensor span = end - t;
   const Tensor h = span.astype(y.dtype());
   const Tensor rate = 1 / h;
-  const Tensor drift = h * jvp([&](const Tensor& at) { return f(at, y); }, t, 1).second;
-  const Tensor matrix =
-      4 * rate * eye(y.size(), y.dtype()) - jacfwd([&](const Tensor& x) { return f(t, x); })(y);
+  // An infinite slope, as of sqrt at 0, is left out. That costs order, and the steps get shorter.
+  const auto finite = [](const Tensor& x) { return where(isfinite(x), x, 0); };
+  const Tensor drift = h * finite(jvp([&](const Tensor& at) { return f(at, y); }, t, 1).second);
+  const Tensor matrix = 4 * rate * eye(y.size(), y.dtype()) -
+                        finite(jacfwd([&](const Tensor& x) { return f(t, x); })(y));
   Stages k{linalg::solve(matrix, slope + 0.25 * drift)};
   const auto add_stage = [&](const Tensor& at, const Tensor& point,
                              std::initializer_list<double> weights, double d) {

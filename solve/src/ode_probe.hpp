@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include <tendril/solve/ode.hpp>
 
@@ -14,8 +15,18 @@ namespace tendril::solve::detail {
 /// by those, and is right only where `amount` is 0.
 using MovedField = std::function<Tensor(const Tensor& amount, const Tensor& t, const Tensor& y)>;
 
-/// Empty if `f` has no forward derivative. `f` must outlive the result.
-MovedField moved_field(const Field& f, const Tensor& t, const Tensor& y);
+struct Probe {
+  MovedField moved;
+  /// What it takes in place of a state or a capture that is 0. A first derivative may vanish there
+  /// while a second does not, so this is 0 only if no higher derivative is taken.
+  Tensor offset;
+};
+
+/// Nothing if `f` has no derivatives. `f` must outlive the result.
+std::optional<Probe> probe_of(const Field& f, const Tensor& t, const Tensor& y,
+                              const Tensor& is_of_higher_order);
+
+Tensor away_from_zero(const Tensor& x, const Tensor& offset);
 
 /// The direction in which `x` moves.
 Tensor direction_of(const Tensor& x, int seed);

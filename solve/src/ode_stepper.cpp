@@ -28,11 +28,11 @@ Tensor all_pairs(const Tensor& x, Comparison holds) {
 
 }  // namespace
 
-Stepper::Stepper(const Field& f, const Field& event, const MovedField& moved, const Tensor& times,
-                 const OdeOptions& options, const Tolerance& tolerance)
+Stepper::Stepper(const Field& f, const Field& event, const std::optional<Probe>& probe,
+                 const Tensor& times, const OdeOptions& options, const Tolerance& tolerance)
     : f_(f),
       event_(event),
-      moved_(moved),
+      probe_(probe),
       options_(options),
       method_(method_of(options.method)),
       tolerance_(tolerance),
@@ -120,7 +120,7 @@ Front Stepper::start(const Tensor& y0) const {
           .steps = count,
           .stiff_steps = count,
           .status = status,
-          .probe = moved_ ? std::optional(controlled(direction_of(y0, 0))) : std::nullopt};
+          .probe = probe_ ? std::optional(controlled(direction_of(y0, 0))) : std::nullopt};
 }
 
 Tensor Stepper::error_ratio(const Controlled& before, const Tensor& y, const Tensor& error) const {
@@ -129,22 +129,24 @@ Tensor Stepper::error_ratio(const Controlled& before, const Tensor& y, const Ten
          (1.0 / static_cast<double>(y.size()));
 }
 
-std::pair<Tensor, Tensor> Stepper::attempt_probe(const Front& front, const Controlled& probe,
+std::pair<Tensor, Tensor> Stepper::attempt_probe(const Probe& probe, const Front& front,
+                                                 const Controlled& tangent,
                                                  const Tensor& end) const {
-  const auto [t, to, y] = stop_gradient(std::tuple(front.t, end, front.state.y));
+  const auto [t, to, y] =
+      stop_gradient(std::tuple(front.t, end, away_from_zero(front.state.y, probe.offset)));
   const auto step = [&, &t = t, &to = to](const Tensor& amount, const Tensor& from) {
     const Field moved = [&](const Tensor& at, const Tensor& state) {
-      return moved_(amount, at, state);
+      return probe.moved(amount, at, state);
     };
     const Field f = in_segment(moved, front.segment);
     const Attempt attempt = method_.attempt(f, t, to, from, f(t, from));
     return std::pair(attempt.y, attempt.error);
   };
   const auto [next, error] =
-      stop_gradient(jvp(step, number_like(y, 0), y, number_like(y, 1), probe.y).second);
-  // It also moves what no derivative is taken by, and that may have an infinite slope.
-  const Tensor is_usable = all_finite(next) & all_finite(error);
-  return {where(is_usable, next, 0), where(is_usable, error_ratio(probe, next, error), 0)};
+      stop_gradient(jvp(step, number_like(y, 0), y, number_like(y, 1), tangent.y).second);
+  const Tensor is_usable = isfinite(next) & isfinite(error);
+  const Tensor kept = where(is_usable, next, 0);
+  return {kept, error_ratio(tangent, kept, where(is_usable, error, 0))};
 }
 
 Front Stepper::advance(Front front) const {
@@ -169,7 +171,8 @@ Front Stepper::advance(Front front) const {
   } else {
     Tensor ratio = stop_gradient(error_ratio(front.state, attempt.y, attempt.error));
     const std::optional tried =
-        front.probe ? std::optional(attempt_probe(front, *front.probe, end)) : std::nullopt;
+        probe_ && front.probe ? std::optional(attempt_probe(*probe_, front, *front.probe, end))
+                              : std::nullopt;
     ratio = tried ? maximum(ratio, tried->second) : ratio;
     accepted = is_finite & (ratio <= 1);
     if (tried && front.probe) {

@@ -38,9 +38,9 @@ struct Front {
 /// Takes the steps of an ODE. Its times always rise: they are the user's times `sign`.
 class Stepper {
  public:
-  /// `event` and `moved` may be empty. All the functions must outlive it.
-  Stepper(const Field& f, const Field& event, const MovedField& moved, const Tensor& times,
-          const OdeOptions& options, const Tolerance& tolerance);
+  /// `event` may be empty. The functions and the probe must outlive it.
+  Stepper(const Field& f, const Field& event, const std::optional<Probe>& probe,
+          const Tensor& times, const OdeOptions& options, const Tolerance& tolerance);
 
   const Tensor& sign() const { return sign_; }
   const Tensor& times() const { return times_; }
@@ -64,12 +64,12 @@ class Stepper {
   Tensor error_ratio(const Controlled& before, const Tensor& y, const Tensor& error) const;
 
   /// The probe after a step to `end`, and its `error_ratio`.
-  std::pair<Tensor, Tensor> attempt_probe(const Front& front, const Controlled& probe,
-                                          const Tensor& end) const;
+  std::pair<Tensor, Tensor> attempt_probe(const Probe& probe, const Front& front,
+                                          const Controlled& tangent, const Tensor& end) const;
 
   const Field& f_;
   const Field& event_;
-  const MovedField& moved_;
+  const std::optional<Probe>& probe_;
   const OdeOptions& options_;
   Method method_;
   Tolerance tolerance_;

@@ -76,9 +76,10 @@ struct Newton {
     const Tensor is_explained =
         (vector_norm(last.residual) <= norm / 2) | (norm <= vector_norm(rounding));
     const Tensor is_close =
-        tolerance.covers(where(moves, whole, whole / tolerance.slack()), s.x, s.peak);
-    status = end_if(status, all(last.residual == 0) | (is_close & is_finite & is_explained),
-                    Status::converged);
+        where(moves, tolerance.covers(whole, s.x, s.peak), tolerance.excuses(whole, s.x, s.peak));
+    // A residual may also underflow to 0, as exp does.
+    const Tensor is_exact = all(last.residual == 0) & (norm > finfo(norm.dtype()).smallest_normal);
+    status = end_if(status, is_exact | (is_close & is_finite & is_explained), Status::converged);
     status = end_if(status, ~moves & ~is_finite, Status::not_finite);
     // A line search that fails far from a root has met a minimum of the norm, where J is singular.
     status = end_if(status, ~moves & (last.share < 1e-3 * std::sqrt(tolerance.rtol())),
@@ -99,22 +100,41 @@ struct Newton {
 
 /// The residual is f(x) - x, and so the next step.
 struct Repetition {
-  Iterate start() const { return first_iterate(first, f(first) - first); }
+  /// A part that shrinks fast hides one that shrinks slowly. So it watches for so many more steps.
+  static constexpr int kConfirmations = 6;
 
-  Iterate step(const Iterate& s) const {
+  struct State {
+    Iterate at;
+    /// The point that first seemed close enough, and for how many steps x has stayed with it.
+    Tensor candidate;
+    Tensor confirmations;
+  };
+
+  State start() const { return {first_iterate(first, f(first) - first), first, zeros({}, int64)}; }
+
+  State step(const State& state) const {
+    const Iterate& s = state.at;
     const Tensor x = s.x + s.residual;
     const Tensor residual = f(x) - x;
     const Tensor peak = maximum(s.peak, largest(x));
-    // If the steps go on shrinking at this rate, they add up to the next one over 1 - rate.
+    // If the steps go on shrinking at this rate, they add up to the next one over 1 - rate. Steps
+    // that do not shrink may be noise.
     const Tensor rate = vector_norm(residual) / vector_norm(s.residual);
-    const Tensor is_close = (rate < 1) & tolerance.covers(residual / (1 - rate), x, peak);
-    const Tensor is_rounding = largest(residual) <= 4 * epsilon_of(x.dtype()) * largest(x);
-    const Tensor status = end_if(s.status, ~all_finite(residual), Status::not_finite);
-    return {x, residual, peak, s.steps + 1,
-            end_if(status, is_close | is_rounding, Status::converged)};
+    const Tensor is_close =
+        where(rate < 1, tolerance.covers(residual / (1 - rate), x, peak), state.confirmations > 0);
+    const Tensor candidate = where(state.confirmations > 0, state.candidate, x);
+    const Tensor confirmations =
+        where(is_close & tolerance.covers(x - candidate, x, peak), state.confirmations + 1, 0);
+    const Tensor is_rounding = (rate >= 1) &
+                               (largest(residual) <= 4 * epsilon_of(x.dtype()) * largest(x)) &
+                               tolerance.covers(residual / tolerance.slack(), x, peak);
+    Tensor status = end_if(s.status, ~all_finite(residual), Status::not_finite);
+    status = end_if(status, (confirmations > kConfirmations) | is_rounding | all(residual == 0),
+                    Status::converged);
+    return {{x, residual, peak, s.steps + 1, status}, candidate, confirmations};
   }
 
-  static Progress progress(const Iterate& s) { return Newton::progress(s); }
+  static Progress progress(const State& state) { return Newton::progress(state.at); }
 
   const VectorFunction& f;
   const Tensor& first;
@@ -127,11 +147,11 @@ Solution<Tensor> find(std::string_view name, const VectorFunction& f,
                       std::int64_t usual_steps) {
   const DefaultDevice device(start.device());
   const DriverOptions driving = driver_options(name, kResidual, start, options, usual_steps);
-  Solution<Iterate> found;
+  Solution<decltype(std::declval<Method>().start())> found;
   const Tensor x = implicit_solution(
       equation, start, Krylov::gmres, options.on_failure, [&](const Tensor& first) {
         found = iterate(Method{f, first, Tolerance(name, options, first.dtype())}, driving);
-        return found.x.x;
+        return Method::progress(found.x).x;
       });
   return {x, found.steps, found.ok, found.status};
 }

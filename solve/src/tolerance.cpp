@@ -51,7 +51,12 @@ Tensor Tolerance::around(const Tensor& x, const Tensor& peak) const {
   }
   // A fixed default would pass anything in a problem whose numbers are all tiny.
   const Tensor size = where(peak > 0, minimum(peak, 1), 1);
-  return maximum(1e-3 * rtol_ * size, 4 * epsilon_ * largest(x)) + relative;
+  return 1e-3 * rtol_ * size + relative;
+}
+
+Tensor Tolerance::excuses(const Tensor& step, const Tensor& x, const Tensor& peak) const {
+  const Tensor rounding = (slack_ > 1 ? 100 * epsilon_ : 0) * largest(x);
+  return ~any(abs(step) > slack_ * around(x, peak) + rounding);
 }
 
 }  // namespace tendril::solve::detail

@@ -53,6 +53,9 @@ class Tolerance {
     return ~any(abs(step) > around(x, peak));
   }
 
+  /// The same with slack, for a solver that no step takes further.
+  Tensor excuses(const Tensor& step, const Tensor& x, const Tensor& peak) const;
+
   /// Rounding or noise may stop a solver short of a default tolerance. So many times that is then
   /// enough. It is 1 for a tolerance that the user has chosen.
   double slack() const { return slack_; }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <tendril/io.hpp>
+#include <tendril/tree.hpp>
 
 #include "io/checkpoint.hpp"
 

@@ -202,7 +202,7 @@ TEST_CASE("what is shared may be stored under any of its names, or under all if 
   load({{"embedding", table}, {"head", table}, {"first.scale", scale}, {"second.scale", scale}});
   check_throws<TreeError>(
       [&] { load({{"embedding", table}, {"head", -table}, {"first.scale", scale}}); },
-      {"\"embedding\" and \"head\"", "differ"});
+      {R"("embedding" and "head")", "differ"});
   check_throws<TreeError>(
       [&] { load({{"head", table}, {"first.scale", scale}, {"second.scale", -scale}}); },
       {"second.scale", "differ"});

@@ -124,7 +124,7 @@ class Writer {
   Tensor step(T a, T b) {
     const std::int64_t axis = below(a.ndim());
     const std::int64_t length = a.shape()[axis];
-    const Tensor front = moveaxis(a, axis, 0);
+    Tensor front = moveaxis(a, axis, 0);
     const auto back = [&](T x) { return moveaxis(x, 0, axis); };
     switch (below(depth_ > 0 ? 22 : 18)) {
       case 0:

@@ -74,7 +74,7 @@ TEST_CASE("constants meet float64 with all their digits") {
   check_everywhere([] { return linspace(0, 0.3, 3, {.endpoint = false}); }, {0, 0.1, 0.2});
   check_everywhere([] { return arange(0.1, 0.35, 0.1); }, {0.1, 0.2, 0.3});
   check_everywhere([] { return sin(arange(2) * 0.1); }, {0, std::sin(0.1)});
-  check_everywhere([] { return sqrt(arange(2, 4)); }, {std::sqrt(2.0), std::sqrt(3.0)});
+  check_everywhere([] { return sqrt(arange(5, 7)); }, {std::sqrt(5.0), std::sqrt(6.0)});
   check_everywhere([] { return exp(0.1); }, {std::exp(0.1)});
   check_everywhere([] { return tensor({1, 2}) / tensor({3, 7}); }, {1.0 / 3, 2.0 / 7});
   check_everywhere([] { return where(tensor({1.F, -1.F}) > 0, 0.1, 0.2); }, {0.1, 0.2});

@@ -41,6 +41,7 @@ const optim::AdamWOptions kDecaying{.learning_rate = 0.1, .weight_decay = 0.5};
 
 TEMPLATE_TEST_CASE("a weight stays frozen when its gradients are accumulated or clipped", "", Two,
                    PlainTwo) {
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a plain struct is updated in place.
   const auto step = [](TestType model, int way) {
     const TestType zero = tree::map(zeros_like, model);
     const TestType one = head_gradient(model);
@@ -86,6 +87,7 @@ TEMPLATE_TEST_CASE("a weight stays frozen when its gradient passes through trans
   const Model& total = totals[GENERATE(0U, 1U, 2U, 3U)];
 
   const optim::AdamW adam(model, kDecaying);
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a plain struct is updated in place.
   const auto update = jit([&](Model m, const Model& gradient) {
     adam.update(m, gradient);
     return concat({value_of(m.body), value_of(m.head)});

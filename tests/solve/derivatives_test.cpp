@@ -100,6 +100,28 @@ TEST_CASE("the derivative of a state at rest is within the tolerance") {
   expect_values(jvp(by_force, zero, number(1)).second, {}, {1 - std::cos(20)}, 2e-5);
 }
 
+TEST_CASE("an infinite slope elsewhere leaves the derivative of a state at rest right") {
+  const auto f = [](T force, T level) {
+    const auto change = [&](T, T y) {
+      return stack({y[1], force + sqrt(level) - 100 * y[0], -sqrt(y[2])});
+    };
+    return solve::ode(change, numbers({0, 0, 0}), numbers({0, 10})).end[0];
+  };
+  for (const Tensor& slope : {grad(f)(number(0), number(0)), jit(grad(f))(number(0), number(0))}) {
+    expect_values(slope, {}, {(1 - std::cos(100)) / 100}, 1e-5);
+  }
+}
+
+TEST_CASE("a second derivative is right where the state and its first derivative are at rest") {
+  const auto f = [](T k) {
+    return solve::ode([&](T t, T) { return k * k * cos(10 * t); }, number(0), numbers({0, 10})).end;
+  };
+  const Tensor zero = number(0);
+  for (const Tensor& found : {hessian(f)(zero), jit(hessian(f))(zero), grad(grad(jit(f)))(zero)}) {
+    expect_values(found, {}, {std::sin(100) / 5}, 1e-4);
+  }
+}
+
 TEST_CASE("a rejected trial that gives NaN leaves the gradient alone") {
   const auto f = [](T a) {
     return solve::ode([&](T, T y) { return stack({-a * exp(log(y[0])), y[0]}); }, numbers({1, 0}),

@@ -28,6 +28,14 @@ TEST_CASE("Newton's method solves for a struct, and its line search keeps it fro
                 1e-10);
 }
 
+TEST_CASE("each unknown has its own tolerance, and integers beside them are refused") {
+  const auto f = [](T x) { return stack({x[0] - 1e9, square(1e9 * x[1]) - 4}); };
+  expect_values(1e9 * solve::root(f, numbers({1e9, 1e-7})).x[1], {}, {2}, 1e-7);
+  check_throws<DTypeError>(
+      [] { return solve::root([](const Point& p) { return p; }, Point{number(1), tensor(3)}); },
+      {"Static"});
+}
+
 TEST_CASE("a root that is not found says why") {
   const auto fails = [](const std::function<Tensor(T)>& f, T start, std::string_view cause) {
     check_throws<SolveError>([&] { return solve::root(f, start); },
@@ -36,6 +44,7 @@ TEST_CASE("a root that is not found says why") {
   fails([](T x) { return square(x) + 1; }, number(0), "singular");
   fails([](T x) { return square(x) + 1; }, number(0.7), "singular");
   fails([](T x) { return stack({sum(x), sum(x) - 1}); }, numbers({1, 2}), "singular");
+  fails([](T x) { return exp(x); }, number(1), "singular");
   fails([](T x) { return sqrt(x); }, number(-1), "at the start");
   fails([](T x) { return sqrt(x) + 1; }, number(1), "NaN");
   check_throws<ShapeError>([] { return solve::root([](T x) { return sum(x); }, numbers({1, 2})); },
@@ -48,6 +57,13 @@ TEST_CASE("a bracket finds a root without derivatives, and tells a pole from one
   };
   expect_values(cube_root(number(8)), {}, {2}, 1e-10);
   expect_values(jit(vmap(cube_root))(numbers({-27, 0, 1000})), {3}, {-3, 0, 10}, 1e-8);
+  expect_values(1e25 * solve::root([](T x) { return log(1e25 * x); }, solve::bracket(1e-40, 1.0)).x,
+                {}, {1}, 1e-12);
+  const auto steep = [](T x) { return tanh(1e6 * (x - 0.3)); };
+  expect_values(solve::root(steep, solve::bracket(0.0, 1.0), {.atol = 0.01}).x, {}, {0.3}, 0.01);
+  check_throws<SolveError>(
+      [] { return solve::root([](T x) { return floor(x) - 2.5; }, solve::bracket(0.0, 10.0)); },
+      {"jump"});
   check_throws<SolveError>([&] { return cube_root(number(2000)); }, {"same sign"});
   check_throws<SolveError>(
       [] { return solve::root([](T x) { return tan(x); }, solve::bracket(number(1), 2)); },
@@ -61,6 +77,11 @@ TEST_CASE("a fixed point is within the tolerance even if its steps shrink slowly
                 1e-9);
   check_throws<SolveError>([] { return solve::fixed_point([](T x) { return 2 * x; }, number(1)); },
                            {"solve::fixed_point"});
+}
+
+TEST_CASE("a part that shrinks fast does not hide a slow one") {
+  const auto f = [](T x) { return 1 + (x - 1) * numbers({0.1, 0.999}); };
+  expect_values(solve::fixed_point(f, numbers({0, 0.99}), {.rtol = 1e-4}).x, {2}, {1, 1}, 2e-4);
 }
 
 TEST_CASE("cg and gmres agree with a dense solve") {

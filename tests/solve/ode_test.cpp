@@ -49,6 +49,23 @@ TEST_CASE("the default tolerance follows the dtype and the size of the state") {
   expect_close(single, full({}, std::exp(-3), float32), 1e-5);
 }
 
+TEST_CASE("a huge element does not loosen the tolerance of the others") {
+  const auto f = [](T, T y) { return stack({y[1], -y[0], 0.0}); };
+  for (const DType dtype : {float32, float64}) {
+    const Tensor start = numbers({1, 0, 2.5e19}).astype(dtype);
+    expect_values(solve::ode(f, start, numbers({0, 20}).astype(dtype)).end[0], {}, {std::cos(20)},
+                  1e-4);
+  }
+}
+
+TEST_CASE("the stiff method starts where a slope of the function is infinite") {
+  const auto fill = [](T t, T y) { return stack({sqrt(t), 1 + sqrt(y[1])}); };
+  // The second element is 1 at this time.
+  const double last = 2 - std::log(4);
+  const auto path = solve::ode(fill, numbers({0, 0}), numbers({0, last}), {.method = Ode::stiff});
+  expect_values(path.end, {2}, {std::pow(last, 1.5) / 1.5, 1}, 1e-5);
+}
+
 TEST_CASE("fixed steps show the order of each method") {
   const auto error = [](Ode method, double step) {
     const auto f = [](T t, T y) { return cos(t) * y; };

@@ -76,7 +76,7 @@ TEST_CASE("threads that share a stream never get the same key") {
       distinct.insert(key.to_vector<std::uint32_t>());
     }
   }
-  CHECK(distinct.size() == 2 * kDraws);
+  CHECK(distinct.size() == std::size_t{2} * kDraws);
   const State first = state(Rngs(0));
   rngs.reseed(0);
   CHECK(tree::equal(rngs.next(), Rngs(0).next()));

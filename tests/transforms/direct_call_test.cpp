@@ -25,7 +25,7 @@ template <class F, class... Arguments>
 const F& warmed(const F& function, const Arguments&... arguments) {
   static_cast<void>(function(arguments...));
   static_cast<void>(function(arguments...));
-  return function;
+  return function;  // NOLINT(bugprone-return-const-ref-from-parameter): it is used at once.
 }
 
 }  // namespace

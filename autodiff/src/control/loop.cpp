@@ -50,6 +50,7 @@ void run_loop(const Call& call, std::span<Tensor> outputs) {
 }
 
 /// One loop over the values and their companions.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): other rules of this type move from it.
 Duals loop_lift(Attributes attributes, Duals inputs, const Lifting& lifting) {
   const Loop& loop = loop_in(attributes);
   const Parts has(loop, loop.settle(defined_marks(inputs.tangents), Flow::derivative));

@@ -6,6 +6,7 @@
 #include <iostream>
 #include <numeric>
 #include <optional>
+#include <ranges>
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
@@ -229,9 +230,9 @@ class Run {
       return survey_.last_readers[value] >= end_ || viewed.contains(value);
     };
     std::vector<const Step*> kept;
-    for (auto step = after_.rbegin(); step != after_.rend(); ++step) {
-      if (is_wanted((*step)->outputs[0])) {
-        viewed.insert(kept.emplace_back(*step)->inputs[0]);
+    for (const Step* step : after_ | std::views::reverse) {
+      if (is_wanted(step->outputs[0])) {
+        viewed.insert(kept.emplace_back(step)->inputs[0]);
       }
     }
     after_.assign(kept.rbegin(), kept.rend());

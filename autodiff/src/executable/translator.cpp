@@ -62,8 +62,8 @@ void Translator::charge(const Program& program, const Program::Step& step) {
       const backend::Spec& spec = program.specs[value];
       if (step.inputs.empty() || value != step.inputs[0] || !step.primitive->selects ||
           (!updates && step.inputs.size() == 1) || is_fusible(program, step)) {
-        const auto rows =
-            static_cast<double>(size_of(spec) / (spec.shape.empty() ? 1 : spec.shape[-1]));
+        const auto rows = static_cast<double>(size_of(spec)) /
+                          static_cast<double>(spec.shape.empty() ? 1 : spec.shape[-1]);
         const bool is_flat = is_fusible(program, step) && spec.shape == result;
         time += static_cast<double>(bytes_of(spec)) / lowering::kOpVectorBytes * 1.5 +
                 (is_flat ? 0 : 10 * rows);

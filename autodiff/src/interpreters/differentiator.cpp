@@ -55,7 +55,12 @@ constexpr Primitive kCaptured{
     .kind = PrimitiveKind::identity,
 };
 
-/// `may_be_differentiated` in a recording. It is false, unless a Differentiator meets it.
+struct QuestionAttributes {
+  int order;
+  bool operator==(const QuestionAttributes&) const = default;
+};
+
+/// `may_be_differentiated` in a recording. It is false, until `order` Differentiators have met it.
 constexpr Primitive kQuestion{
     .name = "may_be_differentiated",
     .infer = [](const Call& call,
@@ -98,7 +103,11 @@ bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs)
     return true;
   }
   if (&call.primitive == &kQuestion) {
-    outputs[0] = tensor(true).to(call[0].device());
+    const int order = call.attributes.as<QuestionAttributes>().order;
+    const Unwrapped inner(*this, call, true);
+    outputs[0] = order > 1
+                     ? dispatch({kQuestion, inner.call().inputs, QuestionAttributes{order - 1}})
+                     : tensor(true).to(call[0].device());
     return true;
   }
   if (&call.primitive == &kCaptured) {
@@ -123,16 +132,17 @@ bool Differentiator::check_and_pass(const Call& call, std::span<Tensor> outputs)
   return true;
 }
 
-Tensor ask_for_derivatives(const Tensors& leaves) {
+Tensor ask_for_derivatives(const Tensors& leaves, int order) {
   for (Interpreter* level = thread_state().chain; level != nullptr && !leaves.empty();
        level = level->parent()) {
     const auto* differentiator = dynamic_cast<Differentiator*>(level);
     const bool records = dynamic_cast<Recorder*>(level) != nullptr;
     if (records && !level->kind().has_real_value) {
-      return dispatch_all(kQuestion, leaves, {}, 1)[0];
+      return dispatch_all(kQuestion, leaves, QuestionAttributes{order}, 1)[0];
     }
     // A recording that has values keeps only the branch that is taken now.
-    if (records || (differentiator != nullptr && !differentiator->bounds().is_suspended)) {
+    order -= differentiator != nullptr && !differentiator->bounds().is_suspended ? 1 : 0;
+    if (records || order <= 0) {
       return tensor(true);
     }
   }

@@ -150,8 +150,8 @@ Recording record(const TracerKind& kind, LeafFunction function, const Specs& arg
 
 bool is_recording() {
   const Interpreter* level = thread_state().chain;
-  while (level != nullptr && !(level->sees_every_call() && !level->kind().has_real_value &&
-                               dynamic_cast<const Recorder*>(level) != nullptr)) {
+  while (level != nullptr && (!level->sees_every_call() || level->kind().has_real_value ||
+                              dynamic_cast<const Recorder*>(level) == nullptr)) {
     level = level->parent();
   }
   return level != nullptr;

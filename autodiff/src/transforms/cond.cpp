@@ -64,9 +64,8 @@ void merge_marks(FlatTrees& results, const FlatTrees& other) {
     if (FlatTrees::Slot& slot = results.variables[i]; slot.is_new) {
       CellTraits traits = slot.cell->traits();
       traits.merge_marks(other.variables[i].cell->traits());
-      slot.cell = slot.first_leaf != slot.leaf
-                      ? results.variable_at(slot.first_leaf)->cell
-                      : make_cell(slot.cell->kind(), vacancy(), std::move(traits));
+      slot.cell = slot.first_leaf != slot.leaf ? results.variable_at(slot.first_leaf)->cell
+                                               : make_cell(slot.cell->kind(), vacancy(), traits);
     }
   }
 }

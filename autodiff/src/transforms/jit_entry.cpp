@@ -97,7 +97,7 @@ bool JitEntry::is_worth_trying() const {
   if (may_differentiate() || is_tracking_zeros()) {
     return false;
   }
-  return calls_to_skip_.load(std::memory_order_relaxed) <= 0 || calls_to_skip_-- <= 0;
+  return calls_to_skip_.load(std::memory_order_relaxed) <= 0 || calls_to_skip_.fetch_sub(1) <= 0;
 }
 
 void JitEntry::note_nan() const { calls_to_skip_ = kCallsAfterNan; }

@@ -28,7 +28,7 @@ struct Machine {
   template <class T>
   T read(std::int32_t place, int lane = 0) const {
     T value;
-    std::memcpy(&value, at(place) + lane * sizeof(T), sizeof(T));
+    std::memcpy(static_cast<void*>(&value), at(place) + lane * sizeof(T), sizeof(T));
     return value;
   }
 

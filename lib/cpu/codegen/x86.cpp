@@ -13,6 +13,8 @@
 #include <variant>
 
 #define XBYAK_NO_OP_NAMES
+#include <ranges>
+
 #include <xbyak/xbyak.h>
 
 #include "cpu/codegen/machine_text.hpp"
@@ -191,8 +193,9 @@ class X86Assembler final : public Assembler {
     }
     x_.L(exit_);
     x_.pop(x_.rcx);
-    std::for_each(kCalleeSaved.rbegin(), kCalleeSaved.rend(),
-                  [&](int saved) { x_.pop(Reg64(saved)); });
+    for (const int saved : kCalleeSaved | std::views::reverse) {
+      x_.pop(Reg64(saved));
+    }
     x_.vzeroupper();
     x_.ret();
     x_.ready();

@@ -227,7 +227,7 @@ constexpr Primitive kScatterProduct{
     .selects = true,
     .sparse =
         [](Sparse& rule) {
-          const Tensor pattern = rule.pattern(0);
+          const Tensor& pattern = rule.pattern(0);
           rule.run();
           rule.clean_and_mark(pattern);
         },

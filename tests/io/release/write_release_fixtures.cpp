@@ -1,13 +1,14 @@
 // Saves the trees of release_trees.hpp, so that later releases can show that they load them. Build
 // it against an installed release, and run it as: write_release_fixtures fixtures/release_VERSION
 
+#include <iostream>
 #include <string>
 
 #include <tendril/tendril.hpp>
 
 #include "../release_trees.hpp"
 
-int main(int count, char** arguments) {
+int main(int count, char** arguments) try {
   namespace io = tendril::io;
   using namespace tendril::testing;
   if (count != 2) {
@@ -22,4 +23,7 @@ int main(int count, char** arguments) {
   io::save(stem + ".square_pt.safetensors", release_linear(1, 2), {.metadata = for_torch});
   io::save(stem + ".oblong_pt.safetensors", release_linear(1, 3), {.metadata = for_torch});
   io::save_npy(stem + ".npy", counting_from(0, {2, 3}, tendril::bfloat16));
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

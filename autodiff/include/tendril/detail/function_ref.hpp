@@ -20,6 +20,7 @@ class FunctionRef<Result(Parameters...)> {
           return (*static_cast<const F*>(erased))(std::forward<Parameters>(arguments)...);
         }) {}
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): they are moved on.
   Result operator()(Parameters... arguments) const {
     return call_(function_, std::forward<Parameters>(arguments)...);
   }

@@ -56,7 +56,8 @@ template <class F, tree::Tree X, class Solve>
 template <class F, tree::Tree X, class Solve, class TangentSolve, tree::Tree... Saved>
   requires(sizeof...(Saved) <= 1)
 [[nodiscard]] detail::Rebuilt<X> custom_root(F&& function, const X& guess, Solve&& solve,
-                                             TangentSolve tangent_solve, const Saved&... saved) {
+                                             const TangentSolve& tangent_solve,
+                                             const Saved&... saved) {
   using namespace detail;
   using Tree = Rebuilt<X>;
   FlatTrees like = flat_trees_of(guess);

@@ -46,7 +46,7 @@ auto nest(const Jacobian& found, const Call& call) {
   };
   const tree::Structure& structure = found.results.trees[0].structure;
   if constexpr (HoldsAnyLeaf<Result>) {
-    const Result outline = found.results.rebuild<Result>(0, Tensors(structure.size(), vacancy()));
+    const auto outline = found.results.rebuild<Result>(0, Tensors(structure.size(), vacancy()));
     std::size_t next = 0;
     return tree::map([&](const Tensor& /*leaf*/) { return row(next++); }, outline);
   } else {

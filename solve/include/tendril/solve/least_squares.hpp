@@ -59,8 +59,9 @@ struct Fit {
 
 namespace detail {
 
-Fit<Tensor> fit_vector(const VectorFunction& residuals, const Tensor& start,
-                       const std::optional<Bounds<Tensor, Tensor>>& box, const FitOptions& options);
+Fit<Tensor> fit_vector(const VectorFunction& plain, const Tensor& start,
+                       const std::optional<Bounds<Tensor, Tensor>>& bounds,
+                       const FitOptions& options);
 
 template <class F, class X, class Box>
 Fit<Primal<X>> fit_tree(F& residuals, const X& start, const Box& box, const FitOptions& options) {

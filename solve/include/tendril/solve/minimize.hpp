@@ -18,7 +18,7 @@ struct Minimum {
 namespace detail {
 
 Minimum<Tensor> minimize_vector(const VectorFunction& f, const Tensor& start,
-                                const std::optional<Bounds<Tensor, Tensor>>& box,
+                                const std::optional<Bounds<Tensor, Tensor>>& bounds,
                                 const Options& options);
 
 template <class F, class X, class Box>

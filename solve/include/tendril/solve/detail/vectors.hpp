@@ -25,6 +25,9 @@ DType working_dtype(const Leaves& leaves, std::optional<DType> least = {});
 void require_shape(std::string_view op, const std::string& path, const Tensor& wanted,
                    const Tensor& found);
 
+/// Throws DTypeError in the name of `op` if there are floating leaves and also others than keys.
+void require_one_kind(std::string_view op, const Leaves& leaves);
+
 /// A number becomes a 0-d tensor.
 template <class T>
 decltype(auto) as_tree(const T& value) {
@@ -55,6 +58,9 @@ class Space {
   template <class T, class F>
   Space(std::string_view op, const T& start, const F& function)
       : op_(op), like_(converted(start, working_dtype(tree::leaves<Tensor>(as_tree(start))))) {
+    if constexpr (!HoldsVariable<T>) {
+      require_one_kind(op, tree::leaves<Tensor>(as_tree(start)));
+    }
     const DType own = working_dtype(tree::leaves<Tensor>(like_));
     const DType dtype =
         working_dtype(tree::leaves<Tensor>(as_tree(function(std::as_const(like_)))), own);
