@@ -118,14 +118,15 @@ struct Repetition {
     const Tensor residual = f(x) - x;
     const Tensor peak = maximum(s.peak, largest(x));
     // If the steps go on shrinking at this rate, they add up to the next one over 1 - rate. Steps
-    // that do not shrink may be noise.
+    // that do not shrink are noise only if they turn back.
     const Tensor rate = vector_norm(residual) / vector_norm(s.residual);
-    const Tensor is_close =
-        where(rate < 1, tolerance.covers(residual / (1 - rate), x, peak), state.confirmations > 0);
+    const Tensor turns = dot(residual, s.residual) <= 0;
+    const Tensor is_close = where(rate < 1, tolerance.covers(residual / (1 - rate), x, peak),
+                                  turns & (state.confirmations > 0));
     const Tensor candidate = where(state.confirmations > 0, state.candidate, x);
     const Tensor confirmations =
         where(is_close & tolerance.covers(x - candidate, x, peak), state.confirmations + 1, 0);
-    const Tensor is_rounding = (rate >= 1) &
+    const Tensor is_rounding = (rate >= 1) & turns &
                                (largest(residual) <= 4 * epsilon_of(x.dtype()) * largest(x)) &
                                tolerance.covers(residual / tolerance.slack(), x, peak);
     Tensor status = end_if(s.status, ~all_finite(residual), Status::not_finite);

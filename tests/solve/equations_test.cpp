@@ -82,6 +82,9 @@ TEST_CASE("a fixed point is within the tolerance even if its steps shrink slowly
 TEST_CASE("a part that shrinks fast does not hide a slow one") {
   const auto f = [](T x) { return 1 + (x - 1) * numbers({0.1, 0.999}); };
   expect_values(solve::fixed_point(f, numbers({0, 0.99}), {.rtol = 1e-4}).x, {2}, {1, 1}, 2e-4);
+  const Tensor slowly =
+      solve::fixed_point([](T x) { return 1 + (x - 1) * 0.9999; }, tensor(0.95F)).x;
+  expect_values(slowly, {}, {1}, 1e-3);
 }
 
 TEST_CASE("cg and gmres agree with a dense solve") {
