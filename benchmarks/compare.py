@@ -16,6 +16,7 @@ from costs import measure_costs
 from loop_table import compare_loops
 from report import format_time, print_heading, print_row, verdict
 from sides import (
+    PEERS,
     GoogleBenchmark,
     Jax,
     Side,
@@ -77,6 +78,7 @@ def parse_arguments() -> argparse.Namespace:
     mode("--sweep", action="store_true", help="time hundreds of single ops beside libtorch instead")
     mode("--loops", action="store_true", help="time loops beside JAX and plain C++ instead")
     mode("--solvers", action="store_true", help="time solvers beside their peers instead")
+    mode("--functions", action="store_true", help="time FFTs and special functions instead")
     mode("--costs", action="store_true", help="measure compile time, size and a cold build instead")
     add("--nist", type=Path, metavar="FOLDER", help="with --solvers, also fit NIST's .dat files")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -84,8 +86,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.seconds is None:
         arguments.seconds = 0.02 if arguments.sweep else 0.2
-    if arguments.no_peers and (arguments.sweep or arguments.chart):
-        parser.error("--sweep and --chart need the peers")
+    if arguments.no_peers and (arguments.sweep or arguments.functions or arguments.chart):
+        parser.error("--sweep, --functions and --chart need the peers")
     if arguments.chart and not arguments.chart.parent.is_dir():
         parser.error(f"there is no folder {arguments.chart.parent} for the chart")
     if arguments.rounds < 1 or not arguments.seconds > 0:
@@ -214,6 +216,16 @@ def main() -> None:
             print_row(row)
     elif arguments.loops:
         compare_loops(arguments, describe_setup(arguments, tendril))
+    elif arguments.functions:
+        print(describe_setup(arguments, tendril), flush=True)
+        program = arguments.build / "benchmarks/tendril_functions"
+        table = [
+            PEERS / "function_table.py",
+            program,
+            str(arguments.rounds),
+            arguments.filter.pattern,
+        ]
+        os.execv(python, [python, *table])
     elif arguments.solvers:
         compare_solvers(arguments, describe_setup(arguments, tendril))
     elif arguments.sweep:

@@ -18,6 +18,9 @@ function(tendril_add_instruction_sets library)
   set_property(SOURCE "${root}/lib/cpu/isa/matmul.cpp" APPEND PROPERTY COMPILE_OPTIONS
                "$<$<CXX_COMPILER_ID:GNU>:-fno-version-loops-for-strides>" -fno-tree-vectorize)
 
+  # A Fourier transform promises no particular bits.
+  set_property(SOURCE "${root}/lib/cpu/isa/fft.cpp" APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+
   set(sets baseline)
   if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
     list(APPEND sets avx2 avx512)

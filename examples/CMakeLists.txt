@@ -93,6 +93,8 @@ if(TENDRIL_BUILD_TESTS)
                                               "growth +1\\.1[0-9]+ \\+- 0\\.04.*The plot is in")
   set_tests_properties(run/cart_pole PROPERTIES PASS_REGULAR_EXPRESSION "\n 2\\.5 [^\n]* -?0\\.0[0-9]\n")
 
+  set_tests_properties(run/spectral_pde PROPERTIES PASS_REGULAR_EXPRESSION "that fits is 0\\.05\\.")
+
   set_tests_properties(run/evoformer PROPERTIES PASS_REGULAR_EXPRESSION
                                                 "1/6 +loss [2-9]\\..*6/6 +loss 0\\.[0-4]")
 

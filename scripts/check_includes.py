@@ -20,6 +20,7 @@ STAGES = (
         f"autodiff/src/{name}"
         for name in ("state", "program", "interpreters", "executable", "control", "transforms")
     ),
+    "autodiff/src/algorithms",
 )
 UMBRELLA = Path("include/tendril/tendril.hpp")
 PRIVATE_LIBRARIES = re.compile(r"absl/|xsimd/|xbyak/|oneapi/|dnnl|cblas\.h|omp\.h|mpi\.h")

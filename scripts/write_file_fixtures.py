@@ -70,6 +70,7 @@ def write_npz(every_dtype: dict[str, Any]) -> None:
     np.savez(FOLDER / "no_arrays.npz")
     np.savez(FOLDER / "numbers.npz", w=counting("f4", 2), step=7, rate=0.25, done=True)
     np.savez(FOLDER / "with_complex.npz", w=counting("f4", 2), z=counting("c8", 2))
+    np.savez(FOLDER / "unsupported.npz", w=counting("f4", 2), z=np.array(["one"]))
 
     # A header beyond 64 KiB, as a writer that aligns to large pages would pad it.
     header = io.BytesIO()
@@ -91,6 +92,8 @@ def write_safetensors(every_dtype: dict[str, Any]) -> None:
     safetensors.numpy.save_file(every_dtype | edges, FOLDER / "dtypes.safetensors", metadata)
     mixed = {"w": counting("f4", 2), "z": counting("c8", 2)}
     safetensors.numpy.save_file(mixed, FOLDER / "with_complex.safetensors")
+    mixed["z"] = np.zeros(2, ml_dtypes.float8_e4m3fn)
+    safetensors.numpy.save_file(mixed, FOLDER / "unsupported.safetensors")
 
 
 if __name__ == "__main__":

@@ -10,10 +10,12 @@
 #include <tendril/error.hpp>
 #include <tendril/metrics.hpp>
 #include <tendril/ops/activations.hpp>
+#include <tendril/ops/complex.hpp>
 #include <tendril/ops/convolution.hpp>
 #include <tendril/ops/creation.hpp>
 #include <tendril/ops/cumulative.hpp>
 #include <tendril/ops/elementwise.hpp>
+#include <tendril/ops/fft.hpp>
 #include <tendril/ops/grids.hpp>
 #include <tendril/ops/indexing.hpp>
 #include <tendril/ops/linalg.hpp>
@@ -25,9 +27,12 @@
 #include <tendril/ops/random.hpp>
 #include <tendril/ops/reduction.hpp>
 #include <tendril/ops/repetition.hpp>
+#include <tendril/ops/sampled.hpp>
 #include <tendril/ops/searching.hpp>
 #include <tendril/ops/softmax.hpp>
 #include <tendril/ops/sorting.hpp>
+#include <tendril/ops/special.hpp>
+#include <tendril/ops/statistics.hpp>
 #include <tendril/ops/trees.hpp>
 #include <tendril/runtime.hpp>
 #include <tendril/shape.hpp>

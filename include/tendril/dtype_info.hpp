@@ -21,7 +21,7 @@ struct FloatInfo {
   DType dtype = float32;
 };
 
-/// Throws DTypeError unless the dtype is floating.
+/// A complex dtype has those of its parts. Throws DTypeError for one that is not floating either.
 FloatInfo finfo(DType dtype);
 FloatInfo finfo(const Tensor& x);
 
@@ -48,7 +48,8 @@ enum class DTypeKind {
   unsigned_integer,
   integral,
   real_floating,
-  numeric
+  numeric,
+  complex_floating
 };
 
 /// Whether `dtype` is of a kind, is of one of several, or is another dtype.

@@ -141,7 +141,7 @@ class [[nodiscard]] Tensor {
   // is a ValueError.
 
   /// The only element, converted. Throws ShapeError unless there is exactly one.
-  template <Number T>
+  template <ElementType T>
   T item() const {
     T value;
     detail::read("item", *this, &value, dtype_of<T>, 1);
@@ -149,7 +149,7 @@ class [[nodiscard]] Tensor {
   }
 
   /// The elements, converted, in row-major order.
-  template <Number T>
+  template <ElementType T>
   std::vector<T> to_vector() const {
     if constexpr (std::same_as<T, bool>) {
       std::vector<std::uint8_t> bytes(static_cast<std::size_t>(header("to_vector").size));
@@ -166,7 +166,7 @@ class [[nodiscard]] Tensor {
   /// ShapeError unless it has `size()` elements.
   template <class Range>
     requires requires(Range&& range) {
-      requires Number<typename decltype(std::span(range))::element_type>;
+      requires ElementType<typename decltype(std::span(range))::element_type>;
       std::span(range)[0] = {};
     }
   void copy_to(Range&& destination) const {

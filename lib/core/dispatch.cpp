@@ -1,6 +1,9 @@
 #include <absl/container/inlined_vector.h>
 
 #include <tendril/backend/interpreter.hpp>
+#include <tendril/backend/rules.hpp>
+#include <tendril/ops/complex.hpp>
+#include <tendril/ops/elementwise.hpp>
 
 #include "core/evaluate.hpp"
 #include "core/tracer.hpp"
@@ -40,21 +43,53 @@ void process(Interpreter& level, const Call& call, std::span<Tensor> outputs) {
   detail::evaluate(settled, outputs);
 }
 
+/// Whether it only stands for other calls, or passes its inputs on without reading them.
+bool ignores_elements(const Primitive& primitive) {
+  using enum detail::PrimitiveKind;
+  const detail::PrimitiveKind kind = primitive.kind;
+  return (primitive.kernel == nullptr && primitive.shortcut == nullptr) || kind == view ||
+         kind == pairing || kind == broadcast || kind == identity || kind == marker ||
+         kind == barrier;
+}
+
+/// See Note [Complex numbers].
+[[gnu::noinline]] void dispatch_by_parts(const Call& call, std::span<Tensor> outputs) {
+  if (call.primitive.jvp != linear_jvp || outputs.size() != 1) {
+    detail::throw_complex(call.primitive.name);
+  }
+  const auto on_part = [&](Tensor (*part)(Operand)) {
+    absl::InlinedVector<Tensor, 4> parts;
+    for (const Input& input : call.inputs) {
+      parts.push_back(is_complex(input->dtype()) ? part(*input) : *input);
+    }
+    const absl::InlinedVector<Input, 4> inputs(parts.begin(), parts.end());
+    return dispatch({call.primitive, inputs, call.attributes});
+  };
+  outputs[0] = complex(on_part(real), on_part(imag));
+}
+
 }  // namespace
 
 void dispatch(const Call& call, std::span<Tensor> outputs) {
   Interpreter* const head = detail::thread_state().chain;
   bool traced = false;
+  bool is_traced_further_out = false;
   for (const Input& input : call.inputs) {
-    if (detail::checked(call.primitive.name, *input).has(detail::Header::kTracer)) {
-      if (head == nullptr || detail::tracer_of(*input).tag != head->tag()) {
-        dispatch_down_chain(call, outputs);
-        return;
-      }
+    const detail::Header& header = detail::checked(call.primitive.name, *input);
+    if (is_complex(header.dtype) && !call.primitive.takes_complex &&
+        !ignores_elements(call.primitive)) [[unlikely]] {
+      dispatch_by_parts(call, outputs);
+      return;
+    }
+    if (header.has(detail::Header::kTracer)) {
       traced = true;
+      is_traced_further_out |= head == nullptr || detail::tracer_of(*input).tag != head->tag();
     }
   }
-  if (head == nullptr || (!traced && head->parent() == nullptr && !head->sees_every_call())) {
+  if (is_traced_further_out) {
+    dispatch_down_chain(call, outputs);
+  } else if (head == nullptr ||
+             (!traced && head->parent() == nullptr && !head->sees_every_call())) {
     detail::evaluate(call, outputs);
   } else if (traced) {
     process(*head, call, outputs);

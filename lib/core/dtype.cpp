@@ -8,8 +8,8 @@ namespace tendril {
 
 std::string_view to_string(DType dtype) {
   constexpr std::array<std::string_view, detail::kDTypeCount> kNames{
-      "bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-      "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
+      "bool",   "int8",    "int16",    "int32",   "int64",   "uint8",     "uint16",    "uint32",
+      "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
   return detail::index_of(dtype) < kNames.size() ? kNames[detail::index_of(dtype)] : "unknown";
 }
 
@@ -19,6 +19,9 @@ DType result_type(DType a, DType b) {
   // The enumerators ascend by kind, and by width within a kind.
   const DType low = std::min(a, b);
   const DType high = std::max(a, b);
+  if (low == float64 && high == complex64) {
+    return complex128;
+  }
   if (low == float16 && high == bfloat16) {
     return float32;
   }

@@ -23,6 +23,7 @@ FloatInfo describe(DType dtype, int fraction_bits, int highest_exponent) {
 }  // namespace
 
 FloatInfo finfo(DType dtype) {
+  dtype = component_dtype(dtype);
   switch (dtype) {
     case float16:
       return describe(dtype, 10, 15);
@@ -54,8 +55,8 @@ IntegerInfo iinfo(DType dtype) {
 IntegerInfo iinfo(const Tensor& x) { return iinfo(x.dtype()); }
 
 bool can_cast(DType from, DType to) {
-  if (is_integer(from) && is_floating(to)) {
-    return to == float64 || itemsize(from) < itemsize(to);
+  if (is_integer(from) && has_derivative(to)) {
+    return component_dtype(to) == float64 || itemsize(from) < itemsize(component_dtype(to));
   }
   return result_type(from, to) == to;
 }
@@ -74,6 +75,8 @@ bool isdtype(DType dtype, DTypeKind kind) {
       return is_integer(dtype);
     case DTypeKind::real_floating:
       return is_floating(dtype);
+    case DTypeKind::complex_floating:
+      return is_complex(dtype);
     case DTypeKind::numeric:
       break;
   }

@@ -205,6 +205,11 @@ void evaluate_with_kernel(const Call& call, std::span<Tensor> outputs) {
   }
 }
 
+void throw_complex(std::string_view op) {
+  fail<DTypeError>(op,
+                   ": it takes real numbers here, not complex ones; use real, imag or abs first");
+}
+
 void throw_data_dependent(const backend::Primitive& primitive, std::string_view transform) {
   fail<TransformError>(primitive.name, ": the result's shape depends on the data, which ",
                        transform,

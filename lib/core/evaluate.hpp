@@ -39,6 +39,9 @@ inline void evaluate(const backend::Call& call, std::span<Tensor> outputs) {
   evaluate_elements(call, outputs);
 }
 
+/// The error for an op that has no meaning for complex numbers, or no kernel.
+[[noreturn]] void throw_complex(std::string_view op);
+
 /// The error for an op that a transform cannot follow because its shape depends on the data.
 [[noreturn]] void throw_data_dependent(const backend::Primitive& primitive,
                                        std::string_view transform);

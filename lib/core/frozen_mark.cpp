@@ -7,7 +7,7 @@ namespace tendril::detail {
 namespace {
 
 bool needs_mark(const Tensor& gradient) {
-  return gradient.defined() && is_floating(gradient.dtype()) &&
+  return gradient.defined() && has_derivative(gradient.dtype()) &&
          !header_of(gradient).has(Header::kMayBeFrozen);
 }
 

@@ -22,7 +22,7 @@ DType weak_dtype(Scalar number) {
 
 DType result_type(DType dtype, Scalar number) {
   const bool number_is_wider =
-      dtype == bool_ || (number.kind() == Kind::floating && !is_floating(dtype));
+      dtype == bool_ || (number.kind() == Kind::floating && !has_derivative(dtype));
   return number_is_wider ? weak_dtype(number) : dtype;
 }
 
@@ -67,7 +67,7 @@ void check_fits(std::string_view op, Scalar number, DType dtype, std::string_vie
 void check_holds(std::string_view op, Scalar number, DType dtype) {
   check_fits(op, number, dtype);
   const auto value = number.as<double>();
-  if (!is_floating(dtype) && std::trunc(value) != value) {
+  if (!has_derivative(dtype) && std::trunc(value) != value) {
     fail<ValueError>(op, ": a tensor of ", dtype, " cannot hold the number ", number,
                      "; convert the tensor with astype");
   }
@@ -90,6 +90,9 @@ void store(void* to, DType dtype, Scalar number) {
     *static_cast<float*>(to) = number.as<float>();
   } else if (dtype == float64) {
     *static_cast<double*>(to) = number.as<double>();
+  } else if (is_complex(dtype)) {
+    store(to, component_dtype(dtype), number);
+    store(static_cast<std::byte*>(to) + itemsize(dtype) / 2, component_dtype(dtype), 0);
   } else if (number.kind() == Kind::floating) {
     convert(number.as<double>());
   } else if (number.kind() == Kind::signed_integer) {

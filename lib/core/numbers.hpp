@@ -21,6 +21,16 @@ DType result_type(std::string_view op, Operand x, Operand y);
 /// `dtype` if it is floating, or else the default one.
 inline DType floating_dtype(DType dtype) { return is_floating(dtype) ? dtype : default_dtype(); }
 
+/// The same, where a complex dtype stays too.
+inline DType inexact_dtype(DType dtype) {
+  return is_complex(dtype) ? dtype : floating_dtype(dtype);
+}
+
+/// The complex dtype that holds that.
+inline DType complex_dtype(DType dtype) {
+  return tendril::result_type(inexact_dtype(dtype), complex64);
+}
+
 /// The dtype that values of a floating `dtype` are computed in: float32 for the half types.
 constexpr DType working_dtype(DType dtype) {
   return dtype == float16 || dtype == bfloat16 ? float32 : dtype;

@@ -16,7 +16,7 @@ constexpr TracerKind kNanCheck{.transform = "NanCheck", .has_real_value = true};
 
 /// Under vmap it looks at the whole batch.
 bool holds_nan(const Tensor& tensor) {
-  if (!is_floating(tensor.dtype())) {
+  if (!has_derivative(tensor.dtype())) {
     return false;
   }
   if (!is_tracer(tensor)) {

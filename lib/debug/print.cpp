@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/strings/ascii.h>
+
 #include <tendril/core.hpp>
 
 #include "core/axes.hpp"
@@ -157,10 +159,26 @@ std::vector<std::string> integer_texts(const Tensor& tensor) {
   return texts;
 }
 
+std::vector<std::string> element_texts(const Tensor& tensor);
+
+std::vector<std::string> complex_texts(const Tensor& tensor) {
+  std::vector<std::string> texts = element_texts(real(tensor));
+  const std::vector<std::string> sizes = element_texts(abs(imag(tensor)));
+  const std::vector<bool> is_negative = signbit(imag(tensor)).to_vector<bool>();
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    const std::string size(absl::StripAsciiWhitespace(sizes[i]));
+    texts[i] +=
+        (is_negative[i] ? "-" : "+") + size + "j" + std::string(sizes[i].size() - size.size(), ' ');
+  }
+  return texts;
+}
+
 /// Each element's text, all of one width.
 std::vector<std::string> element_texts(const Tensor& tensor) {
   std::vector<std::string> texts;
-  if (tensor.dtype() == bool_) {
+  if (is_complex(tensor.dtype())) {
+    texts = complex_texts(tensor);
+  } else if (tensor.dtype() == bool_) {
     for (const bool value : tensor.to_vector<bool>()) {
       texts.emplace_back(value ? (tensor.ndim() == 0 ? "True" : " True") : "False");
     }

@@ -144,7 +144,7 @@ void collective_jvp(Forward& rule) {
   const Request& primal = request_of(rule.call().attributes);
   Derived tangents(primal, "the tangent of ", primal.pattern, rule.output(0));
   for (std::size_t i = 1; i < rule.output_count(); ++i) {
-    if (is_floating(rule.input(i).dtype())) {
+    if (has_derivative(rule.input(i).dtype())) {
       tangents.add(i, rule.tangent(i), backend::spec_of(rule.input(i)));
     }
   }
@@ -170,7 +170,7 @@ void collective_vjp(Backward& rule) {
   const Pattern pattern = primal.pattern == Pattern::mean ? Pattern::mean : Pattern::sum;
   Derived cotangents(primal, "the backward pass of ", pattern, rule.output(0));
   for (std::size_t i = 1; i < rule.output_count(); ++i) {
-    if (is_floating(rule.input_spec(i).dtype)) {
+    if (has_derivative(rule.input_spec(i).dtype)) {
       cotangents.add(i, rule.cotangent(i), rule.output_spec(i));
     }
   }

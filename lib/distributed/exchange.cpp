@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/counters.hpp"
+#include "base/fail.hpp"
 #include "core/array.hpp"
 #include "core/numbers.hpp"
 #include "core/transfer.hpp"
@@ -20,6 +21,10 @@ constexpr std::int64_t kMessageBytes = std::int64_t{4} << 20;
 DType wire_dtype(Pattern pattern, DType dtype) {
   if (pattern == Pattern::broadcast || pattern == Pattern::gather) {
     return uint8;
+  }
+  if (is_complex(dtype)) {
+    fail<DTypeError>("a sum or a mean over processes takes no ", dtype,
+                     "; send the real and imaginary parts");
   }
   if (is_floating(dtype)) {
     return working_dtype(dtype);

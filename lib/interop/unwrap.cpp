@@ -107,6 +107,14 @@ Tensor exactly_converted(std::string_view op, std::string_view path, const Tenso
   if (!dtype || *dtype == host.dtype()) {
     return host;
   }
+  if (is_complex(std::max(host.dtype(), *dtype))) {
+    if (result_type(host.dtype(), *dtype) != *dtype) {
+      fail<DTypeError>(subject(op, path), ": a raw array of ", *dtype, " cannot hold ",
+                       host.dtype(),
+                       "; name a wider type, as in eager_function<R>, or convert with astype");
+    }
+    return concrete(op, host.astype(*dtype));
+  }
   if (!is_floating(host.dtype())) {
     require_exact(op, path, host, *dtype);
   } else if (!is_floating(*dtype)) {

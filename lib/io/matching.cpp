@@ -54,7 +54,7 @@ bool keeps_values(const Tensor& before, const Tensor& after) {
     return true;
   }
   const Tensor changed =
-      is_floating(after.dtype())
+      has_derivative(after.dtype())
           ? isfinite(before) != isfinite(after)
           : logical_or(after.astype(before.dtype()) != before,
                        (after.astype(float32) < 0) != (before.astype(float32) < 0));

@@ -15,17 +15,17 @@ constexpr std::uint32_t kMaxHeaderBytes = 16 << 20;
 
 /// NumPy has no bfloat16, so ml_dtypes has it written as two opaque bytes.
 constexpr std::array<std::string_view, tendril::detail::kDTypeCount> kTypeCodes = {
-    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8"};
+    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8", "c8", "c16"};
 
 [[noreturn]] void fail_on_dtype(std::string_view description, std::string_view code) {
   const auto is = [code](std::string_view kinds) { return code.find_first_of(kinds) == 0; };
   const std::string_view why = is("O")    ? ": an object array is a pickle, which is never loaded"
-                               : is("c")  ? ": there are no complex tensors"
                                : is("SU") ? ": there are no tensors of strings"
                                : is("Mm") ? ": there are no tensors of dates or times"
                                           : "";
-  fail<UnsupportedEntry>("its dtype ", quote(description), " is not supported", why,
-                         "; convert it to bools, integers or floats of up to 64 bits");
+  fail<UnsupportedEntry>(
+      "its dtype ", quote(description), " is not supported", why,
+      "; convert it to bools, integers, or real or complex floats of up to 64 bits");
 }
 
 void parse_dtype(std::string_view description, StoredArray& array) {

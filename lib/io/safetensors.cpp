@@ -15,8 +15,10 @@ namespace {
 
 using Entry = JsonHeader::Entry;
 
-constexpr std::array<std::string_view, tendril::detail::kDTypeCount> kDTypeNames = {
-    "BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "F16", "BF16", "F32", "F64"};
+/// The format has no complex128.
+constexpr std::array<std::string_view, tendril::detail::kDTypeCount - 1> kDTypeNames = {
+    "BOOL", "I8",  "I16", "I32",  "I64", "U8",  "U16",
+    "U32",  "U64", "F16", "BF16", "F32", "F64", "C64"};
 
 /// Nothing if the dtype is not one of Tendril's.
 std::optional<StoredArray> stored_array(const Entry& entry) {
@@ -124,6 +126,10 @@ void write_safetensors(Replacement& file, std::vector<NamedArray> arrays,
   header.metadata[kMarkKey] = kMark;
   std::uint64_t position = 0;
   for (const auto& [name, array] : arrays) {
+    if (array.dtype() == complex128) {
+      fail<FileError>("the format cannot hold ", quote(name),
+                      ", which is complex128; save a .npz file");
+    }
     if (name == kMetadataKey) {
       fail<FileError>("the format reserves the name ", quote(name), "; rename that tensor");
     }

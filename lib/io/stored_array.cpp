@@ -24,7 +24,7 @@ void swap_bytes(std::span<std::uint8_t> bytes) {
 
 /// Kernels need the machine's byte order, and bools that are 0 or 1.
 void normalise(const StoredArray& array, std::span<std::uint8_t> bytes) {
-  const std::int64_t item_bytes = itemsize(array.dtype);
+  const std::int64_t item_bytes = itemsize(component_dtype(array.dtype));
   if (array.dtype == bool_) {
     for (std::uint8_t& byte : bytes) {
       byte = byte != 0 ? 1 : 0;

@@ -6,6 +6,7 @@
 #include "core/transfer.hpp"
 #include "cpu/layout/copy.hpp"
 #include "lowering/rules.hpp"
+#include "ops/complex/parts.hpp"
 #include "ops/family.hpp"
 
 namespace tendril {
@@ -157,6 +158,10 @@ Tensor float32_constant(const Tensor& x) { return dispatch(kFloat32Constant, {x}
 
 Tensor promoted(std::string_view op, const Tensor& x, DType dtype) {
   const DType own = checked(op, x).dtype;
+  if (own != dtype && is_complex(std::max(own, dtype))) {
+    return convert_complex(op, x, dtype,
+                           [op](const Tensor& part, DType to) { return promoted(op, part, to); });
+  }
   if (dtype == float32 && !is_floating(own)) {
     return float32_constant(x);
   }
@@ -179,6 +184,9 @@ using namespace detail;
 Tensor Tensor::astype(DType dtype) const {
   if (header("astype").dtype == dtype) {
     return *this;
+  }
+  if (is_complex(std::max(header_->dtype, dtype))) {
+    return convert_complex("astype", *this, dtype, tendril::astype);
   }
   return dispatch(kAstype, {*this}, AstypeAttributes{dtype});
 }

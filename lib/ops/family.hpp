@@ -42,4 +42,7 @@ inline void infer_like_input(const Call& call, std::span<Spec> outputs) {
   outputs[0].dtype = call[0].dtype();
 }
 
+/// The batching rule of a primitive whose inputs must all have the same leading axes.
+void batch_alike(Batch& rule);
+
 }  // namespace tendril::detail

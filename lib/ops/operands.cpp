@@ -1,5 +1,6 @@
 #include "ops/operands.hpp"
 
+#include <tendril/ops/complex.hpp>
 #include <tendril/ops/reduction.hpp>
 
 #include "base/fail.hpp"
@@ -61,6 +62,9 @@ Tensor boxed(std::string_view op, Scalar number, DType dtype, Device device) {
 Tensor as_tensor(std::string_view op, Operand operand, DType dtype, Device device) {
   if (operand.is_tensor()) {
     return promoted(op, operand.tensor(), dtype);
+  }
+  if (is_complex(dtype)) {
+    return complex(as_tensor(op, operand, component_dtype(dtype), device), 0);
   }
   if (dtype == float32 && device != tendril::cpu) {
     return filled_constant({.value = operand.number(), .device = device});

@@ -12,7 +12,7 @@ RavelLayout::RavelLayout(const std::vector<Tensor>& leaves, const tree::Structur
       throw_undefined_tensor("ravel, at \"" + structure.path(i) + "\"");
     }
   }
-  const bool has_floating = std::ranges::any_of(leaves, is_floating, &Tensor::dtype);
+  const bool has_floating = std::ranges::any_of(leaves, has_derivative, &Tensor::dtype);
   std::optional<DType> first;
   for (const Tensor& leaf : leaves) {
     const DType dtype = leaf.dtype();
@@ -53,7 +53,8 @@ std::vector<Tensor> RavelLayout::split(const Tensor& flat) const {
     }
     const Tensor part = reshape(slice_along(flat, 0, start, product(shape)), shape);
     start += part.size();
-    leaves.push_back(has_mixed_dtypes_ ? part.astype(dtype) : part);
+    leaves.push_back(has_mixed_dtypes_ ? (is_complex(dtype) ? part : real(part)).astype(dtype)
+                                       : part);
     if (original.defined()) {
       // An integer that was rounded to fit the flat form, and has not changed since, is restored.
       const Tensor exact = original.to(flat.device());

@@ -8,6 +8,7 @@
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "cpu/layout/copy.hpp"
+#include "ops/conversion.hpp"
 #include "ops/operands.hpp"
 
 namespace tendril {
@@ -20,7 +21,11 @@ void detail::read(std::string_view op, const Tensor& tensor, void* to, DType dty
                      op == "copy_to" ? "; resize the destination"
                                      : "; index the tensor, or reduce it with sum, all or any");
   }
-  const Tensor host = dense_host_array(transfer(array, tendril::cpu));
+  Tensor host = dense_host_array(transfer(array, tendril::cpu));
+  if (is_complex(std::max(host.dtype(), dtype))) {
+    const ChainScope untraced(nullptr);
+    host = promoted(op, host, dtype);
+  }
   check_all_fit(op, host, dtype, "read it as a wider type, or convert the tensor with astype");
   if (count > 0) {
     cpu::convert(to, dtype, array_of(host).data(), host.dtype(), host.size());

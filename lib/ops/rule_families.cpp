@@ -53,8 +53,8 @@ void linear_jvp(Forward& rule) {
     if (rule.tangent(i).defined()) {
       operands.push_back(rule.tangent(i));
     } else {
-      operands.push_back(is_floating(call[i].dtype()) ? detail::structural_zeros(spec_of(call[i]))
-                                                      : call[i]);
+      operands.push_back(
+          has_derivative(call[i].dtype()) ? detail::structural_zeros(spec_of(call[i])) : call[i]);
     }
   }
   const absl::InlinedVector<Input, 4> inputs(operands.begin(), operands.end());
@@ -103,3 +103,13 @@ Tensor sum_to_shape(Tensor cotangent, Sizes shape) {
 Tensor zeros(const Spec& spec) { return detail::filled({spec.shape, 0, spec.dtype, spec.device}); }
 
 }  // namespace tendril::backend
+
+void tendril::detail::batch_alike(Batch& rule) {
+  std::vector<Tensor> batched(rule.call().inputs.size());
+  for (std::size_t i = 0; i < batched.size(); ++i) {
+    batched[i] = rule.batched_input(i);
+  }
+  dispatch({rule.call().primitive, std::vector<Input>(batched.begin(), batched.end()),
+            rule.call().attributes},
+           rule.outputs());
+}

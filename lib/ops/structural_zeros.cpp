@@ -12,6 +12,7 @@
 #include "core/unwrapped.hpp"
 #include "cpu/runtime/parallel.hpp"
 #include "lowering/rules.hpp"
+#include "ops/complex/parts.hpp"
 #include "ops/creation/creation.hpp"
 
 namespace tendril::detail {
@@ -81,7 +82,7 @@ void linear_sparse(Sparse& rule) {
   Patterns counts;
   for (std::size_t i = 0; i < rule.call().inputs.size(); ++i) {
     const Tensor& input = rule.call()[i];
-    counts.push_back(is_floating(input.dtype()) ? rule.pattern(i).astype(float32) : input);
+    counts.push_back(has_derivative(input.dtype()) ? rule.pattern(i).astype(float32) : input);
   }
   rule.run();
   rule.mark(dispatch_with(rule.call(), std::move(counts)) != 0);
@@ -138,6 +139,10 @@ Oddities oddities_of(const Tensor& tensor) {
   if (!array.defined()) {
     return {};
   }
+  if (is_complex(array.dtype())) {
+    const ChainScope untraced(nullptr);
+    return oddities_of(as_parts(array));
+  }
   if (array_of(array).has(Header::kDense) && array.device() == tendril::cpu) {
     const std::int64_t bytes = itemsize(array.dtype());
     if (bytes > 2) {
@@ -189,7 +194,7 @@ void ZeroTracker::take_kernel_bits(const Call& call, std::span<Tensor> outputs) 
   Patterns plain(outputs.size());
   dispatch(Unwrapped(*this, call, false).call(), plain);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (is_floating(plain[i].dtype())) {
+    if (has_derivative(plain[i].dtype())) {
       const Tensor pattern = pattern_of(outputs[i]);
       outputs[i] =
           trace(where(pattern & ~isnan(plain[i]), plain[i], value_of(outputs[i])), pattern);
@@ -207,7 +212,7 @@ bool ZeroTracker::is_known_to_be_full(const Tensor& pattern) const {
 }
 
 Tensor ZeroTracker::trace(Tensor value, const Tensor& pattern) const {
-  if (!is_floating(value.dtype())) {
+  if (!has_derivative(value.dtype())) {
     return value;
   }
   Tensor whole = broadcast_to(pattern, backend::sizes(value));
@@ -275,7 +280,7 @@ void rearranging_sparse(Sparse& rule) {
   Patterns patterns;
   for (std::size_t i = 0; i < rule.call().inputs.size(); ++i) {
     const Tensor& input = rule.call()[i];
-    patterns.push_back(is_floating(input.dtype()) ? std::move(rule.pattern(i)) : Tensor(input));
+    patterns.push_back(has_derivative(input.dtype()) ? std::move(rule.pattern(i)) : Tensor(input));
   }
   rule.run();
   rule.mark(dispatch_with(rule.call(), std::move(patterns)));

@@ -46,7 +46,9 @@ constexpr double real_value(Type type, std::uint64_t bits) {
                            : std::bit_cast<double>(bits);
 }
 
-constexpr bool has_type(DType dtype) { return dtype == bool_ || itemsize(dtype) >= 4; }
+constexpr bool has_type(DType dtype) {
+  return dtype == bool_ || (itemsize(dtype) >= 4 && !is_complex(dtype));
+}
 
 /// How the elements of a dtype that `has_type` are stored.
 constexpr Type type_of(DType dtype) {

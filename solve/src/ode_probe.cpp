@@ -31,7 +31,7 @@ class Probed {
                     const Tensor& y) const {
     Leaves captures = captures_;
     for (std::size_t i = 0; i < captures.size(); ++i) {
-      if (Tensor& capture = captures[i]; is_floating(capture.dtype())) {
+      if (Tensor& capture = captures[i]; has_derivative(capture.dtype())) {
         const Tensor direction = direction_of(capture, 101 * static_cast<int>(i + 1));
         const Tensor moved =
             away_from_zero(capture, offset) + amount.astype(capture.dtype()) * direction;

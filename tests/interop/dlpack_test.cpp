@@ -85,7 +85,7 @@ TEST_CASE("a tensor that cannot be imported is an error, and is still deleted") 
   Producer producer;
   DLTensor& tensor = producer.managed.dl_tensor;
   const auto importing = [&] { return td::from_dlpack(&producer.managed); };
-  SECTION("complex") {
+  SECTION("complex numbers of two halves") {
     tensor.dtype.code = kDLComplex;
     check_throws<td::DTypeError>(importing, {"dlpack", "code 5"});
   }

@@ -197,7 +197,6 @@ TEST_CASE("a .npy file that is unsupported or inconsistent is an error that give
     many_axes += "1,";
   }
   check_refused("a.npy", {{content_of(fixture("object.npy")), "object array"},
-                          {content_of(fixture("complex.npy")), "complex"},
                           {content_of(fixture("structured.npy")), "structured"},
                           {content_of(fixture("strings.npy")), "strings"},
                           {"\x93NUMPY\4\0\0\0"s, "version 4.0"},
@@ -269,8 +268,17 @@ TEST_CASE("a .npz file that is unsupported or inconsistent is an error") {
                           {patched(deflated, kSize, huge), "cannot unpack"}});
 }
 
+TEST_CASE("complex entries load as NumPy and safetensors wrote them") {
+  for (const Tensor& z :
+       {io::load_npy(fixture("complex.npy")), io::load(fixture("with_complex.npz")).at("z"),
+        io::load(fixture("with_complex.safetensors")).at("z")}) {
+    CHECK(z.dtype() == complex64);
+    check_counts(real(z), float32, {2});
+  }
+}
+
 TEST_CASE("an entry that is not supported is undefined, and an error where it is needed") {
-  for (const char* name : {"with_complex.npz", "with_complex.safetensors"}) {
+  for (const char* name : {"unsupported.npz", "unsupported.safetensors"}) {
     std::map<std::string, Tensor> tensors = io::load(fixture(name));
     check_counts(tensors.at("w"), float32, {2});
     CHECK_FALSE(tensors.at("z").defined());
@@ -280,7 +288,7 @@ TEST_CASE("an entry that is not supported is undefined, and an error where it is
 }
 
 TEST_CASE("a partial load passes over entries that are not supported") {
-  for (const char* name : {"with_complex.npz", "with_complex.safetensors"}) {
+  for (const char* name : {"unsupported.npz", "unsupported.safetensors"}) {
     std::map<std::string, Tensor> wanted{{"w", ones({2})}};
     CHECK(io::load_into(fixture(name), wanted, {.allow_extra = true}).extra == std::vector{"z"s});
     check_counts(wanted.at("w"), float32, {2});

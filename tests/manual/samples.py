@@ -12,11 +12,13 @@ from pathlib import Path
 
 PRELUDE = """\
 #include <chrono>
+#include <complex>
 #include <iostream>
 #include <map>
 
 #include <tendril/nn.hpp>
 #include <tendril/solve.hpp>
+#include <tendril/stats.hpp>
 #include <tendril/tendril.hpp>
 
 namespace td = tendril;

@@ -41,8 +41,8 @@ const std::vector<OpRow>& op_table() {
   static const std::vector<OpRow> table = [] {
     std::vector<OpRow> rows;
     for (const auto family :
-         {elementwise_rows, math_rows, reduction_rows, layout_rows, creation_rows, array_rows,
-          linalg_rows, network_rows, attention_rows, update_rows}) {
+         {elementwise_rows, math_rows, special_rows, reduction_rows, layout_rows, creation_rows,
+          array_rows, linalg_rows, network_rows, attention_rows, update_rows}) {
       std::ranges::move(family(), std::back_inserter(rows));
     }
     return rows;

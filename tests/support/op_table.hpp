@@ -89,6 +89,7 @@ OpRow row(std::string name, Tensor (*op)(const Tensors&), Exact (*reference)(con
 
 std::vector<OpRow> elementwise_rows();
 std::vector<OpRow> math_rows();
+std::vector<OpRow> special_rows();
 std::vector<OpRow> reduction_rows();
 std::vector<OpRow> layout_rows();
 std::vector<OpRow> linalg_rows();

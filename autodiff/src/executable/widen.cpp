@@ -212,7 +212,8 @@ class Widener {
 
   Value add_twin(Value value) {
     Spec spec = program_.specs[value];
-    spec.dtype = spec.dtype == float32 ? float64 : spec.dtype;
+    spec.dtype = component_dtype(spec.dtype) == float32 ? tendril::result_type(spec.dtype, float64)
+                                                        : spec.dtype;
     result_.program.specs.push_back(std::move(spec));
     return twins_[value] = static_cast<Value>(result_.program.specs.size() - 1);
   }

@@ -33,7 +33,7 @@ class ForwardInterpreter final : public Differentiator {
 
   /// A value whose tangent is zero needs no tracer.
   Tensor trace(Tensor value, Tensor tangent) const {
-    if (!tangent.defined() || !is_floating(value.dtype())) {
+    if (!tangent.defined() || !has_derivative(value.dtype())) {
       return value;
     }
     return make_tracer(*this, std::move(value), bounds().next, std::move(tangent));

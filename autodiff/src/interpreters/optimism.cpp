@@ -5,6 +5,7 @@
 #include "core/tracer.hpp"
 #include "interpreters/differentiator.hpp"
 #include "lowering/rules.hpp"
+#include "ops/complex/parts.hpp"
 #include "ops/structural_zeros.hpp"
 #include "program/composite.hpp"
 
@@ -73,7 +74,8 @@ bool finish_if_free_of_nan(Tensors& derivatives) {
   for (Tensor& each : derivatives) {
     if (each.defined() && each.device() != tendril::cpu) {
       const ChainScope untraced(nullptr);
-      const Tensor part = sum(array_beneath(each)).astype(float32);
+      const Tensor& array = array_beneath(each);
+      const Tensor part = sum(is_complex(array.dtype()) ? as_parts(array) : array).astype(float32);
       if (const auto total = std::ranges::find(totals, each.device(), &Tensor::device);
           total != totals.end()) {
         *total += part;

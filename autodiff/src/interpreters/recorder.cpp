@@ -75,7 +75,7 @@ std::int32_t Recorder::value_of(const Tensor& tensor) {
 
 Value Recorder::fenced_off(Value value) {
   Program& program = recording_.program;
-  if (!is_floating(program.specs[value].dtype) ||
+  if (!has_derivative(program.specs[value].dtype) ||
       (value >= fence_ && !std::ranges::binary_search(program.inputs, value))) {
     return value;
   }

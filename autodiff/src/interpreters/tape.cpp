@@ -45,7 +45,7 @@ class ReverseInterpreter final : public Differentiator {
   [[gnu::always_inline]] void trace(Tensor& value, bool keep) {
     const std::int32_t slot = fresh_index();
     add_slot(value, slot, keep);
-    if (is_floating(header_of(value).dtype)) {
+    if (has_derivative(header_of(value).dtype)) {
       value = make_tracer(*this, std::move(value), slot);
     }
   }

@@ -63,7 +63,7 @@ Marks find_dependents(const Program& program, const Marks& inputs, Flow flow) {
   const auto assign = [&](const Values& values, const Marks& marks) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       reached[values[i]] =
-          marks[i] && (flow == Flow::batch || is_floating(program.specs[values[i]].dtype));
+          marks[i] && (flow == Flow::batch || has_derivative(program.specs[values[i]].dtype));
     }
   };
   const auto marks_of = [&](const Values& values) {

@@ -127,6 +127,15 @@ class Simplifier {
       }
       return;
     }
+    if (primitive.kind == PrimitiveKind::pairing) {
+      // Twice is never, so a chain of complex arithmetic becomes one of real ops.
+      const Value input = canonical_[recorded.inputs[0]];
+      if (const auto found = paired_from_.find(input); found != paired_from_.end()) {
+        canonical_[recorded.outputs[0]] = found->second;
+        return;
+      }
+      paired_from_.emplace(recorded.outputs[0], input);
+    }
     Step& step = result_.steps.emplace_back(Step{
         &primitive, OwnedAttributes(recorded.attributes.get()), recorded.inputs, recorded.outputs});
     for (Value& input : step.inputs) {
@@ -258,6 +267,7 @@ class Simplifier {
   std::vector<Value> repeated_;
   /// The constants that may be folded.
   Tensors known_;
+  absl::flat_hash_map<Value, Value> paired_from_;
   std::int64_t folded_bytes_ = 0;
   absl::flat_hash_map<std::tuple<std::uint64_t, DType, std::uint8_t>, Value> numbers_;
   /// The steps since the last barrier.

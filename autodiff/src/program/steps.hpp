@@ -26,7 +26,8 @@ std::int64_t output_bytes(const Program& program, const Program::Step& step);
 
 /// Whether its result is another look at its input, as a rule.
 inline bool is_view(const backend::Primitive& primitive) {
-  return primitive.kind == PrimitiveKind::view || primitive.kind == PrimitiveKind::broadcast;
+  return primitive.kind == PrimitiveKind::view || primitive.kind == PrimitiveKind::pairing ||
+         primitive.kind == PrimitiveKind::broadcast;
 }
 
 /// The number of an elementwise primitive's formula.

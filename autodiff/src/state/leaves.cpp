@@ -127,7 +127,7 @@ void require_floating_leaf(std::string_view op, const FlatTrees& primals) {
   for (std::size_t i = 0; i < primals.leaves.size(); ++i) {
     // An undefined leaf gets an error of its own.
     const Tensor& leaf = primals.leaves[i];
-    if (!leaf.defined() || (is_floating(leaf.dtype()) && !primals.is_frozen(i))) {
+    if (!leaf.defined() || (has_derivative(leaf.dtype()) && !primals.is_frozen(i))) {
       return;
     }
   }
@@ -156,7 +156,7 @@ Tensors matching_leaves(std::string_view op, std::string_view noun, const FlatTr
     for (std::size_t j = 0; j < wanted.structure.size(); ++j) {
       const std::size_t position = wanted.first_leaf + j;
       const backend::Spec& spec = specs[position];
-      if (!is_floating(spec.dtype)) {
+      if (!has_derivative(spec.dtype)) {
         continue;
       }
       const auto subject = [&] {

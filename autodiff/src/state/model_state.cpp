@@ -122,7 +122,8 @@ void require_fit(const FlatTrees& model, std::size_t leaf, const Tensor& value) 
     return;
   }
   if (value.shape() != present.shape() ||
-      is_floating(value.dtype()) != is_floating(present.dtype())) {
+      is_floating(value.dtype()) != is_floating(present.dtype()) ||
+      is_complex(value.dtype()) != is_complex(present.dtype())) {
     fail<TreeError>("update: ", describe(model, leaf), " is ", present.dtype(), " of shape ",
                     present.shape(), ", but the State has ", value.dtype(), " of shape ",
                     value.shape(), "; to change a model's shapes, use merge or Variable::set");

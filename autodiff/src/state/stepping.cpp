@@ -36,7 +36,7 @@ void settle(std::string_view op, FlatTrees& flat) {
 
 void require_trainable(std::string_view op, const FlatTrees& flat, std::size_t leaf) {
   const Tensor& value = flat.leaves[leaf];
-  if (!value.defined() || is_floating(value.dtype()) || is_vacancy(value)) {
+  if (!value.defined() || has_derivative(value.dtype()) || is_vacancy(value)) {
     return;
   }
   const FlatTrees::Slot* slot = flat.variable_at(leaf);

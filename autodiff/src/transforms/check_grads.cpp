@@ -8,6 +8,7 @@
 #include "base/fail.hpp"
 #include "interpreters/forward.hpp"
 #include "interpreters/tape.hpp"
+#include "ops/complex/parts.hpp"
 #include "state/flat_call.hpp"
 
 namespace tendril::detail {
@@ -86,8 +87,8 @@ Tensor allowed_error(const Tensor& slope, const Tensor& spread, double scale,
 
 class Checker {
  public:
-  Checker(const FlatTrees& primals, const CheckGradsOptions& options)
-      : names_(primals), primals_(settled_leaves(kOp, primals)), options_(options) {}
+  Checker(const FlatTrees& names, Tensors primals, const CheckGradsOptions& options)
+      : names_(names), primals_(std::move(primals)), options_(options) {}
 
   /// `modes` names those that were applied to the user's function to give this one.
   void check(LeafFunction function, std::int64_t order, const std::string& modes) {
@@ -283,7 +284,21 @@ void check_flat_grads(FlatFunction function, const FlatTrees& primals, std::int6
   }
   require_floating_leaf(kOp, primals);
   FlatTrees results;
-  Checker(primals, options).check(FlatCall(kOp, function, primals, results), order, "");
+  const FlatCall call(kOp, function, primals, results);
+  // A complex tensor is checked as the pairs of its parts.
+  const auto in_parts = [](Tensors tensors) {
+    for (Tensor& x : tensors) {
+      x = x.defined() && is_complex(x.dtype()) ? as_parts(x) : x;
+    }
+    return tensors;
+  };
+  const auto on_parts = [&](Tensors parts) {
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      parts[i] = is_complex(primals.leaves[i].dtype()) ? from_parts(parts[i]) : parts[i];
+    }
+    return in_parts(call(std::move(parts)));
+  };
+  Checker(primals, in_parts(settled_leaves(kOp, primals)), options).check(on_parts, order, "");
 }
 
 }  // namespace tendril::detail

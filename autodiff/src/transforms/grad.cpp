@@ -31,7 +31,8 @@ Gradient gradient(std::string_view op, FlatFunction function, const FlatTrees& p
     fail<TransformError>(op, ": the loss must be a floating scalar, not ", loss.dtype(),
                          " of shape ", loss.shape(),
                          loss.ndim() != 0 ? "; reduce it with sum or mean, or use vjp or jacrev"
-                                          : "; integers and bools have no derivative");
+                         : is_complex(loss.dtype()) ? "; take its real part or its abs, or use jvp"
+                                                    : "; integers and bools have no derivative");
   }
   Tensors seeds(1);
   seeds[0] = boxed(op, 1, loss.dtype(), loss.device());

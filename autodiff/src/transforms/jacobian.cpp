@@ -1,5 +1,6 @@
 #include <tendril/transforms/jacobian.hpp>
 
+#include "base/fail.hpp"
 #include "core/axes.hpp"
 #include "interpreters/batching.hpp"
 #include "interpreters/forward.hpp"
@@ -18,6 +19,10 @@ class Basis {
  public:
   explicit Basis(Specs specs) : specs_(std::move(specs)) {
     for (const backend::Spec& spec : specs_) {
+      if (is_complex(spec.dtype)) {
+        fail<DTypeError>("jacfwd, jacrev: there is no Jacobian along ", spec.dtype,
+                         "; give the real and imaginary parts as two tensors");
+      }
       starts_.push_back(size_);
       size_ += is_floating(spec.dtype) ? product(spec.shape) : 0;
     }

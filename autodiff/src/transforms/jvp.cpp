@@ -53,7 +53,7 @@ FlatPushforward::FlatPushforward(FlatFunction function, const FlatTrees& primals
   const Tensors values = settled_leaves(kOp, primals);
   Marks is_varied;
   for (const Tensor& value : values) {
-    is_varied.push_back(is_floating(value.dtype()));
+    is_varied.push_back(has_derivative(value.dtype()));
   }
   {
     Recorder recorder(kLinearize, Recorder::Calls::dependent);

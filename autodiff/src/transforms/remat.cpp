@@ -83,7 +83,7 @@ FlatTrees call_rematerialised(FlatFunction function, const FlatTrees& arguments)
     Tensors computed;
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (const TracerHeader* tracer = own_tracer(recorder, outputs[i])) {
-        if (is_floating(outputs[i].dtype())) {
+        if (has_derivative(outputs[i].dtype())) {
           positions.push_back(i);
           computed.push_back(outputs[i]);
         }

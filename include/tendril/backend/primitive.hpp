@@ -28,6 +28,7 @@ enum class PrimitiveKind : std::uint8_t {
   conversion,    ///< To another dtype.
   fill,          ///< One number in every element.
   view,          ///< Another look at the memory of its input.
+  pairing,       ///< A view of complex numbers as pairs of reals, or the reverse.
   broadcast,     ///< A view that repeats elements.
   identity,      ///< Output i is input i. It matters to derivatives alone.
   marker,        ///< An identity that matters to generated code alone.
@@ -126,6 +127,10 @@ struct Primitive {
 
   /// Its reverse rule has effects, so it must not run twice.
   bool reverse_has_effects = false;
+
+  /// Its kernel takes complex tensors. Otherwise it is applied to their real and imaginary parts if
+  /// its `jvp` is `linear_jvp`, and refuses them if not.
+  bool takes_complex = false;
 
   // The rest is for Tendril's own primitives.
 

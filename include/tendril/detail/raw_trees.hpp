@@ -199,7 +199,7 @@ constexpr std::size_t leading_position(List<T...> /*types*/) {
   std::int64_t widest = 0;
   for (const std::optional<DType> dtype : {constant_dtype<T>()...}) {
     const DType taken = dtype.value_or(widest == 0 ? float64 : bool_);
-    if (is_floating(taken) && itemsize(taken) > widest) {
+    if (has_derivative(taken) && itemsize(taken) > widest) {
       widest = itemsize(taken);
       leading = position;
     }
@@ -214,10 +214,10 @@ using LeadingType = tree::detail::TypeAt<detail::leading_position(Types()), Type
 /// The dtype of results, given that of the arrays so far and of the next: one that holds all the
 /// floating ones, or else the first.
 inline DType leading_dtype(DType so_far, DType next) {
-  if (!is_floating(next)) {
+  if (!has_derivative(next)) {
     return so_far;
   }
-  return is_floating(so_far) ? result_type(so_far, next) : next;
+  return has_derivative(so_far) ? result_type(so_far, next) : next;
 }
 
 /// Makes tensors into the type `R` that the caller named.

@@ -39,6 +39,7 @@ constexpr DLDataType dlpack_type(DType dtype) {
   const int code = dtype == bool_               ? kDLPackBool
                    : is_signed_integer(dtype)   ? kDLInt
                    : is_unsigned_integer(dtype) ? kDLUInt
+                   : is_complex(dtype)          ? kDLComplex
                    : dtype == bfloat16          ? kDLBfloat
                                                 : kDLFloat;
   return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
@@ -52,9 +53,10 @@ inline DType dlpack_dtype(DLDataType type) {
       return dtype;
     }
   }
-  throw DTypeError("dlpack: no dtype has type code " + std::to_string(type.code) + ", " +
-                   std::to_string(type.bits) + " bits and " + std::to_string(type.lanes) +
-                   " lanes; convert the tensor to a real or integer type before exporting it");
+  throw DTypeError(
+      "dlpack: no dtype has type code " + std::to_string(type.code) + ", " +
+      std::to_string(type.bits) + " bits and " + std::to_string(type.lanes) +
+      " lanes; convert the tensor to a floating, complex or integer type before exporting it");
 }
 
 inline RawView dlpack_view(const DLTensor& tensor) {

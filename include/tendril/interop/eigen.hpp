@@ -25,7 +25,8 @@ template <class T>
 using EigenDerived = std::remove_pointer_t<decltype(detail::eigen_derived(std::declval<T*>()))>;
 
 template <class T>
-concept EigenScalar = Number<T> || std::same_as<T, Eigen::half> || std::same_as<T, Eigen::bfloat16>;
+concept EigenScalar =
+    ElementType<T> || std::same_as<T, Eigen::half> || std::same_as<T, Eigen::bfloat16>;
 
 template <class T>
 concept EigenDense = std::is_class_v<T> && EigenScalar<typename EigenDerived<T>::Scalar>;
@@ -104,7 +105,7 @@ EigenLayout<typename T::Scalar> eigen_layout(const T& array) {
 
 template <class T>
 constexpr DType eigen_dtype() {
-  if constexpr (Number<T>) {
+  if constexpr (ElementType<T>) {
     return dtype_of<T>;
   } else {
     return std::same_as<T, Eigen::half> ? float16 : bfloat16;

@@ -18,7 +18,7 @@ namespace tendril {
 namespace detail {
 
 template <class T>
-concept XtensorExpression = xt::is_xexpression<T>::value && Number<typename T::value_type>;
+concept XtensorExpression = xt::is_xexpression<T>::value && ElementType<typename T::value_type>;
 
 template <class T>
 inline constexpr bool is_xtensor_container = false;

@@ -21,12 +21,16 @@ struct Literal {
   template <Number T>
   Literal(T value) : leaf(value), dtype(dtype_of<T>) {}
 
+  template <ComplexNumber T>
+  Literal(const T& value) : leaf(value.real()), imaginary(value.imag()), dtype(dtype_of<T>) {}
+
   template <Number T>
   Literal(const Static<T>& fixed) : Literal(fixed.value()) {}
 
   const Literal* first = nullptr;
   std::size_t count = 0;
   std::optional<Operand> leaf;
+  double imaginary = 0;
   DType dtype = bool_;
 };
 
@@ -34,7 +38,7 @@ template <class Range>
 using ElementOf = std::iter_value_t<decltype(std::ranges::begin(std::declval<Range&>()))>;
 
 template <class Range>
-concept NumberRange = Number<ElementOf<Range>>;
+concept NumberRange = ElementType<ElementOf<Range>>;
 
 Tensor from_literal(const Literal& literal, std::optional<DType> dtype);
 
@@ -63,7 +67,7 @@ Tensor from_range(Range& range, const Shape* shape, std::optional<DType> dtype) 
 // ValueError.
 
 /// A 0-d tensor.
-template <Number T>
+template <ElementType T>
 Tensor tensor(T value, std::optional<DType> dtype = {}) {
   return detail::from_literal(value, dtype);
 }
@@ -93,7 +97,7 @@ Tensor tensor(Range&& values, const Shape& shape, std::optional<DType> dtype = {
 
 /// A copy of the numbers at `data`, in row-major order.
 template <class Pointer>
-  requires std::is_pointer_v<Pointer> && Number<std::remove_pointer_t<Pointer>>
+  requires std::is_pointer_v<Pointer> && ElementType<std::remove_pointer_t<Pointer>>
 Tensor tensor(const Pointer& data, const Shape& shape, std::optional<DType> dtype = {}) {
   return detail::from_memory(data, dtype_of<std::remove_pointer_t<Pointer>>, {}, &shape, dtype);
 }

@@ -54,7 +54,7 @@ Tensor trunc(Operand x);
 /// Halves go to the even neighbour.
 Tensor round(Operand x);
 
-// Every dtype is real, so `real` and `conj` give `x`, and `imag` gives zeros like it.
+// For a real `x`, `real` and `conj` give `x`, and `imag` gives zeros like it.
 Tensor real(Operand x);
 Tensor imag(Operand x);
 Tensor conj(Operand x);

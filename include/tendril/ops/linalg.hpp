@@ -13,6 +13,7 @@
 /// The last two axes are a matrix, and any before them a stack of matrices. Shapes that do not fit
 /// are a ShapeError. Values never throw: a matrix that has no answer gives NaN, and leaves the rest
 /// of its stack alone. Solvers, factorisations and norms give integers the default floating dtype.
+/// For a complex matrix, a factorisation has the conjugate transpose in place of the transpose.
 namespace tendril::linalg {
 
 using tendril::matmul;
@@ -45,8 +46,35 @@ struct TriangularOptions {
   bool unit_diagonal = false;
 };
 
+struct CholeskyOptions {
+  /// The factor is the transpose of the lower one.
+  bool upper = false;
+};
+
 /// `solve` for a triangular `a`.
 Tensor solve_triangular(const Tensor& a, const Tensor& b, const TriangularOptions& options = {});
+
+/// `solve` for the matrix whose `cholesky` is `factor`. Only that triangle of it is read.
+Tensor cho_solve(const Tensor& factor, const Tensor& b, const CholeskyOptions& options = {});
+
+struct LuResult {
+  Tensor lu;      ///< [..., n, n]: U, and below its diagonal L, whose own diagonal is ones.
+  Tensor pivots;  ///< int32 [..., n]: in turn, row i was swapped with row `pivots[i]`.
+};
+
+/// The factorisation that `solve` uses, for many systems with one matrix.
+LuResult lu_factor(const Tensor& x);
+
+/// Throws IndexError for a pivot that is out of range.
+Tensor lu_solve(const LuResult& factors, const Tensor& b);
+
+/// `solve` for the matrix with these three diagonals, in linear time and with pivoting. `main` is
+/// [..., n], and the others are [..., n - 1].
+Tensor tridiagonal_solve(const Tensor& lower, const Tensor& main, const Tensor& upper,
+                         const Tensor& b);
+
+/// The matrix exponential.
+Tensor expm(const Tensor& x);
 
 /// The inverse, or NaN for a singular matrix.
 Tensor inv(const Tensor& x);
@@ -64,11 +92,6 @@ struct SlogdetResult {
 
 /// The determinant as `sign * exp(logabsdet)`: 0 and -inf for a singular matrix.
 SlogdetResult slogdet(const Tensor& x);
-
-struct CholeskyOptions {
-  /// Gives the transpose of the lower factor.
-  bool upper = false;
-};
 
 /// The lower triangular `l` whose product with its transpose is the symmetric part of `x`, or NaN
 /// unless that is positive definite.
@@ -97,6 +120,15 @@ struct EighResult {
 EighResult eigh(const Tensor& x);
 Tensor eigvalsh(const Tensor& x);
 
+struct EigResult {
+  Tensor eigenvalues;   ///< Complex [..., n], in no particular order.
+  Tensor eigenvectors;  ///< Complex [..., n, n], one of length 1 in each column.
+};
+
+/// The eigendecomposition of any square matrix. Its derivatives need distinct eigenvalues.
+EigResult eig(const Tensor& x);
+Tensor eigvals(const Tensor& x);
+
 struct SvdOptions {
   /// Completes `u` and `vh` to square matrices.
   bool full_matrices = true;
@@ -120,6 +152,10 @@ struct RankOptions {
 
 /// The Moore-Penrose pseudoinverse, [..., n, m].
 Tensor pinv(const Tensor& x, const RankOptions& options = {});
+
+/// The `x` that minimises the norm of `matmul(a, x) - b`, and of several the shortest. `a` is
+/// [..., m, n], and `b` is [m] or [..., m, k].
+Tensor lstsq(const Tensor& a, const Tensor& b, const RankOptions& options = {});
 
 /// The int64 number of singular values that do not count as zero.
 Tensor matrix_rank(const Tensor& x, const RankOptions& options = {});

@@ -28,6 +28,9 @@ Tensor dot(const Tensor& a, const Tensor& b);
 /// Each element of `a` times each of `b`, as [a.size(), b.size()].
 Tensor outer(const Tensor& a, const Tensor& b);
 
+/// The Kronecker product: `a` with each element replaced by itself times `b`.
+Tensor kron(const Tensor& a, const Tensor& b);
+
 /// The elements whose index along `second` is that along `first` plus `offset`. They form the last
 /// axis of the result, which lacks those two.
 Tensor diagonal(const Tensor& x, Integer offset = 0, Integer first = 0, Integer second = 1);

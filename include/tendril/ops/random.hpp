@@ -69,6 +69,22 @@ Tensor bernoulli(const Tensor& key, Operand p, const Shape& shape);
 Tensor categorical(const Tensor& key, const Tensor& logits, Integer axis = -1);
 Tensor categorical(const Tensor& key, const Tensor& logits, Integer axis, const Shape& shape);
 
+/// Standard Gumbel: the negative logarithm of an exponential draw.
+Tensor gumbel(const Tensor& key, const Shape& shape = {}, DType dtype = default_dtype());
+
+struct ChoiceOptions {
+  /// Whether one entry may be drawn several times.
+  bool replace = true;
+  /// A weight for each entry. Weights that are negative, not finite or too few are an IndexError.
+  Tensor p{};
+};
+
+/// Entries along the first axis of `x`, or int64 numbers below `count`.
+Tensor choice(const Tensor& key, const Tensor& x, const Shape& shape = {},
+              const ChoiceOptions& options = {});
+Tensor choice(const Tensor& key, Integer count, const Shape& shape = {},
+              const ChoiceOptions& options = {});
+
 /// The int64 numbers below `count` in random order.
 Tensor permutation(const Tensor& key, Integer count);
 

@@ -11,6 +11,7 @@ extern const CopyKernels kCopyKernels;
 extern const ConversionKernels kConversionKernels;
 
 extern const AttentionKernels kAttentionKernels;
+extern const FftKernels kFftKernels;
 extern const MatmulKernels kMatmulKernels;
 extern const NormalizationKernels kNormalizationKernels;
 extern const PairKernels kPairKernels;
@@ -31,12 +32,14 @@ extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
     .name = TENDRIL_ISA_NAME,
     .loops = {&kIntegerLoops[0], &kIntegerLoops[1], &kIntegerLoops[2], &kIntegerLoops[3],
               &kIntegerLoops[4], &kIntegerLoops[5], &kIntegerLoops[6], &kIntegerLoops[7],
-              &kIntegerLoops[8], &kNoLoops, &kBFloat16Loops, &kFloat32Loops, &kFloat64Loops},
+              &kIntegerLoops[8], &kNoLoops, &kBFloat16Loops, &kFloat32Loops, &kFloat64Loops,
+              &kNoLoops, &kNoLoops},
     .copy = &kCopyKernels,
     .pairs = &kPairKernels,
     .conversion = &kConversionKernels,
     .normalization = &kNormalizationKernels,
     .attention = &kAttentionKernels,
+    .fft = &kFftKernels,
 };
 
 }  // namespace tendril::detail::cpu::isa

@@ -5,8 +5,10 @@
 #include <cstdint>
 
 #include <tendril/dtype.hpp>
+#include <tendril/error.hpp>
 
 #include "base/array_view.hpp"
+#include "base/fail.hpp"
 #include "cpu/layout/copy_kernels.hpp"
 #include "cpu/runtime/kernel_table.hpp"
 #include "cpu/runtime/parallel.hpp"
@@ -78,13 +80,45 @@ void convert_strided(const ArrayView& to, const ArrayView& from) {
   });
 }
 
+/// Complex numbers as pairs of reals, along one more axis.
+class Pairs {
+ public:
+  explicit Pairs(const ArrayView& array) : view_(array) {
+    for (int axis = 0; axis < array.rank; ++axis) {
+      shape_[axis] = array.shape[axis];
+      strides_[axis] = 2 * array.strides[axis];
+    }
+    shape_[array.rank] = 2;
+    strides_[array.rank] = 1;
+    view_ = {array.data,     shape_,         strides_,
+             2 * array.size, array.rank + 1, component_dtype(array.dtype),
+             array.dense};
+  }
+
+  const ArrayView& view() const { return view_; }
+
+ private:
+  ArrayView view_;
+  std::int64_t shape_[kMaxRank + 1];
+  std::int64_t strides_[kMaxRank + 1];
+};
+
+void require_both_complex(DType to, DType from) {
+  if (is_complex(to) != is_complex(from)) {
+    fail<DTypeError>(from, " cannot become ", to, " here; use real and imag, or complex");
+  }
+}
+
 }  // namespace
 
 void copy(const ArrayView& to, const ArrayView& from) {
   if (to.size == 0) {
     return;
   }
-  if (to.size == from.size && ((to.dense && from.dense) || to.size == 1)) {
+  if (is_complex(std::max(to.dtype, from.dtype))) {
+    require_both_complex(to.dtype, from.dtype);
+    copy(Pairs(to).view(), Pairs(from).view());
+  } else if (to.size == from.size && ((to.dense && from.dense) || to.size == 1)) {
     const std::int64_t grain = std::min(grain_of(to.dtype), grain_of(from.dtype));
     parallel_for(to.size, grain, [&](std::int64_t begin, std::int64_t end) {
       convert(to.data + begin * itemsize(to.dtype), to.dtype,
@@ -105,6 +139,11 @@ void copy(const ArrayView& to, const ArrayView& from) {
 }
 
 void convert(void* to, DType to_dtype, const void* from, DType from_dtype, std::int64_t count) {
+  if (is_complex(std::max(to_dtype, from_dtype))) {
+    require_both_complex(to_dtype, from_dtype);
+    convert(to, component_dtype(to_dtype), from, component_dtype(from_dtype), 2 * count);
+    return;
+  }
   kernels().conversion->convert[index_of(to_dtype)][index_of(from_dtype)](to, from, count);
 }
 

@@ -79,7 +79,7 @@ void look_up(Function*& function, void* library, const std::string& name) {
   function = reinterpret_cast<Function*>(dlsym(library, name.c_str()));
 }
 
-template <std::floating_point T>
+template <LapackElement T>
 Routines<T> routines_in(void* blas, void* lapack) {
   const auto require = [](auto*& routine, void* library, const std::string& name) {
     look_up(routine, library, name);
@@ -87,17 +87,20 @@ Routines<T> routines_in(void* blas, void* lapack) {
       fail<Error>("the BLAS or LAPACK has no ", name, "; build Tendril with OpenBLAS");
     }
   };
-  const std::string letter = std::same_as<T, float> ? "s" : "d";
+  const std::string letter = std::string(1, "sdcz"[index_of(dtype_of<T>) - index_of(float32)]);
   Routines<T> found{};
-  require(found.gemm, blas, "cblas_" + letter + "gemm");
+  if constexpr (!ComplexNumber<T>) {
+    require(found.gemm, blas, "cblas_" + letter + "gemm");
+  }
   // OpenBLAS's own getrf is a little faster, but gives NaN after a subnormal pivot.
   require(found.getrf, lapack, letter + "getrf2_");
   require(found.getrs, lapack, letter + "getrs_");
   require(found.trsm, lapack, letter + "trsm_");
   require(found.potrf, lapack, letter + "potrf_");
   require(found.geqrf, lapack, letter + "geqrf_");
-  require(found.orgqr, lapack, letter + "orgqr_");
-  require(found.syevd, lapack, letter + "syevd_");
+  require(found.orgqr, lapack, letter + (ComplexNumber<T> ? "ungqr_" : "orgqr_"));
+  require(found.syevd, lapack, letter + (ComplexNumber<T> ? "heevd_" : "syevd_"));
+  require(found.geev, lapack, letter + "geev_");
   require(found.gesdd, lapack, letter + "gesdd_");
   return found;
 }
@@ -165,8 +168,11 @@ class Buffers {
 struct Library {
   void* blas = open_library(TENDRIL_BLAS_FILE);
   void* lapack = open_library(TENDRIL_LAPACK_FILE);
-  std::tuple<Routines<float>, Routines<double>> routines{routines_in<float>(blas, lapack),
-                                                         routines_in<double>(blas, lapack)};
+  std::tuple<Routines<float>, Routines<double>, Routines<std::complex<float>>,
+             Routines<std::complex<double>>>
+      routines{routines_in<float>(blas, lapack), routines_in<double>(blas, lapack),
+               routines_in<std::complex<float>>(blas, lapack),
+               routines_in<std::complex<double>>(blas, lapack)};
   Buffers buffers{blas};
 };
 
@@ -180,13 +186,15 @@ constinit std::atomic<int> reserved_callers = 0;
 
 }  // namespace
 
-template <std::floating_point T>
+template <LapackElement T>
 const Routines<T>& routines() {
   return std::get<Routines<T>>(library().routines);
 }
 
 template const Routines<float>& routines();
 template const Routines<double>& routines();
+template const Routines<std::complex<float>>& routines();
+template const Routines<std::complex<double>>& routines();
 
 BlasReservation::BlasReservation(int callers, int threads) : callers_(callers) {
   Buffers& buffers = library().buffers;

@@ -7,30 +7,49 @@
 // system refuses one, it tries again for ever. So it is loaded only where there is room, and is
 // made to map its buffers ahead of the calls that need them, each after a check for room.
 
+#include <complex>
 #include <concepts>
 #include <type_traits>
 
 #include <cblas.h>
 
+#include <tendril/dtype.hpp>
+
 #include "cpu/linalg/lapack.hpp"
 
 namespace tendril::detail::cpu {
 
-template <std::floating_point T>
-struct Routines {
-  std::conditional_t<std::same_as<T, float>, decltype(&cblas_sgemm), decltype(&cblas_dgemm)> gemm;
+template <class T>
+concept LapackElement = std::floating_point<T> || ComplexNumber<T>;
+
+/// Those that real and complex matrices call alike.
+template <LapackElement T>
+struct SolvingRoutines {
   lapack::Getrf<T>* getrf;
   lapack::Getrs<T>* getrs;
   lapack::Trsm<T>* trsm;
   lapack::Potrf<T>* potrf;
   lapack::Geqrf<T>* geqrf;
   lapack::Orgqr<T>* orgqr;
+};
+
+template <LapackElement T>
+struct Routines : SolvingRoutines<T> {
+  std::conditional_t<std::same_as<T, float>, decltype(&cblas_sgemm), decltype(&cblas_dgemm)> gemm;
   lapack::Syevd<T>* syevd;
   lapack::Gesdd<T>* gesdd;
+  lapack::Geev<T>* geev;
+};
+
+template <std::floating_point R>
+struct Routines<std::complex<R>> : SolvingRoutines<std::complex<R>> {
+  lapack::Heevd<std::complex<R>>* syevd;
+  lapack::ComplexGesdd<std::complex<R>>* gesdd;
+  lapack::ComplexGeev<std::complex<R>>* geev;
 };
 
 /// To be called only while a BlasReservation covers the calling thread.
-template <std::floating_point T>
+template <LapackElement T>
 const Routines<T>& routines();
 
 /// Until its end, `callers` threads may each be in a routine, whose team has at most `threads`.

@@ -42,4 +42,26 @@ template <class T>
 using Gesdd = void(Letter job, Int m, Int n, T* a, Int lda, T* s, T* u, Int ldu, T* vt, Int ldvt,
                    T* work, Int work_size, int* integers, int* info, Length);
 
+template <class T>
+using Geev = void(Letter left_job, Letter right_job, Int n, T* a, Int lda, T* real, T* imaginary,
+                  T* left, Int ldl, T* right, Int ldr, T* work, Int work_size, int* info, Length,
+                  Length);
+
+// These are for complex matrices, and have one more workspace, of reals.
+
+template <class T, class R = typename T::value_type>
+using Heevd = void(Letter job, Letter triangle, Int n, T* a, Int lda, R* values, T* work,
+                   Int work_size, R* reals, Int real_count, int* integers, Int integer_count,
+                   int* info, Length, Length);
+
+template <class T, class R = typename T::value_type>
+using ComplexGesdd = void(Letter job, Int m, Int n, T* a, Int lda, R* s, T* u, Int ldu, T* vt,
+                          Int ldvt, T* work, Int work_size, R* reals, int* integers, int* info,
+                          Length);
+
+template <class T, class R = typename T::value_type>
+using ComplexGeev = void(Letter left_job, Letter right_job, Int n, T* a, Int lda, T* values,
+                         T* left, Int ldl, T* right, Int ldr, T* work, Int work_size, R* reals,
+                         int* info, Length, Length);
+
 }  // namespace tendril::detail::cpu::lapack

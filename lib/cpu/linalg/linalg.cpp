@@ -1,95 +1,12 @@
 #include "cpu/linalg/linalg.hpp"
 
 #include <cmath>
-#include <new>
 #include <numbers>
-#include <optional>
 
-#include <absl/functional/function_ref.h>
-
-#include "cpu/linalg/blas.hpp"
-#include "cpu/linalg/matrix_stack.hpp"
-#include "cpu/runtime/parallel.hpp"
-#include "cpu/runtime/thread_limit.hpp"
+#include "cpu/linalg/calls.hpp"
 
 namespace tendril::detail::cpu {
 namespace {
-
-template <class T>
-constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
-
-// In multiplications: what a call costs before it does any, what is worth a thread in a stack, and
-// what is worth the library's threads within one call.
-constexpr double kCallWork = 500;
-constexpr double kWorkPerThread = 50'000;
-constexpr double kThreadedWork = 4'000'000;
-
-/// Calls `body` with a zero of the C++ type of `dtype`.
-template <class Body>
-void with_type(DType dtype, const Body& body) {
-  if (dtype == float32) {
-    body(0.F);
-  } else {
-    body(0.);
-  }
-}
-
-int allowed_threads(double work) {
-  return work >= kThreadedWork && can_start_threads() ? num_threads() : 1;
-}
-
-template <class T>
-double factoring_work(const MatrixStack<T>& a) {
-  return static_cast<double>(a.area()) * std::min(a.rows, a.columns);
-}
-
-std::int64_t grain_for(double work) {
-  return static_cast<std::int64_t>(kWorkPerThread / (work + kCallWork));
-}
-
-/// Calls `body(begin, end, most_threads)` on ranges of `count` items of `work` each, where one call
-/// of the library does at most `most_work`. Short of memory for threads, it uses one.
-void for_each_range(std::int64_t count, double work, double most_work,
-                    absl::FunctionRef<void(std::int64_t, std::int64_t, int)> body) {
-  std::int64_t grain = grain_for(work);
-  int threads = allowed_threads(most_work);
-  std::optional<BlasReservation> reservation;
-  try {
-    reservation.emplace(part_count(count, grain), threads);
-  } catch (const std::bad_alloc&) {
-    grain = count;
-    threads = 1;
-    reservation.emplace(1, 1);
-  }
-  parallel_for(count, grain,
-               [&](std::int64_t begin, std::int64_t end) { body(begin, end, threads); });
-}
-
-template <class T>
-void for_each_matrix(const MatrixStack<T>& a, absl::FunctionRef<void(std::int64_t)> body) {
-  const double work = factoring_work(a);
-  for_each_range(a.count, work, work, [&](std::int64_t begin, std::int64_t end, int threads) {
-    const ThreadLimit limit(std::min(threads, allowed_threads(work)));
-    for (std::int64_t i = begin; i < end; ++i) {
-      body(i);
-    }
-  });
-}
-
-/// Asks a routine how much workspace it wants, then runs it. True if it succeeds.
-template <class T>
-bool run_with_workspace(absl::FunctionRef<void(T* work, const int* size, int* info)> routine) {
-  T wanted = 0;
-  int size = -1;
-  int info = 0;
-  routine(&wanted, &size, &info);
-  // The size comes back as a T, which may have rounded it down.
-  size = static_cast<int>(std::min<double>(static_cast<double>(wanted) * (1 + 0x1p-22) + 1,
-                                           std::numeric_limits<int>::max()));
-  const Scratch work(static_cast<std::size_t>(size) * sizeof(T));
-  routine(work.as<T>(), &size, &info);
-  return info == 0;
-}
 
 template <class T>
 void factor_lu(const MatrixStack<T>& a, std::int64_t i, int* pivots) {
@@ -105,7 +22,7 @@ void factor_lu(const MatrixStack<T>& a, std::int64_t i, int* pivots) {
 template <class T>
 bool has_usable_diagonal(const MatrixStack<T>& a, std::int64_t i) {
   for (int k = 0; k < a.rows; ++k) {
-    if (a.at(i, k, k) == 0 || std::isnan(a.at(i, k, k))) {
+    if (!(std::abs(a.at(i, k, k)) > 0)) {
       return false;
     }
   }
@@ -132,7 +49,7 @@ void solve_stack(const ArrayView& x, const MatrixStack<T>& a, const ArrayView& b
       }
       const ThreadLimit limit(std::min(threads, allowed_threads(work * static_cast<double>(run))));
       if (!solve(matrix, sides[begin], static_cast<int>(run * sides.columns))) {
-        std::fill(sides[begin], sides[begin + run], kNan<T>);
+        std::fill(sides[begin], sides[begin + run], not_a_number<T>());
       }
       begin += run;
     }
@@ -239,7 +156,7 @@ void triangular_solve(const ArrayView& x, const ArrayView& a, const ArrayView& b
 }
 
 void det(const ArrayView& determinant, const ArrayView& a) {
-  with_type(a.dtype, [&]<class T>(T) {
+  with_real_type(a.dtype, [&]<class T>(T) {
     for_each_determinant<T>(a, [&](std::int64_t i, Determinant found) {
       elements<T>(determinant)[i] = static_cast<T>(std::ldexp(found.fraction, found.exponent));
     });
@@ -247,7 +164,7 @@ void det(const ArrayView& determinant, const ArrayView& a) {
 }
 
 void slogdet(const ArrayView& sign, const ArrayView& logarithm, const ArrayView& a) {
-  with_type(a.dtype, [&]<class T>(T) {
+  with_real_type(a.dtype, [&]<class T>(T) {
     for_each_determinant<T>(a, [&](std::int64_t i, Determinant found) {
       const double size = std::abs(found.fraction);
       // A determinant near 1 keeps its exponent, or the two logarithms would cancel.
@@ -324,69 +241,6 @@ void orthogonal_complement(const ArrayView& rest, const ArrayView& q) {
       std::copy_n(added, found.area(), found[i]);
     });
     found.store(rest);
-  });
-}
-
-void eigh(const ArrayView& values, const ArrayView* vectors, const ArrayView& a) {
-  if (a.size == 0) {
-    return;
-  }
-  with_type(a.dtype, [&]<class T>(T) {
-    const MatrixStack<T> stack(a, a);
-    const int n = stack.rows;
-    const int integer_count = 3 + 5 * n;
-    for_each_matrix(stack, [&](std::int64_t i) {
-      T* const spectrum = elements<T>(values) + i * n;
-      const Scratch integers(static_cast<std::size_t>(integer_count) * sizeof(int));
-      const auto decompose = [&](T* work, const int* size, int* info) {
-        routines<T>().syevd(vectors != nullptr ? "V" : "N", "L", &n, stack[i], &n, spectrum, work,
-                            size, integers.as<int>(), &integer_count, info, 1, 1);
-      };
-      if (!stack.is_finite(i) || !run_with_workspace<T>(decompose)) {
-        stack.spoil(i);
-        std::fill_n(spectrum, n, kNan<T>);
-      }
-    });
-    if (vectors != nullptr) {
-      stack.store(*vectors);
-    }
-  });
-}
-
-void svd(const ArrayView* u, const ArrayView& s, const ArrayView* vh, const ArrayView& a) {
-  if (a.size == 0) {
-    return;
-  }
-  with_type(a.dtype, [&]<class T>(T) {
-    const MatrixStack<T> stack(a, a);
-    const int m = stack.rows;
-    const int k = std::min(m, stack.columns);
-    std::optional<MatrixStack<T>> left;
-    std::optional<MatrixStack<T>> right;
-    if (u != nullptr) {
-      left.emplace(*u);
-      right.emplace(*vh);
-    }
-    for_each_matrix(stack, [&](std::int64_t i) {
-      T* const spectrum = elements<T>(s) + i * k;
-      const Scratch integers(8 * static_cast<std::size_t>(k) * sizeof(int));
-      const auto decompose = [&](T* work, const int* size, int* info) {
-        routines<T>().gesdd(left ? "S" : "N", &m, &stack.columns, stack[i], &m, spectrum,
-                            left ? (*left)[i] : nullptr, &m, right ? (*right)[i] : nullptr, &k,
-                            work, size, integers.as<int>(), info, 1);
-      };
-      if (!stack.is_finite(i) || !run_with_workspace<T>(decompose)) {
-        std::fill_n(spectrum, k, kNan<T>);
-        if (left && right) {
-          left->spoil(i);
-          right->spoil(i);
-        }
-      }
-    });
-    if (left && right) {
-      left->store(*u);
-      right->store(*vh);
-    }
   });
 }
 

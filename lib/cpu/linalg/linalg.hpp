@@ -4,9 +4,9 @@
 
 #include "base/array_view.hpp"
 
-// LAPACK on stacks of float32 or float64 matrices. Outputs come first and are dense; inputs may be
-// strided. A matrix that is not finite never reaches an iteration: its results are NaN, as are
-// those of one that LAPACK gives up on.
+// LAPACK on stacks of float32, float64 or, but for determinants, complex matrices. Outputs come
+// first and are dense; inputs may be strided. A matrix that is not finite never reaches an
+// iteration: its results are NaN, as are those of one that LAPACK gives up on.
 
 namespace tendril::detail::cpu {
 
@@ -38,6 +38,9 @@ void orthogonal_complement(const ArrayView& rest, const ArrayView& q);
 
 /// Reads the lower triangle. `vectors` may be null.
 void eigh(const ArrayView& values, const ArrayView* vectors, const ArrayView& a);
+
+/// Both results are complex.
+void eig(const ArrayView& values, const ArrayView& vectors, const ArrayView& a);
 
 /// The reduced decomposition. `u` and `vh` may both be null.
 void svd(const ArrayView* u, const ArrayView& s, const ArrayView* vh, const ArrayView& a);

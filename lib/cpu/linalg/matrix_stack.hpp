@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <complex>
 #include <cstdint>
 #include <functional>
 #include <limits>
@@ -14,6 +15,15 @@
 #include "cpu/layout/copy.hpp"
 
 namespace tendril::detail::cpu {
+
+template <class T>
+T not_a_number() {
+  if constexpr (ComplexNumber<T>) {
+    return {NAN, NAN};
+  } else {
+    return NAN;
+  }
+}
 
 /// Working memory for a stack of matrices as LAPACK wants them: dense and column-major.
 template <class T>
@@ -54,13 +64,13 @@ class MatrixStack {
   }
 
   bool is_finite(std::int64_t matrix) const {
-    return std::all_of((*this)[matrix], (*this)[matrix + 1], [](T x) { return std::isfinite(x); });
+    return std::all_of((*this)[matrix], (*this)[matrix + 1], [](T x) {
+      return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
+    });
   }
 
   /// Marks a matrix as having no answer.
-  void spoil(std::int64_t matrix) const {
-    std::fill_n((*this)[matrix], area(), std::numeric_limits<T>::quiet_NaN());
-  }
+  void spoil(std::int64_t matrix) const { std::fill_n((*this)[matrix], area(), not_a_number<T>()); }
 
   /// The matrix that broadcasting pairs with number `matrix` of the larger stack `whole`.
   std::int64_t paired_with(const ArrayView& whole, std::int64_t matrix) const {

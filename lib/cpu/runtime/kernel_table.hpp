@@ -44,6 +44,7 @@ struct KernelTable {
   const struct ConversionKernels* conversion;
   const NormalizationKernels* normalization;
   const struct AttentionKernels* attention;
+  const struct FftKernels* fft;
 };
 
 /// Null until the first use, so that kernels work during static initialisation.

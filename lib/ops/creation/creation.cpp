@@ -202,7 +202,14 @@ Tensor evenly_spaced(double start, double stop, std::int64_t count, bool endpoin
 
 PrimitiveList creation_primitives() { return list_primitives<kFull, kIota>(); }
 
-Tensor filled(const FullAttributes& attributes) { return dispatch(kFull, {}, attributes); }
+Tensor filled(const FullAttributes& attributes) {
+  if (is_complex(attributes.dtype)) {
+    return complex(filled({attributes.shape, attributes.value, component_dtype(attributes.dtype),
+                           attributes.device}),
+                   0);
+  }
+  return dispatch(kFull, {}, attributes);
+}
 
 Tensor filled_constant(const FullAttributes& attributes) {
   return dispatch(kFilledConstant, {}, attributes);

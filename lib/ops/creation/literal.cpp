@@ -1,5 +1,6 @@
 // Tensors from the user's own numbers: braced lists, ranges and pointers.
 
+#include "core/evaluate.hpp"
 #include "cpu/layout/copy.hpp"
 #include "ops/family.hpp"
 
@@ -33,6 +34,9 @@ struct Survey {
     if (!numbers || numbers == bool_) {
       return *tensors;
     }
+    if (is_complex(*numbers)) {
+      return complex_dtype(*tensors);
+    }
     return result_type(*tensors, is_floating(*numbers) ? Scalar(0.0) : Scalar(0));
   }
 };
@@ -55,6 +59,9 @@ void store_numbers(const Literal& literal, DType dtype, std::byte*& next) {
   if (literal.leaf) {
     check_fits("tensor", literal.leaf->number(), dtype);
     store(next, dtype, literal.leaf->number());
+    if (is_complex(dtype)) {
+      store(next + itemsize(dtype) / 2, component_dtype(dtype), literal.imaginary);
+    }
     next += itemsize(dtype);
   }
   for (const Literal& entry : std::span(literal.first, literal.count)) {
@@ -65,7 +72,10 @@ void store_numbers(const Literal& literal, DType dtype, std::byte*& next) {
 /// Goes through ops, so that transforms follow the tensors in the list.
 Tensor stacked(const Literal& literal, DType dtype, Device device) {
   if (literal.leaf) {
-    return as_tensor("tensor", *literal.leaf, dtype, device);
+    return is_complex(literal.dtype)
+               ? complex(as_tensor("tensor", *literal.leaf, component_dtype(dtype), device),
+                         literal.imaginary)
+               : as_tensor("tensor", *literal.leaf, dtype, device);
   }
   std::vector<Tensor> entries;
   for (const Literal& entry : std::span(literal.first, literal.count)) {
@@ -81,6 +91,9 @@ Tensor from_literal(const Literal& literal, std::optional<DType> dtype) {
   survey.visit(literal);
   const Shape shape = shape_of(literal);
   const DType chosen = dtype.value_or(survey.dtype());
+  if (is_complex(survey.dtype()) && !is_complex(chosen)) {
+    throw_complex("tensor");
+  }
   if (survey.tensors) {
     return stacked(literal, chosen, survey.device);
   }
@@ -95,9 +108,10 @@ Tensor from_memory(const void* data, DType from, std::optional<std::size_t> coun
   const DType to = dtype.value_or(from);
   const Shape flat{count.value_or(0)};
   const Shape& wanted = shape != nullptr ? *shape : flat;
-  const bool may_overflow = is_integer(to) && tendril::result_type(from, to) != to;
+  const bool converts_later = is_complex(to) != is_complex(from) ||
+                              (is_integer(to) && tendril::result_type(from, to) != to);
   Tensor result = allocate("tensor", count ? fitted_shape("tensor", wanted, flat) : wanted,
-                           may_overflow ? from : to);
+                           converts_later ? from : to);
   if (result.size() > 0) {
     if (data == nullptr) {
       fail<ValueError>("tensor: the pointer is null, but shape ", wanted, " needs elements");

@@ -152,7 +152,7 @@ namespace {
 
 /// Rounding leaves integers as they are.
 Tensor rounded(const Elementwise& op, Operand x) {
-  return is_floating(result_type(op.name, x, x)) ? compute(op, x) : positive(x);
+  return has_derivative(result_type(op.name, x, x)) ? compute(op, x) : positive(x);
 }
 
 /// Signed exponents for the integers `x`. Throws for one that makes a fraction.

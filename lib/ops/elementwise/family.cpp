@@ -6,6 +6,7 @@
 #include "cpu/elementwise/elementwise.hpp"
 #include "cpu/elementwise/half_and_number.hpp"
 #include "cpu/runtime/kernel_table.hpp"
+#include "ops/complex/arithmetic.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -197,13 +198,21 @@ DType computing_dtype(const Elementwise& op, DType promoted) {
 }
 
 [[gnu::noinline]] Tensor promote_and_dispatch(const Elementwise& op, Operand x) {
-  const DType dtype = computing_dtype(op, result_type(op.name, x, x));
+  const DType common = result_type(op.name, x, x);
+  if (is_complex(common)) {
+    return compute_complex(op.formula, x.tensor());
+  }
+  const DType dtype = computing_dtype(op, common);
   Tensor holder;
   return dispatch(op, {as_input(op.name, x, dtype, device_of({x}), holder)});
 }
 
 [[gnu::noinline]] Tensor convert_and_dispatch(const Elementwise& op, Operand x, Operand y) {
-  const DType dtype = computing_dtype(op, result_type(op.name, x, y));
+  const DType common = result_type(op.name, x, y);
+  if (is_complex(common)) {
+    return compute_complex(op.formula, x, y);
+  }
+  const DType dtype = computing_dtype(op, common);
   if (working_dtype(dtype) != dtype && x.is_tensor() != y.is_tensor()) {
     const Operand tensor = x.is_tensor() ? x : y;
     const Scalar number = (x.is_tensor() ? y : x).number();
@@ -230,7 +239,7 @@ DType computing_dtype(const Elementwise& op, DType promoted) {
   const Header* a = header(x);
   const Header* b = header(y);
   const Header* like = a != nullptr ? a : b;
-  if (like == nullptr || like->dtype < float32 ||
+  if (like == nullptr || (like->dtype != float32 && like->dtype != float64) ||
       !formula::accepts(formula::kDescriptions[op.formula].domain, float32)) {
     return convert_and_dispatch(op, x, y);
   }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/complex/parts.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/elementwise/family.hpp"
 
@@ -190,6 +191,12 @@ Tensor logical_not(Operand x) { return ~as_tensor("logical_not", x, bool_, devic
 Tensor where(Operand condition, Operand x, Operand y) {
   const DType dtype = result_type(kOp<formula::Where>.name, x, y);
   const Device device = device_of({condition, x, y});
+  if (is_complex(dtype)) {
+    broadcast_shape("where", {condition, x, y});
+    const auto parts = [&](Operand z) { return as_parts(as_tensor("where", z, dtype, device)); };
+    return from_parts(
+        where(expand_dims(as_tensor("where", condition, bool_, device), -1), parts(x), parts(y)));
+  }
   std::array<Tensor, 3> holders;
   return dispatch(kOp<formula::Where>,
                   {as_input(kOp<formula::Where>.name, condition, bool_, device, holders[0]),
@@ -200,12 +207,11 @@ Tensor where(Operand condition, Operand x, Operand y) {
 Tensor isclose(Operand x, Operand y, const Tolerance& tolerance) {
   constexpr std::string_view kOp = "isclose";
   broadcast_shape(kOp, {x, y});
-  const auto is_floating_tensor = [](Operand operand) {
-    return operand.is_tensor() && is_floating(operand.tensor().dtype());
+  const auto has_fractions = [](Operand operand) {
+    return operand.is_tensor() && has_derivative(operand.tensor().dtype());
   };
   // The default dtype would round the numbers and integers by more than a tight tolerance.
-  const DType dtype =
-      is_floating_tensor(x) || is_floating_tensor(y) ? result_type(kOp, x, y) : float64;
+  const DType dtype = has_fractions(x) || has_fractions(y) ? result_type(kOp, x, y) : float64;
   // The tolerance is the caller's word on rounding, so a rounded constant is not refused.
   const auto converted = [&](Operand operand) {
     return operand.is_tensor()

@@ -119,26 +119,25 @@ constexpr Elementwise detail::OpOf<formula::ErfInv>::op =
 
 Tensor erfinv(Operand x) { return compute(kOp<formula::ErfInv>, x); }
 
+template <>
+constexpr Elementwise detail::OpOf<formula::Lgamma>::op = elementwise<formula::Lgamma>(
+    {kX, [](Operand d, const Point& at) { return d * digamma(at.x); }});
+
+Tensor lgamma(Operand x) { return compute(kOp<formula::Lgamma>, x); }
+
 namespace {
 
-/// Derivative `order + 1` of lgamma.
-Tensor polygamma(const Tensor& x, Operand order);
+Tensor polygamma_of(const Tensor& x, Operand order);
 
 }  // namespace
 
 template <>
-constexpr Elementwise detail::OpOf<formula::Lgamma>::op = elementwise<formula::Lgamma>(
-    {kX, [](Operand d, const Point& at) { return d * polygamma(at.x, 0); }});
-
-Tensor lgamma(Operand x) { return compute(kOp<formula::Lgamma>, x); }
-
-template <>
 constexpr Elementwise detail::OpOf<formula::Polygamma>::op = elementwise<formula::Polygamma>(
-    {kX | kY, [](Operand d, const Point& at) { return d * polygamma(at.x, at.y + 1); }});
+    {kX | kY, [](Operand d, const Point& at) { return d * polygamma_of(at.x, at.y + 1); }});
 
 namespace {
 
-Tensor polygamma(const Tensor& x, Operand order) {
+Tensor polygamma_of(const Tensor& x, Operand order) {
   return compute(kOp<formula::Polygamma>, x, order);
 }
 

@@ -28,18 +28,6 @@ template <>
 constexpr Elementwise detail::OpOf<formula::NextAfterBfloat16>::op =
     elementwise<formula::NextAfterBfloat16>(kOne);
 
-namespace {
-
-Tensor unchanged(std::string_view op, Operand x) {
-  return as_tensor(op, x, result_type(op, x, x), device_of({x}));
-}
-
-}  // namespace
-
-Tensor real(Operand x) { return unchanged("real", x); }
-Tensor imag(Operand x) { return zeros_like(unchanged("imag", x)); }
-Tensor conj(Operand x) { return unchanged("conj", x); }
-
 Tensor nextafter(Operand x, Operand y) {
   const DType dtype = floating_dtype(result_type(kOp<formula::NextAfter>.name, x, y));
   if (working_dtype(dtype) == dtype) {

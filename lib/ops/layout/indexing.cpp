@@ -237,8 +237,8 @@ Tensor narrowed(Update update, Tensor values, DType dtype) {
 Tensor written_values(Update update, const Tensor& whole, Operand values) {
   const DType dtype = whole.dtype();
   if (values.is_tensor()) {
-    return is_floating(dtype) ? as_tensor_beside("at", values, dtype, whole.device(), whole)
-                              : narrowed(update, values.tensor(), dtype);
+    return has_derivative(dtype) ? as_tensor_beside("at", values, dtype, whole.device(), whole)
+                                 : narrowed(update, values.tensor(), dtype);
   }
   check_holds("at", values.number(), dtype);
   const bool computes = update == Update::add || update == Update::multiply;
@@ -251,12 +251,12 @@ Tensor write(Update update, Input whole, std::span<const Index> indices, Operand
   const Header& header = checked("at", *whole);
   const DType given =
       values.is_tensor() ? checked("at", values.tensor()).dtype : weak_dtype(values.number());
-  if (is_floating(given) && !is_floating(header.dtype)) {
+  if (has_derivative(given) && !has_derivative(header.dtype)) {
     fail<DTypeError>("at: floating values would lose their fractions in a tensor of ", header.dtype,
                      "; convert one of them with astype");
   }
   const DType own = header.dtype;
-  if (values.is_tensor() && is_floating(own) && tendril::result_type(own, given) != own) {
+  if (values.is_tensor() && has_derivative(own) && tendril::result_type(own, given) != own) {
     return write(update, promoted("at", *whole, tendril::result_type(own, given)), indices, values);
   }
   const Tensor converted = written_values(update, *whole, values);

@@ -1,6 +1,7 @@
 #include "cpu/linalg/matmul.hpp"
 
 #include "lowering/rules.hpp"
+#include "ops/complex/parts.hpp"
 #include "ops/family.hpp"
 #include "ops/structural_zeros.hpp"
 
@@ -166,6 +167,9 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
     fail<ShapeError>("matmul: shapes ", Shape(left), " and ", Shape(right),
                      " do not fit: the first has ", left.back(), " columns and the second ", rows,
                      " rows; is a transpose missing?");
+  }
+  if (is_complex(a.dtype()) || is_complex(b.dtype())) {
+    return complex_product(a, b, matmul);
   }
   if (a.dtype() == b.dtype() && a.dtype() != bool_) {
     return multiply_checked(a, b);

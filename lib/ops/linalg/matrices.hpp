@@ -1,7 +1,9 @@
 #pragma once
 
-// What the linear algebra ops share. Their primitives see float32 and float64 alone: the public
+// What the linear algebra ops share. Their primitives see only the dtypes of LAPACK: the public
 // functions convert on the way in and out.
+
+#include <absl/functional/function_ref.h>
 
 #include "ops/family.hpp"
 
@@ -31,7 +33,7 @@ Tensor lapack_operand(std::string_view op, const Tensor& x);
 
 /// A result computed from `x`, in the dtype that the user gets.
 inline Tensor as_result_of(const Tensor& x, const Tensor& result) {
-  return result.astype(floating_dtype(x.dtype()));
+  return is_complex(x.dtype()) ? result : result.astype(floating_dtype(x.dtype()));
 }
 
 /// The stacks of two inputs, broadcast. Throws ShapeError in the name of `op`.
@@ -43,7 +45,7 @@ Tensor diagonal_offsets(const Tensor& x);
 /// Square matrices with these vectors on their diagonals.
 Tensor diagonal_matrices(const Tensor& vectors);
 
-/// The mean of each matrix and its transpose.
+/// The mean of each matrix and its adjoint.
 Tensor symmetric_part(const Tensor& x);
 
 /// Orthonormal columns, with more after them to make each matrix square.
@@ -53,6 +55,36 @@ Tensor completed_basis(const Tensor& q);
 Tensor singular_values(std::string_view op, const Tensor& x);
 
 inline Tensor transposed(const Tensor& x) { return matrix_transpose(x); }
+
+/// The conjugate transpose.
+inline Tensor adjoint(const Tensor& x) { return transposed(is_complex(x.dtype()) ? conj(x) : x); }
+
+/// Vectors, shaped to scale the columns or the rows of matrices.
+inline Tensor by_column(const Tensor& values) { return expand_dims(values, -2); }
+inline Tensor by_row(const Tensor& values) { return expand_dims(values, -1); }
+
+/// `x / divisors` off the diagonal, and 0 on it.
+Tensor divide_off_diagonal(const Tensor& x, const Tensor& divisors);
+
+/// Entry (i, j) over value j minus value i.
+Tensor over_gaps(const Tensor& x, const Tensor& values);
+
+/// The factors of modulus 1, as [..., 1, k], that make the largest element of each complex column
+/// real and positive. LAPACK's own phases are not a smooth function of the matrix.
+Tensor phase_corrections(const Tensor& columns);
+
+/// Checks and converts a user's system, and gives `solver` a matrix of right-hand sides.
+Tensor solve_system(std::string_view op, const Tensor& a, const Tensor& b,
+                    absl::FunctionRef<Tensor(const Tensor& a, const Tensor& sides)> solver);
+
+/// Matrices in the dtype that they are computed in. Throws if LAPACK cannot find their spectrum.
+Tensor spectral_operand(std::string_view op, const Tensor& x);
+
+/// The tolerances of such matrices, as [..., 1, 1].
+Tensor tolerances(std::string_view op, const Tensor& a, const linalg::RankOptions& options);
+
+/// Which singular values count, as [..., 1, k], for such tolerances.
+Tensor is_significant(const Tensor& s, const Tensor& rtol);
 
 /// A number for each matrix, shaped to broadcast against the matrices.
 inline Tensor per_matrix(const Tensor& numbers) { return expand_dims(numbers, {-2, -1}); }

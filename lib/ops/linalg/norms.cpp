@@ -113,7 +113,7 @@ Tensor row_norm(const Tensor& rows, double ord) {
 }
 
 Tensor in_working_dtype(const Tensor& x) {
-  return x.astype(working_dtype(floating_dtype(x.dtype())));
+  return is_complex(x.dtype()) ? abs(x) : x.astype(working_dtype(floating_dtype(x.dtype())));
 }
 
 Tensor entrywise_norm(std::string_view op, const Tensor& x, double ord, const Axes& axes,

@@ -118,7 +118,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Axes& a_axes, const Axe
 
 Tensor vecdot(const Tensor& a, const Tensor& b, Integer axis) {
   const auto [left, right] = paired_vectors("vecdot", a, b, axis);
-  return squeeze(matmul(expand_dims(left, -2), expand_dims(right, -1)), {-2, -1});
+  return squeeze(matmul(expand_dims(conj(left), -2), expand_dims(right, -1)), {-2, -1});
 }
 
 Tensor dot(const Tensor& a, const Tensor& b) {
@@ -131,6 +131,23 @@ Tensor dot(const Tensor& a, const Tensor& b) {
 
 Tensor outer(const Tensor& a, const Tensor& b) {
   return reshape(a, {checked("outer", a).size, 1}) * reshape(b, {checked("outer", b).size});
+}
+
+Tensor kron(const Tensor& a, const Tensor& b) {
+  const Sizes first = checked_sizes("kron", a);
+  const Sizes second = checked_sizes("kron", b);
+  Shape left;
+  Shape right;
+  Shape merged;
+  for (std::size_t back = std::max(first.size(), second.size()); back > 0; --back) {
+    const auto size_in = [back](Sizes shape) {
+      return back <= shape.size() ? shape[shape.size() - back] : 1;
+    };
+    left.append(Shape{size_in(first), 1});
+    right.append(Shape{1, size_in(second)});
+    merged.push_back(size_in(first) * size_in(second));
+  }
+  return reshape(reshape(a, left) * reshape(b, right), merged);
 }
 
 Tensor diagonal(const Tensor& x, Integer offset, Integer first, Integer second) {

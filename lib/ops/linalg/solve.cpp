@@ -1,5 +1,7 @@
 // Linear systems, and the inverses and powers that follow from them.
 
+#include <tendril/ops/validation.hpp>
+
 #include "cpu/linalg/linalg.hpp"
 #include "lowering/rules.hpp"
 #include "ops/linalg/matrices.hpp"
@@ -29,6 +31,7 @@ constexpr Primitive kLu{
         },
     .batch = backend::broadcasting_batch,
     .piecewise_constant = true,
+    .takes_complex = true,
     .lower = lowering::lower_lu,
 };
 
@@ -52,7 +55,7 @@ Tensor right_side_tangent(const Forward& rule, const AsRead& as_read) {
 /// The cotangent of the matrix that is solved with, from that of the right-hand side.
 Tensor matrix_cotangent(const Backward& rule, const Tensor& by_side) {
   const Sizes shape = rule.input_sizes(0);
-  const Tensor& x = rule.output();
+  const Tensor x = conj(rule.output());
   if (x.ndim() > 2 && product(shape.first(shape.size() - 2)) == 1) {
     // One product over the whole stack, instead of a matrix for each of its entries.
     const Shape summed = axes_outside({std::uint64_t{1} << (x.ndim() - 2)}, x.shape().size());
@@ -71,9 +74,9 @@ void solve_jvp(Forward& rule) {
 
 void solve_vjp(Backward& rule) {
   const bool transpose = rule.attributes().as<SolveAttributes>().transpose;
-  const Tensor by_side =
-      dispatch(rule.primitive(), {rule.input(0), rule.cotangent(), rule.input(2), rule.input(3)},
-               SolveAttributes{!transpose});
+  const Tensor by_side = conj(dispatch(
+      rule.primitive(), {rule.input(0), conj(rule.cotangent()), rule.input(2), rule.input(3)},
+      SolveAttributes{!transpose}));
   if (rule.needs(0)) {
     const Tensor by_matrix = matrix_cotangent(rule, by_side);
     rule.add_cotangent(0, transpose ? transposed(by_matrix) : by_matrix);
@@ -95,6 +98,7 @@ constexpr Primitive kSolve{
     .vjp = solve_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = {{{.inputs = 0b1101, .outputs = 1}, {.inputs = 0b1101}}},
+    .takes_complex = true,
     .sparse =
         [](Sparse& rule) {
           rule.run();
@@ -132,7 +136,7 @@ void triangular_jvp(Forward& rule) {
 
 void triangular_vjp(Backward& rule) {
   const auto read = rule.attributes().as<TriangularSolveAttributes>();
-  const Tensor by_side = dispatch(rule.primitive(), {transposed(rule.input(0)), rule.cotangent()},
+  const Tensor by_side = dispatch(rule.primitive(), {adjoint(rule.input(0)), rule.cotangent()},
                                   TriangularSolveAttributes{!read.lower, read.unit_diagonal});
   if (rule.needs(0)) {
     rule.add_cotangent(0, read_triangle(matrix_cotangent(rule, by_side), read));
@@ -155,6 +159,7 @@ constexpr Primitive kTriangularSolve{
     .vjp = triangular_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = {{{.inputs = 1, .outputs = 1}, {.inputs = 1}}},
+    .takes_complex = true,
     .selects = true,
     .sparse = triangular_sparse,
     .lower = lowering::lower_triangular_solve,
@@ -165,29 +170,55 @@ Tensor solve_general(const Tensor& a, const Tensor& b) {
   return dispatch(kSolve, {a, b, factors, pivots}, SolveAttributes{});
 }
 
-/// Checks and converts a user's system, and gives `solver` a matrix of right-hand sides.
-template <std::invocable<Tensor, Tensor> Solver>
-Tensor solve_system(std::string_view op, const Tensor& a, const Tensor& b, const Solver& solver) {
-  const std::int64_t n = checked_squares(op, a).rows;
-  const Sizes given = checked_sizes(op, b);
-  const bool is_vector = given.size() == 1;
-  if (given.empty() || given[is_vector ? 0 : given.size() - 2] != n) {
-    fail<ShapeError>(op, ": shapes ", a.shape(), " and ", b.shape(),
-                     " do not fit: the second must be [", n, "] or [..., ", n,
-                     ", k]; give a stack of vectors a last axis with expand_dims(b, -1)");
-  }
-  const Tensor sides = is_vector ? expand_dims(b, -1) : b;
-  common_stack(op, a, sides);
-  const DType dtype = floating_dtype(tendril::result_type(a.dtype(), b.dtype()));
-  const DType working = working_dtype(dtype);
-  const Tensor x = solver(lapack_operand(op, promoted(op, a, working)),
-                          lapack_operand(op, promoted(op, sides, working)));
-  return (is_vector ? squeeze(x, -1) : x).astype(dtype);
-}
-
 Tensor identity_like(const Tensor& x) {
   return promoted("eye", diagonal_offsets(x) == 0, x.dtype());
 }
+
+/// The rows of `b` in the order that LAPACK's `pivots` give them, or put back. It is a solve with
+/// factors that do nothing else.
+Tensor swapped_rows(const Tensor& like, const Tensor& pivots, const Tensor& b,
+                    bool undoes = false) {
+  // The factors must have the stack of the pivots, and under vmap their batch.
+  const Tensor ones = ((diagonal_offsets(like) == 0) & (pivots > 0)).astype(like.dtype());
+  return dispatch(kSolve, {ones, b, ones, pivots}, SolveAttributes{undoes});
+}
+
+constexpr linalg::TriangularOptions kUnitLower{.lower = true, .unit_diagonal = true};
+
+Tensor unit_lower(const Tensor& lu) { return tril(lu, -1) + identity_like(lu); }
+
+/// Its inputs are a matrix and the two results of `kLu`. It gives the factors, with derivatives by
+/// the matrix. With M = inverse(L) P dA inverse(U), dL is L times what lies below the diagonal of
+/// M, and dU is the rest of M times U.
+constexpr Primitive kLuFactors{
+    .name = "lu_factor",
+    .infer = infer_like_input,
+    .definition = [](const Call& call, std::span<Tensor> outputs) { outputs[0] = call[1]; },
+    .jvp =
+        [](Forward& rule) {
+          const Tensor& lu = rule.output();
+          const Tensor left = linalg::solve_triangular(
+              lu, swapped_rows(lu, rule.input(2), rule.tangent(0)), kUnitLower);
+          const Tensor inner =
+              transposed(linalg::solve_triangular(lu, transposed(left), {.transpose = true}));
+          rule.set_tangent(0,
+                           matmul(unit_lower(lu), tril(inner, -1)) + matmul(triu(inner), triu(lu)));
+        },
+    .vjp =
+        [](Backward& rule) {
+          const Tensor& lu = rule.output();
+          const Tensor& d = rule.cotangent();
+          const Tensor inner =
+              tril(matmul(adjoint(unit_lower(lu)), d), -1) + triu(matmul(d, adjoint(triu(lu))));
+          const Tensor left = adjoint(linalg::solve_triangular(lu, adjoint(inner)));
+          rule.add_cotangent(
+              0, swapped_rows(lu, rule.input(2),
+                              linalg::solve_triangular(adjoint(lu), left, {.unit_diagonal = true}),
+                              true));
+        },
+    .batch = batch_alike,
+    .residuals = always({.inputs = 0b100, .outputs = 1}),
+};
 
 Tensor inverse(std::string_view op, const Tensor& x) {
   const Tensor a = lapack_operand(op, x);
@@ -196,22 +227,57 @@ Tensor inverse(std::string_view op, const Tensor& x) {
 
 }  // namespace
 
-PrimitiveList solve_primitives() { return list_primitives<kLu, kSolve, kTriangularSolve>(); }
+PrimitiveList solve_primitives() {
+  return list_primitives<kLu, kLuFactors, kSolve, kTriangularSolve>();
+}
 
 }  // namespace detail
 
 using namespace detail;
 
 Tensor linalg::solve(const Tensor& a, const Tensor& b) {
+  checked_squares("solve", a);
   return solve_system("solve", a, b, solve_general);
 }
 
 Tensor linalg::solve_triangular(const Tensor& a, const Tensor& b,
                                 const TriangularOptions& options) {
+  checked_squares("solve_triangular", a);
   const TriangularSolveAttributes read{options.lower != options.transpose, options.unit_diagonal};
   return solve_system("solve_triangular", a, b, [&](const Tensor& matrix, const Tensor& sides) {
     return dispatch(kTriangularSolve, {options.transpose ? transposed(matrix) : matrix, sides},
                     read);
+  });
+}
+
+Tensor linalg::cho_solve(const Tensor& factor, const Tensor& b, const CholeskyOptions& options) {
+  checked_squares("cho_solve", factor);
+  return solve_system("cho_solve", factor, b, [&](const Tensor& given, const Tensor& sides) {
+    const Tensor lower = options.upper ? adjoint(given) : given;
+    return solve_triangular(adjoint(lower), solve_triangular(lower, sides, {.lower = true}));
+  });
+}
+
+linalg::LuResult linalg::lu_factor(const Tensor& x) {
+  checked_squares("lu_factor", x);
+  const Tensor a = lapack_operand("lu_factor", x);
+  const auto [factors, pivots] = dispatch_several<2>(kLu, a);
+  return {as_result_of(x, dispatch(kLuFactors, {a, factors, pivots})), squeeze(pivots, -1) - 1};
+}
+
+Tensor linalg::lu_solve(const LuResult& factors, const Tensor& b) {
+  constexpr std::string_view kOp = "lu_solve";
+  const MatrixSizes sizes = checked_squares(kOp, factors.lu);
+  const Tensor& given = factors.pivots;
+  if (!is_integer(checked(kOp, given).dtype) || given.shape() != sizes.with({sizes.rows})) {
+    fail<ShapeError>(kOp, ": the pivots must be integers of shape ", sizes.with({sizes.rows}),
+                     ", as lu_factor gives them");
+  }
+  const Tensor pivots =
+      validated(given, (given < 0) | (given >= sizes.rows), "lu_solve: a pivot is out of range");
+  return solve_system(kOp, factors.lu, b, [&](const Tensor& lu, const Tensor& sides) {
+    const Tensor swapped = swapped_rows(lu, by_row(pivots.astype(int32) + 1), sides);
+    return solve_triangular(lu, solve_triangular(lu, swapped, kUnitLower));
   });
 }
 

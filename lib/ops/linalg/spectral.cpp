@@ -1,6 +1,4 @@
-// Eigenvalues and singular values, and the pseudoinverse and rank that follow from them.
-
-#include <limits>
+// Eigenvalues and singular values, and the rank that follows from them.
 
 #include "cpu/linalg/linalg.hpp"
 #include "ops/linalg/matrices.hpp"
@@ -10,21 +8,6 @@ namespace tendril {
 namespace detail {
 namespace {
 
-/// Vectors, shaped to scale the columns or the rows of matrices.
-Tensor by_column(const Tensor& values) { return expand_dims(values, -2); }
-Tensor by_row(const Tensor& values) { return expand_dims(values, -1); }
-
-/// `x / divisors` off the diagonal, and 0 on it.
-Tensor divide_off_diagonal(const Tensor& x, const Tensor& divisors) {
-  const Tensor on_diagonal = diagonal_offsets(divisors) == 0;
-  return selected(~on_diagonal, x / where(on_diagonal, 1, divisors));
-}
-
-/// Entry (i, j) over value j minus value i.
-Tensor over_gaps(const Tensor& x, const Tensor& values) {
-  return divide_off_diagonal(x, by_column(values) - by_row(values));
-}
-
 /// Entry (i, j) times value j, over the difference of their squares. Neither the squares nor the
 /// product are formed, since they could overflow or underflow.
 Tensor scaled_over_square_gaps(const Tensor& x, const Tensor& values) {
@@ -32,18 +15,18 @@ Tensor scaled_over_square_gaps(const Tensor& x, const Tensor& values) {
   return over_gaps(x, values) * divide_off_diagonal(by_column(values), sums);
 }
 
-Tensor antisymmetric(const Tensor& x) { return x - transposed(x); }
+Tensor antisymmetric(const Tensor& x) { return x - adjoint(x); }
 
 void infer_spectrum(const Call& call, std::span<Spec> outputs) {
   const MatrixSizes a = matrix_sizes(call[0]);
   outputs[0].shape = a.with({a.shorter()});
-  outputs[0].dtype = call[0].dtype();
+  outputs[0].dtype = component_dtype(call[0].dtype());
 }
 
 void eigh_jvp(Forward& rule) {
   const Tensor& vectors = rule.output(1);
-  const Tensor inner = matmul(matmul(transposed(vectors), rule.tangent(0)), vectors);
-  rule.set_tangent(0, linalg::diagonal(inner));
+  const Tensor inner = matmul(matmul(adjoint(vectors), rule.tangent(0)), vectors);
+  rule.set_tangent(0, real(linalg::diagonal(inner)));
   rule.set_tangent(1, matmul(vectors, over_gaps(inner, rule.output(0))));
 }
 
@@ -54,10 +37,10 @@ void eigh_vjp(Backward& rule) {
     left = vectors * by_column(rule.cotangent(0));
   }
   if (rule.cotangent(1).defined()) {
-    const Tensor turn = matmul(transposed(vectors), rule.cotangent(1));
+    const Tensor turn = matmul(adjoint(vectors), rule.cotangent(1));
     accumulate(left, matmul(vectors, over_gaps(turn, rule.output(0))));
   }
-  rule.add_cotangent(0, matmul(left, transposed(vectors)));
+  rule.add_cotangent(0, matmul(left, adjoint(vectors)));
 }
 
 /// The input is symmetric, and so is its tangent.
@@ -77,6 +60,7 @@ constexpr Primitive kEigh{
     .vjp = eigh_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 0b11}),
+    .takes_complex = true,
 };
 
 constexpr Primitive kEigvalsh{
@@ -91,6 +75,7 @@ constexpr Primitive kEigvalsh{
           outputs[0] = dispatch_several<2>(kEigh, call[0])[0];
         },
     .batch = backend::broadcasting_batch,
+    .takes_complex = true,
 };
 
 /// The tangent of the left singular vectors `u`, given `moved`, the matrix's tangent times the
@@ -106,7 +91,7 @@ Tensor singular_vector_tangent(const Tensor& u, const Tensor& s, const Tensor& m
 
 /// The transpose of that: the cotangent of `moved`.
 Tensor singular_vector_cotangent(const Tensor& u, const Tensor& s, const Tensor& cotangent) {
-  const Tensor turn = matmul(transposed(u), cotangent);
+  const Tensor turn = matmul(adjoint(u), cotangent);
   Tensor by_moved = matmul(u, scaled_over_square_gaps(antisymmetric(turn), s));
   if (const MatrixSizes sizes = matrix_sizes(u); sizes.rows > sizes.columns) {
     by_moved += (cotangent - matmul(u, turn)) / by_column(s);
@@ -114,16 +99,22 @@ Tensor singular_vector_cotangent(const Tensor& u, const Tensor& s, const Tensor&
   return by_moved;
 }
 
+/// The part of a change that turns the phase of each complex `u` against that of its `v`.
+Tensor phase_change(const Tensor& u, const Tensor& s, const Tensor& inner) {
+  return u * by_column(complex(0, imag(linalg::diagonal(inner)) / s));
+}
+
 void svd_jvp(Forward& rule) {
   const Tensor& u = rule.output(0);
   const Tensor& s = rule.output(1);
-  const Tensor v = transposed(rule.output(2));
+  const Tensor v = adjoint(rule.output(2));
   const Tensor moved_left = matmul(rule.tangent(0), v);
-  const Tensor moved_right = matmul(transposed(rule.tangent(0)), u);
-  const Tensor inner = matmul(transposed(u), moved_left);
-  rule.set_tangent(0, singular_vector_tangent(u, s, moved_left, inner));
-  rule.set_tangent(1, linalg::diagonal(inner));
-  rule.set_tangent(2, transposed(singular_vector_tangent(v, s, moved_right, transposed(inner))));
+  const Tensor moved_right = matmul(adjoint(rule.tangent(0)), u);
+  const Tensor inner = matmul(adjoint(u), moved_left);
+  const Tensor du = singular_vector_tangent(u, s, moved_left, inner);
+  rule.set_tangent(0, is_complex(u.dtype()) ? du + phase_change(u, s, inner) : du);
+  rule.set_tangent(1, real(linalg::diagonal(inner)));
+  rule.set_tangent(2, adjoint(singular_vector_tangent(v, s, moved_right, adjoint(inner))));
 }
 
 void svd_vjp(Backward& rule) {
@@ -133,6 +124,9 @@ void svd_vjp(Backward& rule) {
   Tensor left;
   if (rule.cotangent(0).defined()) {
     left = singular_vector_cotangent(u, s, rule.cotangent(0));
+    if (is_complex(u.dtype())) {
+      left += phase_change(u, s, matmul(adjoint(u), rule.cotangent(0)));
+    }
   }
   if (rule.cotangent(1).defined()) {
     accumulate(left, u * by_column(rule.cotangent(1)));
@@ -141,9 +135,8 @@ void svd_vjp(Backward& rule) {
     rule.add_cotangent(0, matmul(left, vh));
   }
   if (rule.cotangent(2).defined()) {
-    const Tensor right =
-        singular_vector_cotangent(transposed(vh), s, transposed(rule.cotangent(2)));
-    rule.add_cotangent(0, matmul(u, transposed(right)));
+    const Tensor right = singular_vector_cotangent(adjoint(vh), s, adjoint(rule.cotangent(2)));
+    rule.add_cotangent(0, matmul(u, adjoint(right)));
   }
 }
 
@@ -168,6 +161,7 @@ constexpr Primitive kSvd{
     .vjp = svd_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 0b111}),
+    .takes_complex = true,
 };
 
 constexpr Primitive kSvdvals{
@@ -182,102 +176,17 @@ constexpr Primitive kSvdvals{
           outputs[0] = dispatch_several<3>(kSvd, call[0])[1];
         },
     .batch = backend::broadcasting_batch,
+    .takes_complex = true,
 };
-
-/// Which singular values count, as [..., 1, k], for tolerances [..., 1, 1].
-Tensor is_significant(const Tensor& s, const Tensor& rtol) {
-  return by_column(s) > rtol * by_column(s(ellipsis, slice(0, 1)));
-}
-
-void pinv_definition(const Call& call, std::span<Tensor> outputs) {
-  const auto [u, s, vh] = dispatch_several<3>(kSvd, call[0]);
-  const Tensor scales = where(is_significant(s, call[1]), reciprocal(by_column(s)), 0);
-  outputs[0] = matmul(transposed(vh) * scales, transposed(u));
-}
-
-// Golub and Pereyra's derivative at constant rank. Unlike that of the singular vectors, it holds
-// where singular values repeat or vanish. The products are grouped so that none is m by m.
-
-void pinv_jvp(Forward& rule) {
-  if (!rule.tangent(0).defined()) {
-    return;
-  }
-  const Tensor& a = rule.input(0);
-  const Tensor& p = rule.output();
-  const Tensor p_da = matmul(p, rule.tangent(0));
-  const Tensor by_range = matmul(matmul(p, transposed(p)), transposed(rule.tangent(0)));
-  const Tensor by_kernel = transposed(p_da) - matmul(matmul(p, a), transposed(p_da));
-  rule.set_tangent(0, by_range + matmul(by_kernel - p_da - matmul(by_range, a), p));
-}
-
-void pinv_vjp(Backward& rule) {
-  if (!rule.needs(0)) {
-    return;
-  }
-  const Tensor& a = rule.input(0);
-  const Tensor& p = rule.output();
-  const Tensor inner = matmul(rule.cotangent(), transposed(p));
-  const Tensor off_range = transposed(rule.cotangent()) - matmul(a, transposed(inner));
-  const Tensor off_kernel = transposed(inner) - matmul(transposed(inner), matmul(p, a));
-  const Tensor total =
-      matmul(off_range, matmul(p, transposed(p))) + matmul(transposed(p), off_kernel - inner);
-  rule.add_cotangent(0, backend::sum_to_shape(total, rule.input_sizes(0)));
-}
-
-/// Takes matrices that are not wide, and their tolerances as [..., 1, 1].
-constexpr Primitive kPinv{
-    .name = "pinv",
-    .infer =
-        [](const Call& call, std::span<Spec> outputs) {
-          const MatrixSizes a = matrix_sizes(call[0]);
-          outputs[0].shape =
-              joined({common_stack("pinv", call[0], call[1]), Shape{a.columns, a.rows}});
-          outputs[0].dtype = call[0].dtype();
-        },
-    .definition = pinv_definition,
-    .jvp = pinv_jvp,
-    .vjp = pinv_vjp,
-    .batch = backend::broadcasting_batch,
-    .residuals = {{{.inputs = 1, .outputs = 1}}},
-};
-
-Tensor spectral_operand(std::string_view op, const Tensor& x) {
-  if (checked_matrices(op, x).shorter() > cpu::kLargestSpectrum) {
-    fail<ShapeError>(op, ": the matrices of shape ", x.shape(),
-                     " are too large; LAPACK needs the shorter side to be at most ",
-                     cpu::kLargestSpectrum);
-  }
-  return lapack_operand(op, x);
-}
 
 Tensor symmetric_operand(std::string_view op, const Tensor& x) {
   checked_squares(op, x);
   return symmetric_part(spectral_operand(op, x));
 }
 
-/// The tolerances of matrices that are in their working dtype, as [..., 1, 1].
-Tensor tolerances(std::string_view op, const Tensor& a, const linalg::RankOptions& options) {
-  const MatrixSizes sizes = matrix_sizes(a);
-  if (const auto* given = std::get_if<Tensor>(&options.rtol)) {
-    if (Shape stack = sizes.stack; !broadcast_with(stack, checked_sizes(op, *given))) {
-      fail<ShapeError>(op, ": rtol of shape ", given->shape(),
-                       " does not broadcast with the leading axes of ", a.shape(),
-                       "; give a number, or one for each matrix");
-    }
-    return per_matrix(given->astype(a.dtype()));
-  }
-  const double epsilon = a.dtype() == float32 ? std::numeric_limits<float>::epsilon()
-                                              : std::numeric_limits<double>::epsilon();
-  const Scalar usual = epsilon * static_cast<double>(std::max(sizes.rows, sizes.columns));
-  const auto* number = std::get_if<Scalar>(&options.rtol);
-  return per_matrix(as_tensor(op, number != nullptr ? *number : usual, a.dtype(), a.device()));
-}
-
 }  // namespace
 
-PrimitiveList spectral_primitives() {
-  return list_primitives<kEigh, kEigvalsh, kSvd, kSvdvals, kPinv>();
-}
+PrimitiveList spectral_primitives() { return list_primitives<kEigh, kEigvalsh, kSvd, kSvdvals>(); }
 
 Tensor singular_values(std::string_view op, const Tensor& x) {
   return dispatch(kSvdvals, {spectral_operand(op, x)});
@@ -289,7 +198,8 @@ using namespace detail;
 
 linalg::EighResult linalg::eigh(const Tensor& x) {
   const auto [values, vectors] = dispatch_several<2>(kEigh, symmetric_operand("eigh", x));
-  return {as_result_of(x, values), as_result_of(x, vectors)};
+  return {as_result_of(x, values),
+          is_complex(x.dtype()) ? vectors * phase_corrections(vectors) : as_result_of(x, vectors)};
 }
 
 Tensor linalg::eigvalsh(const Tensor& x) {
@@ -298,23 +208,19 @@ Tensor linalg::eigvalsh(const Tensor& x) {
 
 linalg::SvdResult linalg::svd(const Tensor& x, const SvdOptions& options) {
   auto [u, s, vh] = dispatch_several<3>(kSvd, spectral_operand("svd", x));
+  if (is_complex(x.dtype())) {
+    const Tensor phases = phase_corrections(u);
+    u = u * phases;
+    vh = vh * adjoint(phases);
+  }
   if (options.full_matrices) {
     u = completed_basis(u);
-    vh = transposed(completed_basis(transposed(vh)));
+    vh = adjoint(completed_basis(adjoint(vh)));
   }
   return {as_result_of(x, u), as_result_of(x, s), as_result_of(x, vh)};
 }
 
 Tensor linalg::svdvals(const Tensor& x) { return as_result_of(x, singular_values("svdvals", x)); }
-
-Tensor linalg::pinv(const Tensor& x, const RankOptions& options) {
-  const Tensor a = spectral_operand("pinv", x);
-  const Tensor rtol = tolerances("pinv", a, options);
-  const MatrixSizes sizes = matrix_sizes(a);
-  return as_result_of(x, sizes.rows >= sizes.columns
-                             ? dispatch(kPinv, {a, rtol})
-                             : transposed(dispatch(kPinv, {transposed(a), rtol})));
-}
 
 Tensor linalg::matrix_rank(const Tensor& x, const RankOptions& options) {
   const Tensor a = spectral_operand("matrix_rank", x);

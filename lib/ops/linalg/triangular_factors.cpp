@@ -13,10 +13,10 @@ namespace {
 /// own transpose is that matrix.
 Tensor lower_half(const Tensor& x) { return (tril(x) + tril(x, -1)) * 0.5; }
 
-/// `inverse(l) x inverse(l)^T` for the triangle `l` that `read` describes.
+/// `inverse(l) x inverse(l)^H` for the triangle `l` that `read` describes.
 Tensor solve_both_sides(const Tensor& l, const Tensor& x, const linalg::TriangularOptions& read) {
   const Tensor left = linalg::solve_triangular(l, x, read);
-  return transposed(linalg::solve_triangular(l, transposed(left), read));
+  return adjoint(linalg::solve_triangular(l, adjoint(left), read));
 }
 
 /// The input is symmetric, and so is its tangent.
@@ -36,13 +36,19 @@ constexpr Primitive kCholesky{
     .vjp =
         [](Backward& rule) {
           const Tensor& l = rule.output();
-          const Tensor inner = lower_half(matmul(transposed(l), rule.cotangent()));
-          rule.add_cotangent(0, solve_both_sides(l, inner, {.lower = true, .transpose = true}));
+          const Tensor inner = lower_half(matmul(adjoint(l), rule.cotangent()));
+          rule.add_cotangent(0, solve_both_sides(adjoint(l), inner, {}));
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 1}),
+    .takes_complex = true,
     .lower = lowering::lower_cholesky,
 };
+
+/// The upper triangle, with a real diagonal, as that of R is.
+Tensor upper_part(const Tensor& x) {
+  return is_complex(x.dtype()) ? complex(triu(real(x)), triu(imag(x), 1)) : triu(x);
+}
 
 void qr_jvp(Forward& rule) {
   const Tensor& q = rule.output(0);
@@ -50,8 +56,8 @@ void qr_jvp(Forward& rule) {
   const Tensor scaled =
       transposed(linalg::solve_triangular(r, transposed(rule.tangent(0)), {.transpose = true}));
   // `inner` is the skew turn of Q plus the upper triangular growth of R.
-  const Tensor inner = matmul(transposed(q), scaled);
-  const Tensor growth = triu(inner) + triu(transposed(inner), 1);
+  const Tensor inner = matmul(adjoint(q), scaled);
+  const Tensor growth = upper_part(inner) + triu(adjoint(inner), 1);
   rule.set_tangent(0, scaled - matmul(q, growth));
   rule.set_tangent(1, matmul(growth, r));
 }
@@ -62,14 +68,14 @@ void qr_vjp(Backward& rule) {
   Tensor by_scaled = rule.cotangent(0);
   Tensor by_growth;
   if (by_scaled.defined()) {
-    by_growth = -matmul(transposed(q), by_scaled);
+    by_growth = -matmul(adjoint(q), by_scaled);
   }
   if (rule.cotangent(1).defined()) {
-    accumulate(by_growth, matmul(rule.cotangent(1), transposed(r)));
+    accumulate(by_growth, matmul(rule.cotangent(1), adjoint(r)));
   }
-  const Tensor by_inner = triu(by_growth) + tril(transposed(by_growth), -1);
+  const Tensor by_inner = upper_part(by_growth) + tril(adjoint(by_growth), -1);
   accumulate(by_scaled, matmul(q, by_inner));
-  rule.add_cotangent(0, transposed(linalg::solve_triangular(r, transposed(by_scaled))));
+  rule.add_cotangent(0, adjoint(linalg::solve_triangular(r, adjoint(by_scaled))));
 }
 
 /// Reduced, and for matrices that are not wide.
@@ -90,6 +96,7 @@ constexpr Primitive kQr{
     .vjp = qr_vjp,
     .batch = backend::broadcasting_batch,
     .residuals = always({.outputs = 0b11}),
+    .takes_complex = true,
 };
 
 /// Any basis of the complement would do. The rules turn this one no more than it takes to stay
@@ -108,16 +115,17 @@ constexpr Primitive kComplement{
         },
     .jvp =
         [](Forward& rule) {
-          const Tensor overlap = matmul(transposed(rule.tangent(0)), rule.output());
+          const Tensor overlap = matmul(adjoint(rule.tangent(0)), rule.output());
           rule.set_tangent(0, -matmul(rule.input(0), overlap));
         },
     .vjp =
         [](Backward& rule) {
-          const Tensor overlap = matmul(transposed(rule.cotangent()), rule.input(0));
+          const Tensor overlap = matmul(adjoint(rule.cotangent()), rule.input(0));
           rule.add_cotangent(0, -matmul(rule.output(), overlap));
         },
     .batch = backend::broadcasting_batch,
     .residuals = always({.inputs = 1, .outputs = 1}),
+    .takes_complex = true,
 };
 
 }  // namespace
@@ -138,7 +146,7 @@ using namespace detail;
 Tensor linalg::cholesky(const Tensor& x, const CholeskyOptions& options) {
   checked_squares("cholesky", x);
   const Tensor lower = dispatch(kCholesky, {symmetric_part(lapack_operand("cholesky", x))});
-  return as_result_of(x, options.upper ? transposed(lower) : lower);
+  return as_result_of(x, options.upper ? adjoint(lower) : lower);
 }
 
 linalg::QrResult linalg::qr(const Tensor& x, const QrOptions& options) {
@@ -147,7 +155,7 @@ linalg::QrResult linalg::qr(const Tensor& x, const QrOptions& options) {
   const bool wide = sizes.columns > sizes.rows;
   auto [q, r] = dispatch_several<2>(kQr, wide ? a(ellipsis, slice(0, sizes.rows)) : a);
   if (wide) {
-    r = concat({r, matmul(transposed(q), a(ellipsis, slice(sizes.rows, none)))}, -1);
+    r = concat({r, matmul(adjoint(q), a(ellipsis, slice(sizes.rows, none)))}, -1);
   } else if (options.mode == QrMode::complete && sizes.rows > sizes.columns) {
     const Shape below = sizes.with({sizes.rows - sizes.columns, sizes.columns});
     q = completed_basis(q);

@@ -114,7 +114,7 @@ void define_update(const Call& call, std::span<Tensor> outputs) {
   using At = Position<Count>;
   const auto& attributes = call.attributes.as<UpdateAttributes>();
   const Tensor& parameter = call[0];
-  const DType dtype = parameter.dtype();
+  const DType dtype = component_dtype(parameter.dtype());
   Tensor gradient = call[At::kGradient];
   if (At::kScale < call.inputs.size()) {
     gradient = scaled_down(gradient, call[At::kScale]);
@@ -130,9 +130,10 @@ void define_update(const Call& call, std::span<Tensor> outputs) {
     const Tensor count = call[At::kCount].astype(float64);
     const Tensor correction1 = (1 - pow(attributes.beta1, count)).astype(dtype);
     const Tensor correction2 = sqrt(1 - pow(attributes.beta2, count)).astype(dtype);
-    const auto [kept, root] = next_second_moment(call[2], gradient, attributes);
+    const auto [kept, root] = next_second_moment(
+        real(call[2]), is_complex(gradient.dtype()) ? abs(gradient) : gradient, attributes);
     outputs[1] = attributes.beta1 * call[1] + (1 - attributes.beta1) * gradient;
-    outputs[2] = kept;
+    outputs[2] = kept.astype(parameter.dtype());
     const Tensor divisor = root + attributes.eps * correction2;
     direction = outputs[1] / where(divisor == 0, INFINITY, divisor) * (correction2 / correction1);
   } else if constexpr (Count == 2) {
@@ -176,8 +177,12 @@ void apply_update(std::span<Tensor* const> state, const Tensor& gradient,
   }
   std::array<Tensor, kAdam> outputs;
   try {
-    dispatch({primitive, std::span(inputs).first(count), attributes},
-             std::span(outputs).first(state.size()));
+    const Call call{primitive, std::span(inputs).first(count), attributes};
+    if (is_complex(gradient.dtype())) {
+      primitive.definition(call, std::span(outputs).first(state.size()));
+    } else {
+      dispatch(call, std::span(outputs).first(state.size()));
+    }
   } catch (...) {
     // A check that follows the kernel throws when the donors are already gone.
     for (std::size_t i = 0; i < state.size(); ++i) {
@@ -196,7 +201,9 @@ Tensor scaled_down(const Tensor& x, const Tensor& scale) {
   const DType dtype = working_dtype(x.dtype());
   const double least = finfo(dtype).smallest_normal;
   const Tensor first = where(scale < least, least, ones_like(scale));
-  return (x.astype(dtype) * first.astype(dtype) * (scale / first).astype(dtype)).astype(x.dtype());
+  return (x.astype(dtype) * first.astype(component_dtype(dtype)) *
+          (scale / first).astype(component_dtype(dtype)))
+      .astype(x.dtype());
 }
 
 PrimitiveList update_primitives() {

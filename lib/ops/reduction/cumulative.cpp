@@ -138,7 +138,7 @@ constexpr Primitive kRecurrence{
 };
 
 DType running_dtype(DType dtype) {
-  if (is_floating(dtype)) {
+  if (has_derivative(dtype)) {
     return working_dtype(dtype);
   }
   return is_unsigned_integer(dtype) ? uint64 : int64;
@@ -149,7 +149,7 @@ Tensor run_along(std::string_view op, const Primitive& primitive, const Tensor& 
   const Sizes shape = checked_sizes(op, x);
   const int along = axis ? static_cast<int>(checked_axis(op, *axis, shape)) : 0;
   const DType dtype =
-      options.dtype.value_or(is_floating(x.dtype()) ? x.dtype() : running_dtype(x.dtype()));
+      options.dtype.value_or(has_derivative(x.dtype()) ? x.dtype() : running_dtype(x.dtype()));
   Tensor result = (axis ? x : flatten(x)).astype(dtype);
   if (result.size() > 0) {
     result = dispatch(primitive, {result.astype(running_dtype(dtype))}, CumulativeAttributes{along})

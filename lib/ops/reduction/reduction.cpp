@@ -152,7 +152,7 @@ Tensor reduce(const Primitive& op, const Tensor& x, const ReduceAttributes& attr
 
 Tensor accumulate(const Primitive& op, const Tensor& x, const Axes& axes, KeepDims keep) {
   const ReduceAttributes attributes = reduce_attributes(op.name, x, axes, keep);
-  if (is_floating(x.dtype())) {
+  if (has_derivative(x.dtype())) {
     return reduce(op, x, attributes);
   }
   return reduce(op, x.astype(is_unsigned_integer(x.dtype()) ? uint64 : int64), attributes);
@@ -195,6 +195,11 @@ Tensor reduce_truth(std::string_view name, const Primitive& op, bool if_empty, c
 Tensor statistic(std::string_view op, Moment kind, const Tensor& x, const Axes& axes,
                  const VarianceOptions& options) {
   const ReduceAttributes reduce = reduce_attributes(op, x, axes, {options.keepdims});
+  if (is_complex(x.dtype())) {
+    const auto combine = kind == Moment::mean ? complex : kind == Moment::var ? add : hypot;
+    return combine(statistic(op, kind, real(x), axes, options),
+                   statistic(op, kind, imag(x), axes, options));
+  }
   const auto count = static_cast<double>(reduced_count(backend::sizes(x), reduce.axes));
   const double divisor = std::max(count - options.correction, 0.0);
   const DType dtype = floating_dtype(x.dtype());
@@ -231,6 +236,12 @@ Tensor sum(const Tensor& x, const Axes& axes, KeepDims keep) {
 }
 
 Tensor prod(const Tensor& x, const Axes& axes, KeepDims keep) {
+  if (is_complex(checked("prod", x).dtype)) {
+    Tensor found;
+    const Input input(x);
+    product_by_halves({kProd, {&input, 1}, reduce_attributes("prod", x, axes, keep)}, {&found, 1});
+    return found;
+  }
   return accumulate(kProd, x, axes, keep);
 }
 

@@ -25,7 +25,7 @@ std::vector<std::size_t> counted_leaves(std::string_view op, FlatTrees& gradient
   std::vector<std::size_t> counted;
   for (std::size_t leaf = 0; leaf < gradient.leaves.size(); ++leaf) {
     const FlatTrees::Slot* slot = gradient.variable_at(leaf);
-    if (is_floating(gradient.leaves[leaf].dtype()) &&
+    if (has_derivative(gradient.leaves[leaf].dtype()) &&
         (slot == nullptr || (slot->first_leaf == leaf && !is_frozen(*slot->cell)))) {
       counted.push_back(leaf);
     }
@@ -48,8 +48,10 @@ Tensor root_of_squares(std::span<const Tensor> gradients, double divisor) {
   std::vector<Tensor> roots;
   roots.reserve(gradients.size());
   for (const Tensor& gradient : gradients) {
-    roots.push_back(root_mean_square(gradient.astype(working_dtype(gradient.dtype())), divisor)
-                        .to(gradients[0].device()));
+    const Tensor sizes = is_complex(gradient.dtype())
+                             ? abs(gradient)
+                             : gradient.astype(working_dtype(gradient.dtype()));
+    roots.push_back(root_mean_square(sizes, divisor).to(gradients[0].device()));
   }
   return roots.size() == 1 ? roots[0] : root_mean_square(stack(roots), 1);
 }

@@ -10,7 +10,9 @@
 namespace tendril::optim::detail {
 
 /// The dtype in which a floating parameter is updated and its moments are kept.
-constexpr DType working_dtype(DType dtype) { return dtype == float64 ? float64 : float32; }
+constexpr DType working_dtype(DType dtype) {
+  return dtype == float64 || is_complex(dtype) ? dtype : float32;
+}
 
 /// Throws ValueError unless `limit` is above 0.
 void require_limit(std::string_view op, std::string_view name, double limit);

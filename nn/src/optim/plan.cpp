@@ -84,7 +84,7 @@ Plan make_plan(const FlatTrees& model, const Recipe& recipe) {
     if (updated[leaf]) {
       require_trainable(op, model, leaf);
     }
-    if (plan.first_leaves[leaf] == leaf && updated[leaf] && is_floating(dtype)) {
+    if (plan.first_leaves[leaf] == leaf && updated[leaf] && has_derivative(dtype)) {
       plan.targets.push_back({leaf, decayed[leaf], dtype != working_dtype(dtype)});
     }
   }

@@ -122,7 +122,7 @@ class Fit {
       fail<ShapeError>(op_, ": ", what, at(path_), " has shape ", given.shape(),
                        ", but the parameter has ", parameter_.shape(), "; ", remedy);
     }
-    if (given.dtype() != dtype || !is_floating(parameter_.dtype())) {
+    if (given.dtype() != dtype || !has_derivative(parameter_.dtype())) {
       fail<DTypeError>(op_, ": ", what, at(path_), " is ", given.dtype(), ", but the parameter is ",
                        parameter_.dtype(), "; ", remedy);
     }

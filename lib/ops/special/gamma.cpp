@@ -1,0 +1,94 @@
+// The beta function, and the incomplete gamma and beta functions. They are computed in float64.
+
+#include <numbers>
+
+#include "ops/special/floating.hpp"
+#include "ops/special/fractions.hpp"
+
+namespace tendril {
+namespace detail {
+namespace {
+
+constexpr double kStirlingStart = 12;
+
+/// lgamma(x) - (x - 1/2) log x + x - log(2 pi) / 2, from kStirlingStart on.
+Tensor stirling_rest(const Tensor& x) {
+  const Tensor inverse = 1 / x;
+  return inverse * horner(square(inverse),
+                          {1. / 12, -1. / 360, 1. / 1260, -1. / 1680, 1. / 1188, -691. / 360360});
+}
+
+Tensor log_beta(const Tensor& a, const Tensor& b) {
+  const Tensor is_ordered = a < b;
+  const Tensor low = where(is_ordered, a, b);
+  const Tensor high = where(is_ordered, b, a);
+  const Tensor total = a + b;
+  // lgamma(high) - lgamma(total), with the large terms of Stirling's formula cancelled.
+  const Tensor large = stirling_rest(high) - stirling_rest(total) -
+                       (high - 0.5) * log1p(low / high) + low * (1 - log(total));
+  const Tensor is_large = (high >= kStirlingStart) & (total >= kStirlingStart);
+  return where((high == INFINITY) & (low > 0), -INFINITY,
+               lgamma(low) + where(is_large, large, lgamma(high) - lgamma(total)));
+}
+
+/// x^a e^-x / Gamma(a). For a large `a` the three logarithms would cancel.
+Tensor gamma_weight(const Tensor& a, const Tensor& x) {
+  const Tensor excess = (x - a) / a;
+  const Tensor log_ratio = where(excess > -0.5, log1p(excess), log(x / a));
+  const Tensor large =
+      a * (log_ratio - excess) + 0.5 * log(a / (2 * std::numbers::pi)) - stirling_rest(a);
+  return exp(where(a >= kStirlingStart, large, a * log(x) - x - lgamma(a)));
+}
+
+Tensor incomplete_gamma(std::string_view op, Operand shape, Operand limit, bool is_lower) {
+  const auto operands = floating_operands<2>(op, {shape, limit}, float64);
+  const auto& [a, x] = operands.tensors;
+  const Tensor is_valid = (a > 0) & (x >= 0) & isfinite(a);
+  const Tensor is_inside = is_valid & (x > 0) & isfinite(x);
+  const Tensor inner_a = where(is_valid, a, 1);
+  const Tensor inner_x = where(is_inside, x, 1);
+  // At 0 the first term of the series has the right slope.
+  const Tensor edge = pow(where(x == 0, x, 1), inner_a) * (x == 0);
+  const Tensor part =
+      where(is_inside, gamma_weight(inner_a, inner_x) * gamma_fraction(inner_a, inner_x), edge);
+  return operands.narrowed(
+      nan_unless(is_valid, where(takes_lower_gamma(a, x) == is_lower, part, 1 - part)));
+}
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+Tensor betaln(Operand a, Operand b) {
+  const auto operands = floating_operands<2>("betaln", {a, b}, float64);
+  const auto& given = operands.tensors;
+  return operands.narrowed(log_beta(given[0], given[1]));
+}
+
+Tensor gammainc(Operand a, Operand x) { return incomplete_gamma("gammainc", a, x, true); }
+Tensor gammaincc(Operand a, Operand x) { return incomplete_gamma("gammaincc", a, x, false); }
+
+Tensor betainc(Operand a, Operand b, Operand x) {
+  const auto operands = floating_operands<3>("betainc", {a, b, x}, float64);
+  const auto& given = operands.tensors;
+  const Tensor is_valid = (given[0] > 0) & (given[1] > 0) & isfinite(given[0] + given[1]) &
+                          (given[2] >= 0) & (given[2] <= 1);
+  const Tensor p = where(is_valid, given[0], 1);
+  const Tensor q = where(is_valid, given[1], 1);
+  const Tensor t = where(is_valid, given[2], 0);
+  // I(p, q, t) = 1 - I(q, p, 1 - t), and the fraction is quick for one of the two.
+  const Tensor is_direct = t < (p + 1) / (p + q + 2);
+  const Tensor first = where(is_direct, p, q);
+  const Tensor second = where(is_direct, q, p);
+  const Tensor reach = where(is_direct, t, 1 - t);
+  const Tensor is_edge = reach == 0;
+  const Tensor inner = where(is_edge, 0.5, t);
+  const Tensor weight = exp(p * log(inner) + q * log1p(-inner) - log_beta(p, q));
+  // At an end, this has the right value and slope.
+  const Tensor edge = pow(where(is_edge, reach, 1), first) * second;
+  const Tensor part = where(is_edge, edge, weight * beta_fraction(first, second, reach));
+  return operands.narrowed(nan_unless(is_valid, where(is_direct, part, 1 - part)));
+}
+
+}  // namespace tendril
