@@ -225,6 +225,8 @@ def main() -> None:
             str(arguments.rounds),
             arguments.filter.pattern,
         ]
+        # PyTorch would bind its process to one core, and so the programs that it starts.
+        del os.environ["OMP_PROC_BIND"]
         os.execv(python, [python, *table])
     elif arguments.solvers:
         compare_solvers(arguments, describe_setup(arguments, tendril))

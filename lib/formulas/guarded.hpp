@@ -1,6 +1,6 @@
 #pragma once
 
-// Functions whose plain expression would lose digits or give NaN somewhere.
+// Short expressions, guarded where they would lose digits or give NaN.
 
 #include <numbers>
 #include <string_view>
@@ -19,6 +19,15 @@ struct Cbrt : Formula<1, Domain::floating> {
     const V guess = Exp{}(Log{}(a)*by_precision<V>(1.F / 3, 1. / 3));
     const V root = fma(a / (guess * guess) - guess, by_precision<V>(1.F / 3, 1. / 3), guess);
     return select(a == 0 || a == Limits<V>::infinity(), x, copysign(root, x));
+  }
+};
+
+struct Rsqrt : Formula<1, Domain::floating> {
+  static constexpr std::string_view kName = "rsqrt";
+  static constexpr int kCost = 3;
+  template <class V>
+  TENDRIL_FORMULA V operator()(V x) const {
+    return 1 / sqrt(x);
   }
 };
 

@@ -20,6 +20,25 @@ TENDRIL_FORMULA V polynomial(V x, typename V::Element constant, Higher... higher
   }
 }
 
+/// c0 + c2 z + c4 z^2 + ...
+template <Floating V, class... Higher>
+TENDRIL_FORMULA V even_terms(V z, typename V::Element constant,
+                             [[maybe_unused]] typename V::Element odd = 0, Higher... higher) {
+  if constexpr (sizeof...(Higher) == 0) {
+    return constant;
+  } else {
+    return fma(even_terms(z, higher...), z, constant);
+  }
+}
+
+/// `polynomial` in two chains that do not wait for each other. It rounds a little more.
+template <Floating V, class... Higher>
+TENDRIL_FORMULA V long_polynomial(V x, typename V::Element constant, typename V::Element linear,
+                                  Higher... higher) {
+  const V z = x * x;
+  return fma(fma(even_terms(z, higher...), x, even_terms(z, linear, higher...)), x, constant);
+}
+
 template <Floating V>
 inline constexpr int kFractionBits = Limits<V>::digits - 1;
 

@@ -37,7 +37,7 @@ bool is_inside(const Node& node, const Control& control) {
 
 }  // namespace
 
-Axes::Axes(const Graph& graph)
+Axes::Axes(const Graph& graph, bool has_lanes)
     : graph_(graph),
       classes_(graph.axis_count()),
       facts_(graph.axis_count()),
@@ -47,7 +47,7 @@ Axes::Axes(const Graph& graph)
   for (std::size_t i = 0; i < facts_.size(); ++i) {
     const Facts& facts = facts_[i];
     const std::int64_t longest = facts.must_unroll || facts.is_indexed ? kLongestIndexed
-                                 : facts.is_grouped                    ? kLongestGrouped
+                                 : facts.is_grouped || !has_lanes      ? kLongestGrouped
                                                                        : kShortestLoop - 1;
     has_loop_[i] = facts.size > longest;
   }
@@ -57,7 +57,9 @@ Axes::Axes(const Graph& graph)
       control.kind == Control::Kind::examples ? bind_examples(control) : bind_batches(control);
     }
   }
-  loop_over_costly();
+  if (has_lanes) {
+    loop_over_costly();
+  }
   limit_unrolling();
 }
 

@@ -21,7 +21,8 @@ class Axes {
   };
 
   /// Throws Unsupported if hints contradict each other.
-  explicit Axes(const Graph& graph);
+  /// Without vector lanes, a loop over a short axis gains nothing.
+  Axes(const Graph& graph, bool has_lanes);
 
   std::size_t class_of(const Node& node, std::size_t axis) const {
     return classes_[node.first_axis + axis];

@@ -1,3 +1,4 @@
+#include <complex>
 #include <cstdint>
 #include <span>
 #include <tuple>
@@ -46,6 +47,14 @@ Doubles consume(const DLTensor& matrix) {
     }
   }
   return elements;
+}
+
+TEST_CASE("a complex tensor is exported and imported") {
+  const std::complex z(1.0, -2.0);
+  td::DLPackPtr exported = td::to_dlpack(td::tensor({z}));
+  CHECK(exported->dl_tensor.dtype.code == kDLComplex);
+  CHECK(exported->dl_tensor.dtype.bits == 128);
+  CHECK(td::from_dlpack(exported.release()).item<std::complex<double>>() == z);
 }
 
 TEST_CASE("an imported tensor shares memory, never writes it, and is deleted after its last view") {

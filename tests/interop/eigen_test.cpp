@@ -1,3 +1,4 @@
+#include <complex>
 #include <type_traits>
 #include <vector>
 
@@ -35,6 +36,15 @@ const void* check_seen(const Expression& expression, const td::Shape& shape,
     return td::backend::data(seen);
   };
   return td::eager_function(check)(expression);
+}
+
+TEST_CASE("a complex matrix goes through eager_function") {
+  using Z = std::complex<double>;
+  Eigen::Matrix2cd a;
+  a << Z(1, 2), Z(3, 4), Z(5, 6), Z(7, -8);
+  const auto gram = tendril::eager_function(
+      [](const tendril::Tensor& x) { return matmul(conj(transpose(x)), x); });
+  CHECK(gram(a) == a.adjoint() * a);
 }
 
 TEST_CASE("Eigen matrices, arrays, maps and blocks are borrowed with their elements in place") {

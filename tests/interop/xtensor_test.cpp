@@ -1,4 +1,5 @@
 #include <array>
+#include <complex>
 #include <cstddef>
 #include <map>
 #include <string>
@@ -38,6 +39,14 @@ const void* check_seen(const Expression& expression, const td::Shape& shape,
     return td::backend::data(seen);
   };
   return td::eager_function(check)(expression);
+}
+
+TEST_CASE("a complex array goes through eager_function") {
+  using Z = std::complex<float>;
+  const xt::xarray<Z> z{Z(1, 2), Z(3, -4)};
+  const xt::xarray<Z> found =
+      tendril::eager_function([](const tendril::Tensor& x) { return x * x; })(z);
+  CHECK(found(1) == Z(-7, -24));
 }
 
 TEST_CASE("xtensor containers of either layout are borrowed with their elements in place") {

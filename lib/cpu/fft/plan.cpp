@@ -15,7 +15,9 @@ namespace {
 constexpr std::int64_t kElementsPerThread = 4096;
 /// A lone line is split from this length on, and any line beyond the next.
 constexpr std::int64_t kShortestSplit = 64;
-constexpr std::int64_t kLongestInLanes = 2048;
+constexpr std::int64_t kLongestInLanes = 448;
+/// Columns would have to be copied to be split.
+constexpr std::int64_t kLongestColumn = 4096;
 constexpr std::size_t kKeptPlans = 32;
 constexpr std::int64_t kKeptElements = 1 << 22;
 
@@ -34,7 +36,7 @@ class Roots {
       }
       return z;
     };
-    step_ = order <= 4 * kLongestInLanes ? 1 : step_;
+    step_ = order <= 2 * kLongestColumn ? 1 : step_;
     for (std::int64_t k = 0; k < step_; ++k) {
       fine_.push_back(root(k));
     }
@@ -103,7 +105,7 @@ void share_lines(const FftLines<T>& lines, std::int64_t count, int lanes) {
 
 }  // namespace
 
-bool fits_lanes(std::int64_t length) { return length <= 2 * kLongestInLanes && is_smooth(length); }
+bool fits_lanes(std::int64_t length) { return length <= kLongestColumn && is_smooth(length); }
 
 template <std::floating_point T>
 std::shared_ptr<const FftPlan<T>> FftPlan<T>::of(std::int64_t length) {
@@ -223,7 +225,8 @@ void FftPlan<T>::in_two_steps(const Complex* in, Complex* out, bool is_inverse, 
 template <std::floating_point T>
 void FftPlan<T>::by_convolution(const Rows& rows) const {
   const std::int64_t size = padded_->length_;
-  const std::int64_t most = std::min<std::int64_t>(rows.count, fits_lanes(size) ? lanes_ : 1);
+  const std::int64_t most =
+      std::min<std::int64_t>(rows.count, size <= kLongestInLanes ? lanes_ : 1);
   const Scratch memory(static_cast<std::size_t>(2 * most * size) * sizeof(Complex));
   auto* const signal = memory.as<Complex>();
   Complex* const spectrum = signal + most * size;

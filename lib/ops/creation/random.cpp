@@ -14,6 +14,7 @@
 #include "ops/creation/creation.hpp"
 #include "ops/creation/normal_tail.hpp"
 #include "ops/family.hpp"
+#include "ops/rare_cases.hpp"
 
 namespace tendril {
 namespace detail {
@@ -163,12 +164,6 @@ Tensor parameter(std::string_view op, const Tensor& key, Operand given, const Sh
 
 Tensor stretched(Tensor unit, const Tensor& low, const Tensor& high) {
   return maximum(low, std::move(unit) * (high - low) + low);
-}
-
-/// False only if all of `condition` can be read at once, and is false.
-bool may_hold(const Tensor& condition) {
-  const Tensor holds = any(condition);
-  return is_tracer(holds) || holds.device() != tendril::cpu || static_cast<bool>(holds);
 }
 
 /// The largest number of `dtype` that is at most `x`.

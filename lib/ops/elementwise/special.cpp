@@ -186,9 +186,10 @@ Tensor log_sigmoid(Operand x) {
   return (-softplus(-operands.tensors[0])).astype(operands.dtype);
 }
 
-Tensor rsqrt(Operand x) {
-  const auto operands = floating_operands<1>("rsqrt", {x});
-  return (1 / sqrt(operands.tensors[0])).astype(operands.dtype);
-}
+template <>
+constexpr Elementwise detail::OpOf<formula::Rsqrt>::op = elementwise<formula::Rsqrt>(
+    {kX | kOut, [](Operand d, const Point& at) { return d * (-0.5 * at.out / at.x); }});
+
+Tensor rsqrt(Operand x) { return compute(kOp<formula::Rsqrt>, x); }
 
 }  // namespace tendril

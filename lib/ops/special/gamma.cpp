@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "ops/rare_cases.hpp"
 #include "ops/special/floating.hpp"
 #include "ops/special/fractions.hpp"
 
@@ -48,9 +49,9 @@ Tensor incomplete_gamma(std::string_view op, Operand shape, Operand limit, bool 
   const Tensor inner_a = where(is_valid, a, 1);
   const Tensor inner_x = where(is_inside, x, 1);
   // At 0 the first term of the series has the right slope.
-  const Tensor edge = pow(where(x == 0, x, 1), inner_a) * (x == 0);
-  const Tensor part =
-      where(is_inside, gamma_weight(inner_a, inner_x) * gamma_fraction(inner_a, inner_x), edge);
+  const auto edge = [&, &x = x] { return pow(where(x == 0, x, 1), inner_a) * (x == 0); };
+  const Tensor part = where_rarely(
+      ~is_inside, edge, gamma_weight(inner_a, inner_x) * gamma_fraction(inner_a, inner_x));
   return operands.narrowed(
       nan_unless(is_valid, where(takes_lower_gamma(a, x) == is_lower, part, 1 - part)));
 }
@@ -86,8 +87,8 @@ Tensor betainc(Operand a, Operand b, Operand x) {
   const Tensor inner = where(is_edge, 0.5, t);
   const Tensor weight = exp(p * log(inner) + q * log1p(-inner) - log_beta(p, q));
   // At an end, this has the right value and slope.
-  const Tensor edge = pow(where(is_edge, reach, 1), first) * second;
-  const Tensor part = where(is_edge, edge, weight * beta_fraction(first, second, reach));
+  const auto edge = [&] { return pow(where(is_edge, reach, 1), first) * second; };
+  const Tensor part = where_rarely(is_edge, edge, weight * beta_fraction(first, second, reach));
   return operands.narrowed(nan_unless(is_valid, where(is_direct, part, 1 - part)));
 }
 
