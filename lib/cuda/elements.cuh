@@ -259,7 +259,7 @@ __host__ __device__ void store_as(void* data, std::int64_t offset, DType dtype, 
       return store(Tag<BFloat16>{});
     case DType::float32:
       return store(Tag<float>{});
-    case DType::float64:
+    default:  // No kernel sees a complex dtype.
       return store(Tag<double>{});
   }
 }

@@ -95,7 +95,7 @@ TEST_CASE("a tensor that cannot be imported is an error, and is still deleted") 
   DLTensor& tensor = producer.managed.dl_tensor;
   const auto importing = [&] { return td::from_dlpack(&producer.managed); };
   SECTION("complex numbers of two halves") {
-    tensor.dtype.code = kDLComplex;
+    tensor.dtype = {kDLComplex, 32, 1};
     check_throws<td::DTypeError>(importing, {"dlpack", "code 5"});
   }
   SECTION("lanes") {

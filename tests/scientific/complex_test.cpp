@@ -75,6 +75,7 @@ TEST_CASE("abs has the slope 0 at 0, and is infinite wherever a part is") {
   const auto size = [](T z) { return abs(z); };
   CHECK(grad(size)(tensor(Z(0))).item<Z>() == Z(0));
   expect_parts(grad(size)(tensor(Z(3e200, 4e200))), tensor(Z(0.6, 0.8)), 1e-15);
+  CHECK(sign(tensor(Z(inf, 1))).item<Z>() == Z(1));
   CHECK(size(tensor(Z(inf, nan))).item<double>() == inf);
 }
 
@@ -104,6 +105,12 @@ TEST_CASE("a loop carries complex numbers, and exported C may compute with them"
         imag(scan([&](T z) { return std::pair(z * exp(1.0i * a), z); }, tensor(Z(1)), 3).second));
   };
   expect_values(jit(grad(height))(angle), {}, {std::cos(0.3) + 2 * std::cos(0.6)}, 1e-14);
+}
+
+TEST_CASE("a large gradient under jit reads views of what its kernels compute") {
+  const auto slope = grad([](T z) { return sum(abs(z + transpose(z)) + abs(z * conj(z)[0])); });
+  const Tensor z = noise({128, 128});
+  expect_values(max(abs(jit(slope)(z) - slope(z))), {}, {0}, 1e-11);
 }
 
 TEST_CASE("complex tensors are saved and loaded") {

@@ -80,6 +80,23 @@ TEST_CASE("draws follow extreme parameters") {
   CHECK(all(isfinite(edges.log_prob(edges.sample(random::key(0), {kDraws})))).item<bool>());
 }
 
+TEST_CASE("huge parameters give the limiting distribution, or NaN") {
+  const double peak = -std::log(2 * pi * 1e15) / 2;
+  expect_values(stats::Poisson{n(1e15)}.log_prob(1e15), {}, {peak}, 1e-12);
+  expect_values(stats::Gamma{n(1e15), n(1)}.log_prob(1e15), {}, {peak}, 1e-12);
+  expect_values(stats::Binomial{n(4e15), n(0.5)}.log_prob(2e15), {}, {peak}, 1e-12);
+  expect_close(stats::StudentT{n(1e18), n(0), n(1)}.cdf(-2), ndtr(n(-2)), 1e-12);
+  CHECK(isnan(stats::Binomial{n(1e18), n(1e-18)}.cdf(1)).item<bool>());
+}
+
+TEST_CASE("the ends of the support add nothing to the gradient of a cdf") {
+  const auto mass = [](T a) {
+    return sum(stats::Normal{a, a}.cdf(tensor({-inf, inf})) +
+               stats::Gamma{n(0.5), a}.cdf(tensor({0.0, inf})));
+  };
+  expect_values(grad(mass)(n(2)), {}, {0}, 0);
+}
+
 TEST_CASE("continuous draws have derivatives by their parameters") {
   using namespace stats;
   check_reparameterised(Normal{n(0.5), n(2)});

@@ -213,6 +213,19 @@ TEST_CASE("lstsq keeps its digits, and gives the shortest solution at a low rank
   expect_values(linalg::lstsq(ones({3, 2}, float64), tensor({1.0, 2.0, 3.0})), {2}, {1, 1}, 1e-14);
 }
 
+TEST_CASE("expm keeps both the slow and the fast modes of a stiff matrix") {
+  const Tensor rates = tensor({-1e20, -50.0, 1.0});
+  expect_values(diag(linalg::expm(diag(rates)))[slice(1, 3)] / exp(rates[slice(1, 3)]), {2}, {1, 1},
+                1e-13);
+}
+
+TEST_CASE("large integers keep their differences") {
+  const Tensor times = arange(4) + 1'700'000'000;
+  expect_values(trapezoid(ones({4}), times), {}, {3});
+  expect_values(gradient(times), {4}, {1, 1, 1, 1});
+  expect_values(nanvar(times), {}, {1.25});
+}
+
 TEST_CASE("a tridiagonal solve swaps rows, and a singular one is NaN") {
   const Tensor one = tensor({1.0});
   expect_values(linalg::tridiagonal_solve(one, tensor({0.0, 0.0}), one, tensor({3.0, 4.0})), {2},
@@ -227,6 +240,8 @@ TEST_CASE("summaries of data meet infinities, NaN and integers as NumPy's do") {
   CHECK(all(isnan(stack({median(gaps), nanmax(gaps, 0)[1], nanmean(gaps, 0)[1],
                          nanmedian(gaps, 0)[1], cummax(gaps)[2]})))
             .item<bool>());
+  expect_values(gradient(tensor({1.0, nan, 3.0}))[1], {}, {1});
+  CHECK(interp(0.5, tensor({0.0, 1.0}), tensor({inf, 1.0})).item<double>() == inf);
   expect_values(median(tensor({4, 1, 2, 9})), {}, {3});
   expect_values(histogram(tensor({1, 2, 2, 4}), 3).counts, {3}, {1, 2, 1});
   expect_values(histogram(tensor({5.0, 5.0}), 2).edges, {3}, {4.5, 5, 5.5});

@@ -86,6 +86,11 @@ TEST_CASE("special functions are right at the ends of their domains, and NaN out
        {1, 0});
   same(stack({hessian(i0)(0.0), hessian(sinc)(0.0), grad(i1)(0.0), grad(log_ndtr)(0.0)}),
        {0.5, -pi * pi / 3, 0.5, std::sqrt(2 / pi)});
+  same(stack({hessian([](T x) { return gammainc(1, x); })(0.0),
+              hessian([](T x) { return gammainc(2, x); })(0.0),
+              hessian([](T x) { return betainc(2, 3, x); })(0.0)}),
+       {-1, 1, 12});
+  expect_values(polygamma(20, tensor(200.F)) * 1e29, {}, {-1.219}, 1e-3);
   check_throws<ValueError>([&] { return polygamma(-1, ends); }, {"order"});
 }
 

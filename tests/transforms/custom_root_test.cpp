@@ -42,7 +42,7 @@ TEST_CASE("closure_convert makes traced captures an argument") {
     const auto closure = closure_convert([&](T x) { return a * x; }, tensor(0.0));
     REQUIRE(closure.captures.size() == 1);
     check_throws<Error>([&] { return closure.function(tensor({1.0, 2.0}), closure.captures); },
-                        {"shape"});
+                        {"[2]", "recorded"});
     return closure.function(tensor(5.0), {square(closure.captures[0])});
   };
   expect_values(grad(f)(tensor(3.0)), {}, {30});

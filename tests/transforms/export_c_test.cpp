@@ -78,8 +78,9 @@ TEST_CASE("exported elementwise ops keep the bounds of the op table") {
     std::vector<Sample> samples;
     const Shapes shapes{{50}, {50}};
     for (const OpRow& row : op_table()) {
-      const bool leaves_cpu = row.name == "to";
-      if (row.function && !leaves_cpu && row.traits.takes(dtype) &&
+      const bool is_refused =
+          row.name == "to" || row.name == "gammainc" || row.name == "a complex exponential";
+      if (row.function && !is_refused && row.traits.takes(dtype) &&
           row.traits.gives(dtype) == dtype) {
         samples.push_back({row, shapes, dtype});
       }

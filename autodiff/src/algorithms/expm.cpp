@@ -12,7 +12,7 @@ using namespace detail;
 
 namespace {
 
-/// The diagonal Padé approximant of an odd `degree`, which is inverse(even - odd) (even + odd).
+/// The diagonal Padé approximant of an odd `degree`, less the identity: 2 inverse(even - odd) odd.
 Tensor approximant(const Tensor& a, int degree) {
   const Tensor squared = matmul(a, a);
   Tensor power = promoted("expm", diagonal_offsets(a) == 0, a.dtype());
@@ -27,8 +27,17 @@ Tensor approximant(const Tensor& a, int degree) {
     (k % 2 == 0 ? even : odd) += weight * power;
   }
   odd = matmul(a, odd);
-  return linalg::solve(even - odd, even + odd);
+  return linalg::solve(even - odd, 2 * odd);
 }
+
+/// A matrix as `rest` plus a diagonal of ones and zeros [..., n, 1]. While an entry of the diagonal
+/// is near 1, this keeps the digits of a slow mode that scaling has made tiny.
+struct Power {
+  Tensor ones;
+  Tensor rest;
+  /// How many are still to be undone.
+  Tensor halvings;
+};
 
 }  // namespace
 
@@ -41,15 +50,19 @@ Tensor linalg::expm(const Tensor& x) {
   // Up to a norm of 5.37, the approximant of degree 13 is right to the last digit of float64.
   const Tensor norm = per_matrix(matrix_norm(a, {.ord = 1}));
   const Tensor halvings = where(isfinite(norm), ceil(log2(maximum(norm / 5.37, 1))), 0);
-  using Carry = std::pair<Tensor, Tensor>;
-  const auto square_again = [](const Carry& carry) {
-    const auto& [power, left] = carry;
-    return Carry(where(left > 0, matmul(power, power), power), left - 1);
+  const Tensor is_diagonal = diagonal_offsets(a) == 0;
+  const auto whole = [&](const Power& p) { return p.rest + where(is_diagonal, p.ones, 0); };
+  const auto square_again = [&](const Power& p) {
+    const Tensor has_fallen = by_row(abs(linalg::diagonal(p.rest))) > 0.5;
+    const Tensor ones = where(has_fallen, 0, p.ones);
+    const Tensor rest = whole({p.ones - ones, p.rest, {}});
+    const Tensor squared = matmul(rest, rest) + rest * (ones + transposed(ones));
+    return Power{ones, where(p.halvings > 0, squared, rest), p.halvings - 1};
   };
-  const Carry first(approximant(a * pow(0.5, halvings), 13), halvings.astype(int32));
-  return as_result_of(
-      x, while_loop([](const Carry& carry) { return any(carry.second > 0); }, square_again, first)
-             .first);
+  const Power first{ones_like(by_row(real(linalg::diagonal(a)))),
+                    approximant(a * pow(0.5, halvings), 13), halvings.astype(int32)};
+  return as_result_of(x, whole(while_loop([](const Power& p) { return any(p.halvings > 0); },
+                                          square_again, first)));
 }
 
 }  // namespace tendril

@@ -162,6 +162,9 @@ class Run {
     const std::int32_t maker = survey_.makers[value];
     if (maker != kNoStep && looks_through(program_.steps[maker])) {
       lower(program_.steps[maker]);
+    } else if (depends_.contains(value)) {
+      // It is a view of what this kernel computes, and one that only an op can make.
+      throw lowering::Unsupported();
     } else if (const auto constant = survey_.constants.find(value);
                constant != survey_.constants.end() && backend::is_dense(constant->second)) {
       nodes_.emplace(value, graph_.constant(constant->second));

@@ -16,7 +16,7 @@ Tensor log_ndtr(Operand x);
 Tensor ndtri(Operand p);
 
 /// The derivative of `lgamma`, and derivative number `order` of that. Throws ValueError unless the
-/// order is from 0 to 170.
+/// order is from 0 to 20.
 Tensor digamma(Operand x);
 Tensor polygamma(Integer order, Operand x);
 

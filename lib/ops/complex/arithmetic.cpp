@@ -7,11 +7,22 @@
 
 #include "ops/complex/parts.hpp"
 #include "ops/elementwise/family.hpp"
+#include "ops/rare_cases.hpp"
 
 namespace tendril::detail {
 
 using formula::kDescriptions;
 using formula::kIndex;
+
+namespace {
+
+Tensor direction_of(const Tensor& z) {
+  const Tensor size = abs(z);
+  const auto by_angle = [&] { return complex(cos(angle(z)), sin(angle(z))); };
+  return where_rarely(isinf(size), by_angle, z / where(size == 0, INFINITY, size));
+}
+
+}  // namespace
 
 Tensor compute_complex(std::size_t which, const Tensor& z) {
   switch (which) {
@@ -24,7 +35,7 @@ Tensor compute_complex(std::size_t which, const Tensor& z) {
     case kIndex<formula::Abs>:
       return hypot(real(z), imag(z));
     case kIndex<formula::Sign>:
-      return z / where(z == 0, INFINITY, abs(z));
+      return direction_of(z);
     case kIndex<formula::IsNan>:
       return any(isnan(as_parts(z)), -1);
     case kIndex<formula::IsInf>:

@@ -166,11 +166,13 @@ Tensor xlog1py(Operand x, Operand y) { return compute(kOp<formula::XLog1pY>, x, 
 Tensor digamma(Operand x) { return polygamma(0, x); }
 
 Tensor polygamma(Integer order, Operand x) {
-  if (order < 0 || order > 170) {
-    fail<ValueError>("polygamma: the order is ", std::int64_t{order},
-                     ", but must be from 0 to 170");
+  if (order < 0 || order > 20) {
+    fail<ValueError>("polygamma: the order is ", std::int64_t{order}, ", but must be from 0 to 20");
   }
-  return compute(kOp<formula::Polygamma>, x, std::int64_t{order});
+  // A high power of x would leave the range of float32 before the factorial brings it back.
+  const auto operands = floating_operands<1>("polygamma", {x}, order > 3 ? float64 : float32);
+  return operands.narrowed(
+      compute(kOp<formula::Polygamma>, operands.tensors[0], std::int64_t{order}));
 }
 
 Tensor log_ndtr(Operand x) {

@@ -1,5 +1,7 @@
 // The beta function, and the incomplete gamma and beta functions. They are computed in float64.
 
+#include "ops/special/gamma.hpp"
+
 #include <numbers>
 
 #include "ops/rare_cases.hpp"
@@ -32,31 +34,41 @@ Tensor log_beta(const Tensor& a, const Tensor& b) {
                lgamma(low) + where(is_large, large, lgamma(high) - lgamma(total)));
 }
 
-/// x^a e^-x / Gamma(a). For a large `a` the three logarithms would cancel.
-Tensor gamma_weight(const Tensor& a, const Tensor& x) {
-  const Tensor excess = (x - a) / a;
-  const Tensor log_ratio = where(excess > -0.5, log1p(excess), log(x / a));
-  const Tensor large =
-      a * (log_ratio - excess) + 0.5 * log(a / (2 * std::numbers::pi)) - stirling_rest(a);
-  return exp(where(a >= kStirlingStart, large, a * log(x) - x - lgamma(a)));
-}
-
 Tensor incomplete_gamma(std::string_view op, Operand shape, Operand limit, bool is_lower) {
   const auto operands = floating_operands<2>(op, {shape, limit}, float64);
   const auto& [a, x] = operands.tensors;
   const Tensor is_valid = (a > 0) & (x >= 0) & isfinite(a);
-  const Tensor is_inside = is_valid & (x > 0) & isfinite(x);
   const Tensor inner_a = where(is_valid, a, 1);
-  const Tensor inner_x = where(is_inside, x, 1);
-  // At 0 the first term of the series has the right slope.
-  const auto edge = [&, &x = x] { return pow(where(x == 0, x, 1), inner_a) * (x == 0); };
-  const Tensor part = where_rarely(
-      ~is_inside, edge, gamma_weight(inner_a, inner_x) * gamma_fraction(inner_a, inner_x));
+  const Tensor inner_x = where(is_valid & isfinite(x), x, 0);
+  // Only a power has the right derivatives at 0.
+  const auto edge = [&] { return pow(inner_x, inner_a) * exp(-inner_x - lgamma(inner_a)); };
+  const Tensor is_edge = inner_x == 0;
+  const Tensor weight =
+      where_rarely(is_edge, edge, exp(log_gamma_weight(inner_a, where(is_edge, 1, inner_x))));
+  const Tensor part = weight * gamma_fraction(inner_a, inner_x);
   return operands.narrowed(
       nan_unless(is_valid, where(takes_lower_gamma(a, x) == is_lower, part, 1 - part)));
 }
 
 }  // namespace
+
+Tensor log_gamma_weight(const Tensor& a, const Tensor& x) {
+  const Tensor excess = (x - a) / a;
+  const Tensor log_ratio = where(excess > -0.5, log1p(excess), log(x / a));
+  const Tensor large =
+      a * (log_ratio - excess) + 0.5 * log(a / (2 * std::numbers::pi)) - stirling_rest(a);
+  return where(a >= kStirlingStart, large, a * log(x) - x - lgamma(a));
+}
+
+Tensor log_beta_weight(const Tensor& a, const Tensor& b, const Tensor& x) {
+  const Tensor total = a + b;
+  const auto large = [&] {
+    return log_gamma_weight(a, total * x) + log_gamma_weight(b, total * (1 - x)) -
+           log_gamma_weight(total, total);
+  };
+  return where_rarely(total > kLargeParameter, large, a * log(x) + b * log1p(-x) - log_beta(a, b));
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -73,8 +85,9 @@ Tensor gammaincc(Operand a, Operand x) { return incomplete_gamma("gammaincc", a,
 Tensor betainc(Operand a, Operand b, Operand x) {
   const auto operands = floating_operands<3>("betainc", {a, b, x}, float64);
   const auto& given = operands.tensors;
-  const Tensor is_valid = (given[0] > 0) & (given[1] > 0) & isfinite(given[0] + given[1]) &
-                          (given[2] >= 0) & (given[2] <= 1);
+  const Tensor is_valid = (given[0] > 0) & (given[1] > 0) &
+                          (given[0] + given[1] <= kLargestBetaParameters) & (given[2] >= 0) &
+                          (given[2] <= 1);
   const Tensor p = where(is_valid, given[0], 1);
   const Tensor q = where(is_valid, given[1], 1);
   const Tensor t = where(is_valid, given[2], 0);
@@ -84,11 +97,12 @@ Tensor betainc(Operand a, Operand b, Operand x) {
   const Tensor second = where(is_direct, q, p);
   const Tensor reach = where(is_direct, t, 1 - t);
   const Tensor is_edge = reach == 0;
-  const Tensor inner = where(is_edge, 0.5, t);
-  const Tensor weight = exp(p * log(inner) + q * log1p(-inner) - log_beta(p, q));
-  // At an end, this has the right value and slope.
-  const auto edge = [&] { return pow(where(is_edge, reach, 1), first) * second; };
-  const Tensor part = where_rarely(is_edge, edge, weight * beta_fraction(first, second, reach));
+  const auto edge = [&] {
+    return pow(reach, first) * exp(second * log1p(-reach) - log_beta(p, q));
+  };
+  const Tensor weight =
+      where_rarely(is_edge, edge, exp(log_beta_weight(p, q, where(is_edge, 0.5, t))));
+  const Tensor part = weight * beta_fraction(first, second, reach);
   return operands.narrowed(nan_unless(is_valid, where(is_direct, part, 1 - part)));
 }
 

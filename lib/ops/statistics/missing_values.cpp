@@ -39,6 +39,9 @@ Tensor skipping_position(std::string_view op, const Tensor& x, OptionalInteger a
 /// A spread is a norm of the deviations, so that no square overflows on the way to it.
 Tensor skipping_spread(std::string_view op, const Tensor& x, const Axes& axes,
                        const VarianceOptions& options, bool squares) {
+  if (!has_derivative(checked(op, x).dtype)) {
+    return squares ? var(x, axes, options) : tendril::std(x, axes, options);
+  }
   const Tensor wide = with_fractions(filled_in(op, x, axes, 0));
   const Tensor is_missing = isnan(x);
   const KeepDims keep{options.keepdims};

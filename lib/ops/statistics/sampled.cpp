@@ -21,13 +21,21 @@ void require_vector(std::string_view op, const Tensor& x) {
   }
 }
 
+/// The working dtype for a result of `dtype`. Integers, such as times, may differ only in digits
+/// that float32 lacks.
+DType dtype_for_differences(Operand x, DType dtype) {
+  return tendril::result_type(dtype,
+                              x.is_tensor() && is_integer(x.tensor().dtype()) ? float64 : float32);
+}
+
 /// Samples along their last axis, with the distances between them.
 struct Samples {
   Samples(std::string_view op, const Tensor& given, Operand spacing, std::size_t axis)
       : dtype(inexact_dtype(result_type(op, given, spacing))) {
     const std::int64_t count = given.shape()[axis];
-    values = moveaxis(promoted(op, given, working_dtype(dtype)), axis, -1);
-    const Tensor places = as_tensor(op, spacing, component_dtype(values.dtype()), given.device());
+    values = moveaxis(promoted(op, given, dtype_for_differences(given, dtype)), axis, -1);
+    const Tensor places = as_tensor(
+        op, spacing, component_dtype(dtype_for_differences(spacing, dtype)), given.device());
     if (places.ndim() != 0 && places.shape() != Shape{count}) {
       fail<ShapeError>(op, ": the spacing has shape ", places.shape(),
                        "; give a number, or the positions of the ", count, " samples");
@@ -52,8 +60,7 @@ Tensor interp(Operand x, const Tensor& xp, const Tensor& fp, const InterpOptions
                      "; they must be alike");
   }
   const DType dtype = inexact_dtype(common_dtype(kOp, {x, xp, fp}));
-  // Integer positions, such as times, may differ only in digits that float32 lacks.
-  const DType exact = is_integer(xp.dtype()) ? float64 : component_dtype(working_dtype(dtype));
+  const DType exact = component_dtype(dtype_for_differences(xp, dtype));
   const Tensor at = as_tensor(kOp, x, exact, xp.device());
   const Tensor knots = validated(promoted(kOp, xp, exact), ~(heads(xp) <= tails(xp)),
                                  "interp: xp must rise, and hold no NaN");
@@ -64,9 +71,10 @@ Tensor interp(Operand x, const Tensor& xp, const Tensor& fp, const InterpOptions
   const Tensor width = knots[right] - knots[left];
   const Tensor share = where(width == 0, at * 0 + 1, (at - knots[left]) / width);
   const Tensor rise = values[right] - values[left];
-  const Tensor inside =
-      where(isfinite(rise) | (share * (1 - share) != 0), values[left] + share * rise,
-            where(share == 0, values[left], values[right]));
+  const Tensor beside_infinity =
+      where(share == 0, values[left],
+            where(share == 1, values[right], (1 - share) * values[left] + share * values[right]));
+  const Tensor inside = where(isfinite(rise), values[left] + share * rise, beside_infinity);
   const Tensor before =
       where(at < knots[0], options.left ? full_like(values[0], *options.left) : values[0], inside);
   return where(at > knots[-1], options.right ? full_like(values[0], *options.right) : values[-1],
@@ -102,7 +110,10 @@ Tensor gradient(const Tensor& samples, Operand spacing, OptionalInteger axis) {
   const Tensor slopes = (tails(given.values) - heads(given.values)) / given.gaps;
   // The nearer neighbour counts for more, which makes the result exact for a parabola.
   const Tensor weight = tails(given.gaps) / (heads(given.gaps) + tails(given.gaps));
-  const Tensor inner = weight * heads(slopes) + (1 - weight) * tails(slopes);
+  const Tensor across = (tails(tails(given.values)) - heads(heads(given.values))) /
+                        (heads(given.gaps) + tails(given.gaps));
+  const bool is_even = !spacing.is_tensor() || spacing.tensor().ndim() == 0;
+  const Tensor inner = is_even ? across : weight * heads(slopes) + (1 - weight) * tails(slopes);
   return moveaxis(
              concat({slopes(ellipsis, slice(0, 1)), inner, slopes(ellipsis, slice(-1, none))}, -1),
              -1, along)
@@ -133,10 +144,11 @@ Tensor unwrap(const Tensor& x, Integer axis, double period) {
     fail<ValueError>("unwrap: the period must be finite and above 0, not ", period);
   }
   const DType dtype = floating_dtype(x.dtype());
-  return as_last_axis(promoted("unwrap", x, working_dtype(dtype)), along, [&](const Tensor& rows) {
-    const Tensor jumps = diff(rows, -1, {.prepend = rows(ellipsis, slice(0, 1))}) / period;
-    return (rows - period * cumsum(sign(jumps) * ceil(abs(jumps) - 0.5), -1)).astype(dtype);
-  });
+  return as_last_axis(
+      promoted("unwrap", x, dtype_for_differences(x, dtype)), along, [&](const Tensor& rows) {
+        const Tensor jumps = diff(rows, -1, {.prepend = rows(ellipsis, slice(0, 1))}) / period;
+        return (rows - period * cumsum(sign(jumps) * ceil(abs(jumps) - 0.5), -1)).astype(dtype);
+      });
 }
 
 }  // namespace tendril

@@ -43,7 +43,7 @@ Tensor Bernoulli::log_prob(Operand at) const {
 Tensor Bernoulli::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [q, x] = *p;
-  return p.result(where(x < 0, 0, where(x < 1, 1 - q, 1)));
+  return p.cdf(where(x < 0, 0, where(x < 1, 1 - q, 1)));
 }
 
 Tensor Bernoulli::sample(const Tensor& key, const Shape& size) const {
@@ -67,14 +67,19 @@ Tensor Bernoulli::variance() const {
 Tensor Binomial::log_prob(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [n, q, x] = *p;
-  return p.log_prob(is_count(x) & (x <= n),
-                    xlogy(x, q) + xlog1py(n - x, -q) - log1p(n) - betaln(x + 1, n - x + 1));
+  const auto large = [&] {
+    return log_beta_weight(x + 1, n - x + 1, q) - log(q * (1 - q) * (n + 1));
+  };
+  return p.log_prob(
+      is_count(x) & (x <= n),
+      where_rarely((n > kLargeParameter) & (q * (1 - q) > 0), large,
+                   xlogy(x, q) + xlog1py(n - x, -q) - log1p(n) - betaln(x + 1, n - x + 1)));
 }
 
 Tensor Binomial::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [n, q, x] = *p;
-  return p.result(where(x < 0, 0, where(x >= n, 1, betainc(n - floor(x), floor(x) + 1, 1 - q))));
+  return p.cdf(where(x < 0, 0, where(x >= n, 1, betainc(n - floor(x), floor(x) + 1, 1 - q))));
 }
 
 Tensor Binomial::sample(const Tensor& key, const Shape& size) const {
@@ -98,13 +103,15 @@ Tensor Binomial::variance() const {
 Tensor Poisson::log_prob(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [r, x] = *p;
-  return p.log_prob(is_count(x), xlogy(x, r) - r - lgamma(x + 1));
+  const auto large = [&] { return log_gamma_weight(x + 1, r) - log(r); };
+  return p.log_prob(is_count(x),
+                    where_rarely(r > kLargeParameter, large, xlogy(x, r) - r - lgamma(x + 1)));
 }
 
 Tensor Poisson::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [r, x] = *p;
-  return p.result(where(x < 0, 0, where(isinf(x), 1, gammaincc(floor(x) + 1, r))));
+  return p.cdf(where(x < 0, 0, gammaincc(floor(x) + 1, r)));
 }
 
 Tensor Poisson::sample(const Tensor& key, const Shape& size) const {

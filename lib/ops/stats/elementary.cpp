@@ -69,7 +69,7 @@ Tensor Normal::log_prob(Operand at) const {
 Tensor Normal::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [m, s, x] = *p;
-  return p.result(ndtr((x - m) / s));
+  return p.cdf(ndtr((x - m) / s));
 }
 
 Tensor Normal::sample(const Tensor& key, const Shape& size) const {
@@ -99,7 +99,7 @@ Tensor LogNormal::log_prob(Operand at) const {
 Tensor LogNormal::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [m, s, x] = *p;
-  return p.result(where(x > 0, ndtr((log(x) - m) / s), 0));
+  return p.cdf(where(x > 0, ndtr((log(x) - m) / s), 0));
 }
 
 Tensor LogNormal::sample(const Tensor& key, const Shape& size) const {
@@ -129,7 +129,7 @@ Tensor Uniform::log_prob(Operand at) const {
 Tensor Uniform::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [a, b, x] = *p;
-  return p.result(clip((x - a) / (b - a), 0, 1));
+  return p.cdf(clip((x - a) / (b - a), 0, 1));
 }
 
 Tensor Uniform::sample(const Tensor& key, const Shape& size) const {
@@ -159,7 +159,7 @@ Tensor Exponential::log_prob(Operand at) const {
 Tensor Exponential::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [r, x] = *p;
-  return p.result(where(x >= 0, -expm1(-r * x), 0));
+  return p.cdf(where(x >= 0, -expm1(-r * x), 0));
 }
 
 Tensor Exponential::sample(const Tensor& key, const Shape& size) const {
@@ -189,7 +189,7 @@ Tensor Laplace::log_prob(Operand at) const {
 Tensor Laplace::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [m, s, x] = *p;
-  return p.result(where(x < m, exp((x - m) / s) / 2, 1 - exp((m - x) / s) / 2));
+  return p.cdf(where(x < m, exp((x - m) / s) / 2, 1 - exp((m - x) / s) / 2));
 }
 
 Tensor Laplace::sample(const Tensor& key, const Shape& size) const {
@@ -220,7 +220,7 @@ Tensor Cauchy::log_prob(Operand at) const {
 Tensor Cauchy::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [m, s, x] = *p;
-  return p.result(atan2(s, m - x) / pi);
+  return p.cdf(atan2(s, m - x) / pi);
 }
 
 Tensor Cauchy::sample(const Tensor& key, const Shape& size) const {

@@ -41,13 +41,16 @@ auto parameters(const StudentT& d, Operand at = 0) {
 Tensor Gamma::log_prob(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [k, r, x] = *p;
-  return p.log_prob((x >= 0) & isfinite(x), k * log(r) + xlogy(k - 1, x) - r * x - lgamma(k));
+  const auto large = [&] { return log_gamma_weight(k, r * x) - log(x); };
+  return p.log_prob((x >= 0) & isfinite(x),
+                    where_rarely((k > kLargeParameter) & (x > 0), large,
+                                 k * log(r) + xlogy(k - 1, x) - r * x - lgamma(k)));
 }
 
 Tensor Gamma::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [k, r, x] = *p;
-  return p.result(where(x >= 0, gammainc(k, r * x), 0));
+  return p.cdf(where(x > 0, gammainc(k, r * x), 0));
 }
 
 Tensor Gamma::sample(const Tensor& key, const Shape& size) const {
@@ -71,13 +74,16 @@ Tensor Gamma::variance() const {
 Tensor Beta::log_prob(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [u, v, x] = *p;
-  return p.log_prob(is_probability(x), xlogy(u - 1, x) + xlog1py(v - 1, -x) - betaln(u, v));
+  const auto large = [&] { return log_beta_weight(u, v, x) - log(x * (1 - x)); };
+  return p.log_prob(is_probability(x),
+                    where_rarely((u + v > kLargeParameter) & (x * (1 - x) > 0), large,
+                                 xlogy(u - 1, x) + xlog1py(v - 1, -x) - betaln(u, v)));
 }
 
 Tensor Beta::cdf(Operand at) const {
   const auto p = parameters(*this, at);
   const auto& [u, v, x] = *p;
-  return p.result(where(is_probability(x), betainc(u, v, x), x > 1));
+  return p.cdf(where(is_probability(x), betainc(u, v, x), x > 1));
 }
 
 Tensor Beta::sample(const Tensor& key, const Shape& size) const {
@@ -116,8 +122,9 @@ Tensor StudentT::cdf(Operand at) const {
   const Tensor middle = sign(t) * betainc(0.5, v / 2, square(t) / (v + square(t))) / 2;
   const Tensor centre =
       exp(student_log_density(v, zeros_like(v))) * t * (1 - (v + 1) / v * square(t) / 6);
-  return p.result(
-      where(abs(t) > 1, where(t < 0, tail, 1 - tail), 0.5 + where(abs(t) > 1e-5, middle, centre)));
+  const Tensor found =
+      where(abs(t) > 1, where(t < 0, tail, 1 - tail), 0.5 + where(abs(t) > 1e-5, middle, centre));
+  return p.cdf(where(v > kLargestBetaParameters, ndtr(t), found));
 }
 
 Tensor StudentT::sample(const Tensor& key, const Shape& size) const {

@@ -2,7 +2,9 @@
 
 #include <tendril/stats.hpp>
 
+#include "ops/rare_cases.hpp"
 #include "ops/special/floating.hpp"
+#include "ops/special/gamma.hpp"
 #include "ops/stats/draws.hpp"
 
 namespace tendril::detail {
@@ -36,6 +38,8 @@ class Parameters {
   Tensor log_prob(const Tensor& is_in_support, const Tensor& found) const {
     return result(where(is_in_support, found, -INFINITY));
   }
+
+  Tensor cdf(const Tensor& found) const { return result(where(isinf(x()), x() > 0, found)); }
 
   /// Of draws with the axes `count` in front.
   Shape shape(const Shape& count) const { return joined({count, shape_}); }

@@ -2,6 +2,7 @@
 
 #include <tendril/ops/validation.hpp>
 
+#include "core/evaluate.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/linalg/matrices.hpp"
 #include "ops/stats/parameters.hpp"
@@ -16,6 +17,9 @@ namespace {
 void require_alike(std::string_view op, const Tensor& parameter, const Tensor& other) {
   const Sizes own = checked_sizes(op, parameter);
   const Sizes given = checked_sizes(op, other);
+  if (is_complex(tendril::result_type(parameter.dtype(), other.dtype()))) {
+    throw_complex(op);
+  }
   if (own.empty() || given.empty() || own.back() != given.back() || own.back() == 0) {
     fail<ShapeError>(op, ": shapes ", Shape(own), " and ", Shape(given),
                      " must end with an axis of one size, above 0");
