@@ -14,15 +14,17 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from statistics import geometric_mean, median
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 import scipy.fft
 import torch
+from numpy.typing import NDArray
 
 Calls = list[Callable[[], object]]
-Case = tuple[str, Any, Calls]
+Array: TypeAlias = NDArray[np.inexact[Any]]
+Case = tuple[str, Array, Calls]
 
 LINES = [
     (1024,),
@@ -38,12 +40,11 @@ LINES = [
 ]
 ANYWHERE, POSITIVE, SHARE = (-6, 6), (0.1, 20), (0, 1)
 SPECIAL = {
-    **dict.fromkeys(
-        "erfc erfcx ndtr log_ndtr log_sigmoid i0 i1 i0e i1e sinc cbrt".split(), (ANYWHERE,)
-    ),
+    **dict.fromkeys(("erfc", "erfcx", "ndtr", "log_ndtr", "log_sigmoid"), (ANYWHERE,)),
+    **dict.fromkeys(("i0", "i1", "i0e", "i1e", "sinc", "cbrt"), (ANYWHERE,)),
     **dict.fromkeys(("digamma", "polygamma", "rsqrt"), (POSITIVE,)),
     **dict.fromkeys(("ndtri", "logit"), (SHARE,)),
-    **dict.fromkeys("xlogy xlog1py betaln gammainc gammaincc".split(), (POSITIVE, POSITIVE)),
+    **dict.fromkeys(("xlogy", "xlog1py", "betaln", "gammainc", "gammaincc"), (POSITIVE, POSITIVE)),
     "betainc": (POSITIVE, POSITIVE, SHARE),
 }
 
@@ -64,7 +65,7 @@ def transforms(dtype: str) -> Iterator[Case]:
         yield name, x[None], [partial(getattr(scipy.fft, name), x, workers=n) for n in threads]
 
 
-def peer_calls(name: str, x: Any) -> Calls:
+def peer_calls(name: str, x: Array) -> Calls:
     calls: Calls = []
     order = (2,) if name == "polygamma" else ()
     torch_name = name.replace("log_sigmoid", "logsigmoid")
@@ -96,7 +97,7 @@ def seconds_of(call: Callable[[], object]) -> float:
     return median(times)
 
 
-def ratio_of(program: str, name: str, x: Any, calls: Calls, rounds: int) -> tuple[float, float]:
+def ratio_of(program: str, name: str, x: Array, calls: Calls, rounds: int) -> tuple[float, float]:
     """Tendril's time, and the ratio."""
     with tempfile.NamedTemporaryFile(suffix=".npy") as file:
         np.save(file.name, x)

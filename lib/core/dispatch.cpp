@@ -86,12 +86,9 @@ void dispatch(const Call& call, std::span<Tensor> outputs) {
       is_traced_further_out |= head == nullptr || detail::tracer_of(*input).tag != head->tag();
     }
   }
-  if (is_traced_further_out) {
-    dispatch_down_chain(call, outputs);
-  } else if (head == nullptr ||
-             (!traced && head->parent() == nullptr && !head->sees_every_call())) {
+  if (!traced && (head == nullptr || (head->parent() == nullptr && !head->sees_every_call()))) {
     detail::evaluate(call, outputs);
-  } else if (traced) {
+  } else if (traced && !is_traced_further_out) {
     process(*head, call, outputs);
   } else {
     dispatch_down_chain(call, outputs);

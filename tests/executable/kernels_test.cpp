@@ -128,7 +128,7 @@ TEST_CASE("pairwise distances and a stencil hold no large temporary") {
   };
   // The ops are faster than the interpreter here, and jit chooses them.
   const int arrays = detail::cpu::default_backend() == detail::cpu::Backend::native ? 1 : 2;
-  CHECK(peak_of(smooth, noise(1, {300, 301})) < 300 * 301 * 4 * (2 * arrays + 1));
+  CHECK(peak_of(smooth, noise(1, {300, 301})) < std::int64_t{300} * 301 * 4 * (2 * arrays + 1));
 }
 
 TEST_CASE("a long sum keeps its digits, and its bits on any number of threads") {

@@ -28,7 +28,7 @@ R exact_erfcx(R x) {
 
 /// Newton's method, on the logarithm in the tails.
 R exact_ndtri(R p) {
-  if (!(p > 0 && p <= 0.5L)) {
+  if (std::isnan(p) || p <= 0 || p > 0.5L) {
     return p == 0 ? -HUGE_VALL : p > 0.5L && p <= 1 ? -exact_ndtri(1 - p) : std::nanl("");
   }
   R x = p < 0.25L ? -std::sqrt(-2 * std::log(p)) : 0;
