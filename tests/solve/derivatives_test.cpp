@@ -25,6 +25,29 @@ void check_derivatives(const Function& f, const Function& exact, double x, doubl
 
 }  // namespace
 
+TEST_CASE("an unused parameter does not spoil the derivatives of the others, or of the minimum") {
+  const auto minimum = [](T a) {
+    return solve::minimize([&](T x) { return square(x[0] - a) + a * square(x[0]); },
+                           numbers({1, 1}));
+  };
+  const auto fit = [](T a) {
+    return solve::least_squares([&](T x) { return stack({x[0] - a, x[0] - a * a}); },
+                                numbers({1, 1}));
+  };
+  check_derivatives([&](T a) { return minimum(a).x[0]; }, [](T a) { return a / (1 + a); }, 2, 1e-6);
+  check_derivatives([&](T a) { return minimum(a).value; }, [](T a) { return a * a * a / (1 + a); },
+                    2, 1e-6);
+  check_derivatives([&](T a) { return fit(a).x[0]; }, [](T a) { return (a + a * a) / 2; }, 2, 1e-6);
+}
+
+TEST_CASE("a minimum that is only flat at its solution gets no plausible derivative") {
+  const auto place = [](T a) {
+    return solve::minimize([&](T x) { return square(square(x - a)); }, number(2)).x;
+  };
+  CHECK(isnan(grad(place)(number(2))).item<bool>());
+  CHECK(isnan(jvp(place, number(2), number(1)).second).item<bool>());
+}
+
 TEST_CASE("a solution has two right derivatives by a captured value, even from an exact start") {
   const double start = GENERATE(1, 2);
   const std::vector<Function> square_roots{

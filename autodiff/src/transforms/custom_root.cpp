@@ -1,6 +1,7 @@
 // If f(x, p) = 0, then J dx = -(df/dp) dp, where J is df/dx. The solver runs with no derivative,
 // and its result then gets that rule.
 
+#include <cmath>
 #include <memory>
 
 #include <tendril/tendril.hpp>
@@ -31,8 +32,11 @@ Tensors solve_densely(const LinearFunction<Tensors>& linear, const Tensors& b,
     const Tensors image = linear(tensors_of(x));
     return ravel(std::vector(image.begin(), image.end())).first;
   };
-  return tensors_of(linalg::solve(
-      transpose(vmap(apply)(eye(right.size(), right.dtype()).to(right.device()))), right));
+  const Tensor identity = eye(right.size(), right.dtype()).to(right.device());
+  const Tensor matrix = transpose(vmap(apply)(identity));
+  // An unknown that is in no equation, and whose own reads 0 = 0, has no value. The others do.
+  const Tensor is_idle = all((matrix == 0) & (transpose(matrix) == 0), 0) & (right == 0);
+  return tensors_of(where(is_idle, NAN, linalg::solve(where(is_idle, identity, matrix), right)));
 }
 
 Tensors negated(Tensors tensors) {
