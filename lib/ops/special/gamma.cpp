@@ -14,11 +14,12 @@ namespace {
 
 constexpr double kStirlingStart = 12;
 
-/// lgamma(x) - (x - 1/2) log x + x - log(2 pi) / 2, from kStirlingStart on.
+/// lgamma(x) - (x - 1/2) log x + x - log(2 pi) / 2 - 1 / (12 x), from kStirlingStart on.
 Tensor stirling_rest(const Tensor& x) {
   const Tensor inverse = 1 / x;
-  return inverse * horner(square(inverse),
-                          {1. / 12, -1. / 360, 1. / 1260, -1. / 1680, 1. / 1188, -691. / 360360});
+  const Tensor squared = square(inverse);
+  return inverse * squared *
+         horner(squared, {-1. / 360, 1. / 1260, -1. / 1680, 1. / 1188, -691. / 360360});
 }
 
 Tensor log_beta(const Tensor& a, const Tensor& b) {
@@ -27,8 +28,9 @@ Tensor log_beta(const Tensor& a, const Tensor& b) {
   const Tensor high = where(is_ordered, b, a);
   const Tensor total = a + b;
   // lgamma(high) - lgamma(total), with the large terms of Stirling's formula cancelled.
-  const Tensor large = stirling_rest(high) - stirling_rest(total) -
-                       (high - 0.5) * log1p(low / high) + low * (1 - log(total));
+  const Tensor ratio = low / high;
+  const Tensor large = stirling_rest(high) - stirling_rest(total) + ratio / (12 * total) -
+                       (high - 0.5) * log1p(ratio) + low * (1 - log(total));
   const Tensor is_large = (high >= kStirlingStart) & (total >= kStirlingStart);
   return where((high == INFINITY) & (low > 0), -INFINITY,
                lgamma(low) + where(is_large, large, lgamma(high) - lgamma(total)));
@@ -55,8 +57,8 @@ Tensor incomplete_gamma(std::string_view op, Operand shape, Operand limit, bool 
 Tensor log_gamma_weight(const Tensor& a, const Tensor& x) {
   const Tensor excess = (x - a) / a;
   const Tensor log_ratio = where(excess > -0.5, log1p(excess), log(x / a));
-  const Tensor large =
-      a * (log_ratio - excess) + 0.5 * log(a / (2 * std::numbers::pi)) - stirling_rest(a);
+  const Tensor large = a * (log_ratio - excess) + 0.5 * log(a / (2 * std::numbers::pi)) -
+                       1 / (12 * a) - stirling_rest(a);
   return where(a >= kStirlingStart, large, a * log(x) - x - lgamma(a));
 }
 
