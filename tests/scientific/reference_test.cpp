@@ -266,4 +266,12 @@ TEST_CASE("what NumPy would silently get wrong is an error") {
   check_throws<ShapeError>([&] { return gradient(diag(x)); }, {"name an axis"});
 }
 
+TEST_CASE("an infinite weight of a convolution reaches only the results that it is part of") {
+  const DType dtype = GENERATE(float32, float64);
+  const std::int64_t size = GENERATE(4, 50'000);
+  const Tensor found = convolve(ones({size}, dtype), tensor({1.0, 2.0, HUGE_VAL}).astype(dtype));
+  CHECK(found[slice(0, 2)].to_vector<double>() == std::vector{1.0, 3.0});
+  CHECK(all(found[slice(2, none)] == INFINITY).item<bool>());
+}
+
 }  // namespace tendril::testing

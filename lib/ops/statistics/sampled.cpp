@@ -92,10 +92,14 @@ Tensor convolve(const Tensor& a, const Tensor& v, ConvolveMode mode) {
     return complex_product(a, v,
                            [&](const Tensor& x, const Tensor& y) { return convolve(x, y, mode); });
   }
-  const std::int64_t overhang = mode == ConvolveMode::valid ? 0 : v.size() - 1;
-  const std::int64_t after = mode == ConvolveMode::same ? overhang / 2 : overhang;
-  const Tensor padded = pad(a, {{mode == ConvolveMode::same ? overhang - after : overhang, after}});
-  return squeeze(conv1d(expand_dims(padded, 1), reshape(flip(v), {-1, 1, 1})), 1);
+  const Tensor signal = expand_dims(a, 1);
+  if (mode == ConvolveMode::valid) {
+    return squeeze(conv1d(signal, reshape(flip(v), {-1, 1, 1})), 1);
+  }
+  // Unlike padding with zeros, this gives no NaN at the ends for an infinite weight.
+  const Tensor whole = squeeze(conv_transpose1d(signal, reshape(v, {-1, 1, 1})), 1);
+  const std::int64_t first = (v.size() - 1) / 2;
+  return mode == ConvolveMode::same ? whole[slice(first, first + a.size())] : whole;
 }
 
 Tensor gradient(const Tensor& samples, Operand spacing, OptionalInteger axis) {
