@@ -74,6 +74,11 @@ class ShardedArchive final : public Archive {
     return in_shard(place.shard, [&] { return place.archive->read(place.position); });
   }
 
+  void stream(std::size_t entry, ConsumeBytes consume) override {
+    const Entry& place = entries_[entry];
+    in_shard(place.shard, [&] { place.archive->stream(place.position, consume); });
+  }
+
  private:
   struct Entry {
     std::string_view shard;

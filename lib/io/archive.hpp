@@ -31,6 +31,9 @@ class Archive {
 
   virtual StoredArray describe(std::size_t entry) = 0;
   virtual Tensor read(std::size_t entry) = 0;
+
+  /// Lets `consume` read the elements as they are stored. It must read them all.
+  virtual void stream(std::size_t entry, ConsumeBytes consume) = 0;
 };
 
 /// Goes by the file's content. It may be the index of a sharded checkpoint.

@@ -3,23 +3,22 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <numeric>
 #include <optional>
 #include <set>
 
 #include <tendril/core.hpp>
 #include <tendril/io/load.hpp>
 
-#include "core/tracer.hpp"
 #include "io/archive.hpp"
 #include "io/errors.hpp"
 #include "io/fields.hpp"
 #include "io/names.hpp"
 #include "io/parts.hpp"
+#include "io/placement.hpp"
 
 namespace tendril::io::detail {
 namespace {
-
-using tendril::detail::concrete;
 
 constexpr std::string_view kOp = "io::load_into";
 
@@ -41,24 +40,6 @@ Shape shape_from_torch(const Shape& stored) {
     shape.push_back(stored[axis]);
   }
   return shape;
-}
-
-bool same_bits(const Tensor& a, const Tensor& b) {
-  return a.shape() == b.shape() && a.dtype() == b.dtype() &&
-         ElementBytes(concrete(kOp, a)).get() == ElementBytes(concrete(kOp, b)).get();
-}
-
-/// Whether a conversion did no more than round to a floating dtype.
-bool keeps_values(const Tensor& before, const Tensor& after) {
-  if (before.dtype() == after.dtype()) {
-    return true;
-  }
-  const Tensor changed =
-      has_derivative(after.dtype())
-          ? isfinite(before) != isfinite(after)
-          : logical_or(after.astype(before.dtype()) != before,
-                       (after.astype(float32) < 0) != (before.astype(float32) < 0));
-  return !any(changed).item<bool>();
 }
 
 /// A layer's stride, for one, is the same whether it is given once or for each axis.
@@ -152,8 +133,12 @@ class Matching {
       const Source& first = sources_[i].front();
       part.text = first.text;
       part.tensor = is_field(part) ? Tensor() : read(first);
+      if (!is_field(part) && !part.tensor.defined()) {
+        continue;
+      }
       for (const Source& other : std::span(sources_[i]).subspan(1)) {
-        if (is_field(part) ? other.text != part.text : !same_bits(read(other), part.tensor)) {
+        if (is_field(part) ? other.text != part.text
+                           : !entry_equals(archive_, other.entry, axes_of(other), part.tensor)) {
           object(part, "it is shared, but ", quote(first.name), " and ", quote(other.name),
                  " in the file differ");
         }
@@ -369,22 +354,26 @@ class Matching {
     }
   }
 
+  /// The order in which the tree has the axes of an entry.
+  Shape axes_of(const Source& source) {
+    Shape axes = describe_entry(archive_, source.entry).shape;
+    std::iota(axes.begin(), axes.end(), 0);
+    return is_transposed(*source.place) ? axes_from_torch(axes.size()) : axes;
+  }
+
+  /// Undefined if the values do not fit the tree's dtype.
   Tensor read(const Source& source) {
-    const Part& part = *source.place;
-    Tensor tensor = read_entry(archive_, source.entry);
-    if (is_transposed(part)) {
-      tensor = transpose(tensor, axes_from_torch(tensor.shape().size()));
-      tensor = options_.memory_map ? tensor : contiguous(tensor);
+    const Tensor& present = source.place->tensor;
+    const DType stored = describe_entry(archive_, source.entry).dtype;
+    const DType dtype = present.defined() ? present.dtype() : stored;
+    const std::optional<Tensor> tensor =
+        read_as(archive_, source.entry, axes_of(source), dtype, options_.memory_map);
+    if (!tensor) {
+      object(*source.place, "the file has values of ", stored, " that do not fit the tree's ",
+             dtype, "; give the tree a dtype that holds them");
+      return {};
     }
-    if (!part.tensor.defined()) {
-      return tensor;
-    }
-    const Tensor converted = tensor.astype(part.tensor.dtype());
-    if (!keeps_values(tensor, converted)) {
-      object(part, "the file has values of ", tensor.dtype(), " that do not fit the tree's ",
-             converted.dtype(), "; give the tree a dtype that holds them");
-    }
-    return converted.to(part.tensor.device());
+    return present.defined() ? tensor->to(present.device()) : *tensor;
   }
 
   const FilePath& path_;

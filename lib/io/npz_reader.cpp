@@ -48,13 +48,18 @@ class MemberReader {
   const StoredArray& array() const { return header_.array; }
 
   Tensor read() {
-    Tensor tensor = read_array(array(), [this](void* to, std::size_t bytes) { fill(to, bytes); });
+    Tensor tensor;
+    stream([&](ReadBytes read) { tensor = read_array(array(), read); });
+    return tensor;
+  }
+
+  void stream(ConsumeBytes consume) {
+    consume([this](void* to, std::size_t bytes) { fill(to, bytes); });
     // libzip compares the checksum only when a read meets the end.
     std::byte extra{};
     if (read_some(&extra, 1) != 0) {
       fail<FileError>("it is damaged: it unpacks to more bytes than it claims");
     }
-    return tensor;
   }
 
  private:
@@ -128,6 +133,10 @@ class NpzArchive final : public Archive {
 
   Tensor read(std::size_t entry) override {
     return MemberReader(zip_.get(), members_[entry]).read();
+  }
+
+  void stream(std::size_t entry, ConsumeBytes consume) override {
+    MemberReader(zip_.get(), members_[entry]).stream(consume);
   }
 
  private:

@@ -87,6 +87,14 @@ class SafetensorsArchive final : public Archive {
                       memory_map_);
   }
 
+  void stream(std::size_t entry, ConsumeBytes consume) override {
+    std::uint64_t offset = data_begin_ + header_.entries[entry].begin;
+    consume([&](void* to, std::size_t bytes) {
+      file_.read(offset, to, bytes);
+      offset += bytes;
+    });
+  }
+
  private:
   /// Since the entries tile the data, loading them all takes no more memory than the file's size.
   void check_layout(std::uint64_t data_bytes) {

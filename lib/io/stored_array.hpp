@@ -28,6 +28,8 @@ std::uint64_t byte_count(const StoredArray& array);
 /// Fills `to` with the next bytes of a file, or throws.
 using ReadBytes = absl::FunctionRef<void(void* to, std::size_t bytes)>;
 
+using ConsumeBytes = absl::FunctionRef<void(ReadBytes read)>;
+
 /// The caller must have checked `byte_count` against the file, since this allocates that much.
 Tensor read_array(const StoredArray& array, ReadBytes read);
 

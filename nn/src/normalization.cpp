@@ -14,7 +14,7 @@ namespace {
 Param filled_if(bool wanted, std::string_view layer, Integer features, double value, DType dtype) {
   const Shape shape{positive(layer, "features", features)};
   floating(layer, dtype);
-  return wanted ? Param(full(shape, value, dtype)) : Param();
+  return wanted ? Param(make_filled(shape, value, dtype)) : Param();
 }
 
 double checked_eps(std::string_view layer, double eps) {
@@ -66,8 +66,8 @@ Tensor RMSNorm::operator()(const Tensor& x) const {
 BatchNorm::BatchNorm(Integer features, const BatchNormOptions& options)
     : scale(filled_if(options.scale, "BatchNorm", features, 1, options.dtype)),
       bias(filled_if(options.bias, "BatchNorm", features, 0, options.dtype)),
-      mean(zeros({features}, at_least_single(options.dtype))),
-      variance(ones({features}, at_least_single(options.dtype))),
+      mean(make_filled({features}, 0, at_least_single(options.dtype))),
+      variance(make_filled({features}, 1, at_least_single(options.dtype))),
       momentum(fraction("BatchNorm", "the momentum", options.momentum)),
       eps(checked_eps("BatchNorm", options.eps)) {}
 

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include <tendril/default_device.hpp>
+#include <tendril/nn/shapes_only.hpp>
+#include <tendril/ops/creation.hpp>
 #include <tendril/ops/elementwise.hpp>
 
 namespace tendril::nn::detail {
@@ -45,12 +47,20 @@ Param make_param(std::string_view layer, const Initializer& initializer, const R
   if (!initializer) {
     fail<ValueError>(layer, ": an initializer is empty; give one from nn::init");
   }
-  const Tensor value = initializer(rngs.next("params"), shape, dtype);
+  const Tensor key = rngs.next("params");
+  if (makes_shapes_only()) {
+    return unloaded(shape, dtype);
+  }
+  const Tensor value = initializer(key, shape, dtype);
   if (value.shape() != shape) {
     fail<ShapeError>(layer, ": an initializer was asked for shape ", shape, ", but gave ",
                      value.shape());
   }
   return value.astype(dtype).to(default_device());
+}
+
+Tensor make_filled(const Shape& shape, double value, DType dtype) {
+  return makes_shapes_only() ? unloaded(shape, dtype) : full(shape, value, dtype);
 }
 
 Tensor unstacked(std::string_view layer, const Param& parameter, int rank) {

@@ -40,6 +40,9 @@ DType at_least_single(DType dtype);
 Param make_param(std::string_view layer, const Initializer& initializer, const Rngs& rngs,
                  const Shape& shape, DType dtype);
 
+/// The first value of a parameter or a statistic that draws nothing.
+Tensor make_filled(const Shape& shape, double value, DType dtype);
+
 /// The value of a parameter of one example's layer, which has `rank` axes.
 Tensor unstacked(std::string_view layer, const Param& parameter, int rank);
 

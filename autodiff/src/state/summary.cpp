@@ -35,7 +35,10 @@ std::string grouped(std::int64_t count) {
 }  // namespace
 
 std::string tabulate(const FlatTrees& model) {
-  const Tensors leaves = settled_leaves("summary", model);
+  // Shapes are enough, so a model that waits for its weights has a summary too.
+  const Tensors leaves = std::ranges::all_of(model.leaves, &Tensor::defined)
+                             ? model.leaves
+                             : settled_leaves("summary", model);
   Selection selection(model);
   TextRows rows{{"path", "kind", "dtype", "shape", "elements", "size"}};
   std::string shared;

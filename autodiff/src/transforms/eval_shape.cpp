@@ -1,3 +1,4 @@
+#include <tendril/detail/placeholder.hpp>
 #include <tendril/transforms/eval_shape.hpp>
 
 #include "interpreters/optimism.hpp"
@@ -21,6 +22,10 @@ constexpr TracerKind kPlaceholder{
 };
 
 }  // namespace
+
+Tensor placeholder(const TracerKind& kind, const backend::Spec& spec) {
+  return Recorder(kind).add_arguments(Specs{spec}).front();
+}
 
 FlatTrees infer_results(FlatFunction function, const FlatTrees& arguments) {
   Guards guards;

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <tendril/backend/interpreter.hpp>
+
+namespace tendril::detail {
+
+/// A tensor with a shape, a dtype and a device but no values. An op on it is a TransformError in
+/// the words of `kind`, which must be a placeholder's and live as long as the program.
+Tensor placeholder(const TracerKind& kind, const backend::Spec& spec);
+
+}  // namespace tendril::detail
