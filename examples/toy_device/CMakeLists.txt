@@ -4,7 +4,7 @@ project(toy_device LANGUAGES CXX)
 
 find_package(tendril 0.1 CONFIG REQUIRED)
 
-add_executable(toy_device main.cpp device.cpp kernels.cpp softsign.cpp)
+add_executable(toy_device main.cpp device.cpp kernels.cpp)
 target_link_libraries(toy_device PRIVATE tendril::tendril)
 
 # For Tendril's op table to load.

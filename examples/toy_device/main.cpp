@@ -1,4 +1,4 @@
-// The steps of docs/op-lowering.md: find a fallback, lower the op, test it, and add a primitive.
+// The steps of docs/op-lowering.md for a device: find a fallback, write a kernel, and test it.
 
 #include <exception>
 #include <iostream>
@@ -37,13 +37,6 @@ void test_kernels(td::Device device) {
   watch.expect_unchanged("fallback::*");
 }
 
-void test_primitive(td::Device device) {
-  const td::Tensor x = td::tensor({-3.0, 1.0});
-  require_close(toy::softsign(x), td::tensor({-0.75, 0.5}));
-  td::check_grads(toy::softsign, x, 2);
-  require_close(td::vmap(td::grad(toy::softsign))(x.to(device)), td::tensor({0.0625, 0.25}));
-}
-
 }  // namespace
 
 int main() {
@@ -53,8 +46,7 @@ int main() {
     find_fallbacks(device);
     toy::register_kernels();
     test_kernels(device);
-    test_primitive(device);
-    std::cout << "\nThe kernels and the primitive pass their tests.\n";
+    std::cout << "\nThe kernels pass their tests.\n";
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 1;

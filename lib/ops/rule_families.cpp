@@ -1,6 +1,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <tendril/backend/rules.hpp>
+#include <tendril/backend/standard_rules.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/reduction.hpp>
@@ -80,6 +81,21 @@ void broadcasting_batch(Batch& rule) {
   }
   dispatch({call.primitive, inputs, call.attributes}, rule.outputs());
 }
+
+Shape broadcast_shape(const Call& call) {
+  Shape shape;
+  for (const Input& input : call.inputs) {
+    const Shape so_far = shape;
+    if (!detail::broadcast_with(shape, sizes(*input))) {
+      detail::fail<ShapeError>(call.primitive.name, ": shapes ", so_far, " and ", input->shape(),
+                               " do not broadcast; from the last axis, sizes must be equal or 1");
+    }
+  }
+  return shape;
+}
+
+// A rule that sets no outputs leaves the step to the definition.
+void lower_by_definition(const detail::lowering::Step& /*step*/) {}
 
 Tensor sum_to_shape(Tensor cotangent, Sizes shape) {
   const Sizes from = sizes(cotangent);

@@ -1,4 +1,5 @@
 #include <tendril/backend.hpp>
+#include <tendril/backend/standard_rules.hpp>
 #include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"
@@ -67,6 +68,26 @@ TEST_CASE("a missing or wrong rule is an error that names the primitive") {
   check_throws<td::TransformError>([&] { return td::grad(f)(3.f); }, {"twice", "[5]"});
   check_throws<td::TransformError>([&] { return td::jvp(f, 3.f, 1.f); }, {"twice", "[5]"});
   check_throws<td::TransformError>([&] { return td::vmap(f)(td::ones({2})); }, {"twice", "size 2"});
+}
+
+TEST_CASE("a primitive joins generated code only through a definition that fits it") {
+  Primitive twice = kTwice;
+  const auto run = [&] {
+    const auto step = [&](const Tensor& x) { return std::pair(dispatch(twice, {x}), td::none); };
+    return td::jit([&](const Tensor& x) { return td::scan(step, x, 10).first; })(td::tensor(1.f));
+  };
+  // The definition differs from the kernel, so the result shows which of them ran.
+  twice.definition = [](const Call& call, std::span<Tensor> outputs) { outputs[0] = call[0] + 1; };
+  expect_values(run(), {}, {1024});
+  twice.lower = lower_by_definition;
+  expect_values(run(), {}, {11});
+
+  twice.definition = [](const Call& /*call*/, std::span<Tensor> outputs) {
+    outputs[0] = td::ones({5});
+  };
+  check_throws<td::ValueError>(run, {"twice", "[5]", "infer"});
+  twice.definition = nullptr;
+  check_throws<td::ValueError>(run, {"twice", "needs a definition"});
 }
 
 TEST_CASE("attributes compare, hash and print by their fields") {

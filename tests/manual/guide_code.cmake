@@ -1,4 +1,4 @@
-# A script: fails unless each C++ block of the page PAGE stands in a source file in FOLDER.
+# A script: fails unless each C++ block of the page PAGE stands in one of its two EXAMPLES.
 
 function(read_without_indentation file variable)
   file(READ ${file} text)
@@ -6,7 +6,7 @@ function(read_without_indentation file variable)
   set(${variable} "${text}" PARENT_SCOPE)
 endfunction()
 
-file(GLOB files ${FOLDER}/*.cpp)
+file(GLOB files ${EXAMPLES}/custom_primitive/*.cpp ${EXAMPLES}/toy_device/*.cpp)
 foreach(file IN LISTS files)
   read_without_indentation(${file} source)
   string(APPEND sources "${source}")
@@ -22,6 +22,6 @@ while(rest MATCHES "```cpp\n(.*)")
   string(SUBSTRING "${rest}" 0 ${length} block)
   string(FIND "${sources}" "${block}" position)
   if(position EQUAL -1)
-    message(FATAL_ERROR "${PAGE} shows code that ${FOLDER} does not have:\n${block}")
+    message(FATAL_ERROR "${PAGE} shows code that its examples do not have:\n${block}")
   endif()
 endwhile()

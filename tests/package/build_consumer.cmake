@@ -85,9 +85,11 @@ if(WAY MATCHES "shared|static")
 endif()
 
 if(WAY STREQUAL "shared")
-  run(${CMAKE_COMMAND} -S ${SOURCE}/examples/toy_device -B ${WORK}/toy_device
-      -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$<1:${WORK}/programs>)
-  run(${CMAKE_COMMAND} --build ${WORK}/toy_device)
-  run(${WORK}/programs/toy_device)
+  foreach(example custom_primitive toy_device)
+    run(${CMAKE_COMMAND} -S ${SOURCE}/examples/${example} -B ${WORK}/${example}
+        -DCMAKE_RUNTIME_OUTPUT_DIRECTORY=$<1:${WORK}/programs>)
+    run(${CMAKE_COMMAND} --build ${WORK}/${example})
+    run(${WORK}/programs/${example})
+  endforeach()
 endif()
 file(REMOVE_RECURSE ${WORK})

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/fail.hpp"
 #include "executable/widen.hpp"
 #include "interpreters/recorder.hpp"
 #include "lowering/step.hpp"
@@ -17,11 +18,29 @@ using lowering::Unsupported;
 
 constexpr TracerKind kExpanding{.transform = "jit", .has_real_value = false};
 
+/// Generated code writes into memory that was sized by inference.
+void require_as_inferred(const Program& program, const Program::Step& step,
+                         const Tensors& outputs) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const backend::Spec& inferred = program.specs[step.outputs[i]];
+    if (outputs[i].dtype() != inferred.dtype || outputs[i].shape() != inferred.shape) {
+      fail<ValueError>(step.primitive->name, ": its definition gave ", outputs[i].dtype(), " ",
+                       outputs[i].shape(), " for output ", i, ", but infer gave ", inferred.dtype,
+                       " ", inferred.shape);
+    }
+  }
+}
+
 Program definition_of(const Program& program, const Program::Step& step) {
+  if (step.primitive->definition == nullptr) {
+    fail<ValueError>(step.primitive->name,
+                     ": lower_by_definition needs a definition, and the primitive has none");
+  }
   const auto define = [&](const Tensors& given) {
     const std::vector<backend::Input> inputs(given.begin(), given.end());
     Tensors outputs(step.outputs.size());
     step.primitive->definition({*step.primitive, inputs, step.attributes.get()}, outputs);
+    require_as_inferred(program, step, outputs);
     return outputs;
   };
   try {
