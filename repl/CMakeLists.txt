@@ -74,6 +74,7 @@ file(
   OUTPUT ${launcher}
   CONTENT
     "#!/bin/sh
+export PYTHONPATH='${PROJECT_SOURCE_DIR}/scripts/site'\${PYTHONPATH:+:$PYTHONPATH}
 exec '${Python3_EXECUTABLE}' -B '${CMAKE_CURRENT_SOURCE_DIR}/front_end/prompt.py' \\
   --interpreter='${TENDRIL_CLANG_REPL}' --compiler='${TENDRIL_REPL_COMPILER}' \\
   --prelude='${prelude}' --precompiled='${precompiled}' \\

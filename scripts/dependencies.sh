@@ -17,7 +17,8 @@ packages() {
       echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3 git pkgconf'
       ;;
     mpi) echo 'libopenmpi-dev? openmpi-bin?' ;;
-    repl) echo 'clang-19? clang-tools-19? python3' ;;
+    repl) echo 'clang-19? clang-tools-19? python3 doxygen?' ;;
+    docs) echo 'python3 doxygen' ;;
     benchmarks) echo 'libbenchmark-dev' ;;
     solver_peers) echo 'libboost-dev libceres-dev' ;;
     clang) echo 'clang-19 libomp-19-dev' ;;

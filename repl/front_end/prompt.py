@@ -4,11 +4,13 @@ import argparse
 import contextlib
 import itertools
 import signal
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+import lookup
 import sources
 from console import Console
 from session import Session
@@ -19,6 +21,7 @@ HELP = """\
 Enter C++: declarations, statements and #include. An expression without a semicolon prints its
 value. A name can be defined again.
 
+  :help NAME   show the signature and comment of one of Tendril's names, such as grad
   :load FILE   enter the text of a file
   :reset       forget all that was entered
   :quit        leave, as Ctrl-D does
@@ -50,17 +53,31 @@ def load(name: str, session: Session, console: Console) -> bool:
     return session.enter(text)
 
 
+def describe(name: str, console: Console) -> bool:
+    try:
+        console.relay(lookup.describe(name).encode())
+    except FileNotFoundError:
+        console.say("error: :help NAME needs Doxygen; install the package doxygen")
+    except (lookup.UnknownNameError, subprocess.CalledProcessError) as error:
+        console.say(f"error: {error}")
+    else:
+        return True
+    return False
+
+
 def obey(text: str, session: Session, console: Console) -> bool:
     """Returns whether the input succeeded."""
     match text.split(maxsplit=1):
         case [":help" | ":h" | "?"]:
             console.relay(HELP.encode())
+        case [":help" | ":h", name]:
+            return describe(name, console)
         case [":reset"]:
             session.reset()
         case [":load", name]:
             return load(name.strip().strip('"'), session, console)
         case _ if sources.is_command(text):
-            console.say("error: the commands are :help, :load FILE, :reset and :quit")
+            console.say("error: the commands are :help [NAME], :load FILE, :reset and :quit")
             return False
         case _:
             return session.enter(text)

@@ -1,5 +1,6 @@
 """Keys, history, commands, and input that is not a terminal."""
 
+import shutil
 import subprocess
 import unittest
 
@@ -47,10 +48,22 @@ class TerminalTest(PromptTest):
         self.expect(":load a file.cpp")
         self.expect(":load a file.cpp")
         self.expect(":load b", "error: cannot read 'b': No such file or directory")
-        self.expect(":lod", "error: the commands are :help, :load FILE, :reset and :quit")
+        self.expect(":lod", "error: the commands are :help [NAME], :load FILE, :reset and :quit")
         self.expect("n + main()", "1")
         self.expect(":reset")
         self.assertIn("undeclared identifier 'n'", self.enter("n"))
+
+    @unittest.skipUnless(shutil.which("doxygen"), "Doxygen is not installed")
+    def test_help_shows_the_signature_and_comment_of_a_name(self) -> None:
+        text = self.enter(":help td::mean()")
+        self.assertIn("mean, in <tendril/ops/reduction.hpp>", text)
+        self.assertIn("Tensor mean(const Tensor& x, const Axes& axes = none, KeepDims keep", text)
+        self.assertIn("The mean of nothing is NaN.", text)
+        self.assertIn("std::size_t capacity = 64;", self.enter(":help JitOptions"))
+        self.assertIn("Jitted::clear_cache, in", self.enter(":help clear_cache"))
+        self.assertIn("enum class DType", self.enter(":help td::float32"))
+        self.assertIn("stats::Gamma::log_prob", self.enter(":help log_prob"))
+        self.assertIn("did you mean linalg::cholesky", self.enter(":help choleski"))
 
 
 class PipeTest(unittest.TestCase):
