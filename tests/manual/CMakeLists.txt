@@ -1,4 +1,4 @@
-# Compiles every C++ sample of the manual, and runs the tutorial.
+# Compiles every C++ sample of the manual, and runs the tutorials.
 
 file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
 list(APPEND pages ${PROJECT_SOURCE_DIR}/README.md)
@@ -23,7 +23,8 @@ foreach(page IN LISTS pages)
     VERBATIM)
   list(APPEND sources ${source})
 endforeach()
-list(REMOVE_ITEM sources tutorial.cpp)
+set(tutorials tutorial-simulation tutorial-training)
+list(FILTER sources EXCLUDE REGEX "^tutorial-")
 
 # A sample may leave its results unused.
 add_compile_options(-w)
@@ -33,20 +34,25 @@ target_link_libraries(manual_samples PRIVATE tendril::tendril absl::config ${ada
 set_property(SOURCE cuda.cpp PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/lib
                                       ${PROJECT_SOURCE_DIR}/tests/cuda/emulation/include)
 
-add_executable(manual_tests tutorial.cpp)
-target_link_libraries(manual_tests PRIVATE tendril::tendril)
-add_dependencies(manual_tests manual_samples)
-add_test(NAME manual/tutorial
-         COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/tutorial.md
-                 -DPROGRAM=$<TARGET_FILE:manual_tests> -P
-                 ${CMAKE_CURRENT_SOURCE_DIR}/expect_output.cmake)
+add_custom_target(manual_tests DEPENDS manual_samples ${tutorials})
+foreach(tutorial IN LISTS tutorials)
+  add_executable(${tutorial} ${tutorial}.cpp)
+  target_link_libraries(${tutorial} PRIVATE tendril::tendril)
+  add_test(NAME manual/${tutorial}
+           COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/${tutorial}.md
+                   -DPROGRAM=$<TARGET_FILE:${tutorial}> -P
+                   ${CMAKE_CURRENT_SOURCE_DIR}/expect_output.cmake)
+endforeach()
 
-# The guide's samples are parts of an example.
+# The guide's samples are parts of two examples.
 add_test(NAME manual/op_lowering
          COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/op-lowering.md
-                 -DFOLDER=${PROJECT_SOURCE_DIR}/examples/toy_device -P
+                 -DEXAMPLES=${PROJECT_SOURCE_DIR}/examples -P
                  ${CMAKE_CURRENT_SOURCE_DIR}/guide_code.cmake)
 
-add_test(NAME manual/api COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/scripts/api_page.py
-                                 --check)
 add_test(NAME manual/links COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/links.py)
+add_test(NAME manual/api_reference COMMAND Python3::Interpreter -B
+                                           ${CMAKE_CURRENT_SOURCE_DIR}/api_reference_test.py)
+set_tests_properties(
+  manual/api_reference PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts/site
+                                  SKIP_REGULAR_EXPRESSION "Doxygen is not installed")

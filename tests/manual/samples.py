@@ -48,6 +48,9 @@ def source_of(page: Path) -> str:
             is_declaration = KEYWORD.match(code) or FUNCTION.match(code)
             place = outside if is_declaration else inside
             place.append(f'#line {first_line + line} "{page.name}"\n{code}')
+    # A page that has a `main` of its own is a whole program.
+    if any("\nint main()" in part for part in outside):
+        return "\n".join([*outside, ""])
     return "\n".join([PRELUDE, *outside, "int main() {", *inside, "}" * (len(samples) + 1), ""])
 
 
