@@ -27,6 +27,7 @@
 #include <tendril/ops/random.hpp>
 #include <tendril/ops/reduction.hpp>
 #include <tendril/ops/repetition.hpp>
+#include <tendril/ops/resampling.hpp>
 #include <tendril/ops/sampled.hpp>
 #include <tendril/ops/searching.hpp>
 #include <tendril/ops/softmax.hpp>

@@ -262,4 +262,46 @@ TEST_CASE("a wrong argument is an error in the name of the function") {
                            [&] { return random::truncated_normal(key, 1, 1); });
 }
 
+TEST_CASE("group norm keeps its digits for a large mean, an odd first row and any thread count") {
+  const ThreadCount threads(GENERATE(1, 3));
+  const Shape shape{GENERATE(1, 4), 3000, 20};
+  const Tensor noise = random::normal(random::key(0), shape);
+  const Op plain = [&](X x) {
+    const Tensor groups = reshape(x[0], {shape[0], -1, 4, 5});
+    const Tensor unit =
+        (groups - mean(groups, {1, 3}, keepdims)) / sqrt(var(groups, {1, 3}, keepdims) + 1e-5);
+    return reshape(unit, shape) * x[1] + x[2];
+  };
+  const Op fused = [](X x) { return group_norm(x[0], 4, x[1], x[2]); };
+  for (const Tensor& x : {noise + 40'000, noise.at(slice(), slice(0, 16)).add(1000)}) {
+    const Tensors arguments{x, small_numbers(1, {20}), small_numbers(2, {20})};
+    expect_all_close(with_cotangents(fused, arguments, float32),
+                     with_cotangents(plain, arguments, float64), 1e-5);
+  }
+}
+
+TEST_CASE("an example beyond the range of group norm's kernel leaves the others' bits alone") {
+  const Tensor x = random::normal(random::key(0), {1, 30, 4});
+  const Tensor both = group_norm(concat({x, x * 1e30}), 2, 1, 0, 0);
+  CHECK(tree::equal(both[0], group_norm(x, 2, 1, 0, 0)[0]));
+  expect_close(both[1], both[0], 1e-5);
+  expect_error<ShapeError>("group_norm", [&] { return group_norm(x, 3); });
+  expect_error<ShapeError>("group_norm", [&] { return group_norm(ones({4}), 2); });
+}
+
+TEST_CASE("normalize, elu and glu do not overflow on the way to their results") {
+  expect_values(normalize(tensor({{3e38F, -3e38F}, {0.F, 0.F}, {0.F, 1e-10F}})), {3, 2},
+                {std::sqrt(0.5), -std::sqrt(0.5), 0, 0, 0, 1});
+  expect_values(normalize(full({4}, 6e4, float16)), {4}, {0.5, 0.5, 0.5, 0.5});
+  expect_values(normalize(zeros({1}, float16)), {1}, {0});
+  const auto slopes = grad([](const Tensor& x) { return sum(elu(x)); });
+  const Tensor slope = slopes(tensor({1000.F, -40.F}));
+  expect_values(slope * tensor({1.0, std::exp(40)}), {2}, {1, 1});
+  // The sigmoid alone is below the least float16.
+  expect_values(glu(tensor({6e4, -20.0}, float16)).astype(float64) * std::exp(20), {1}, {6e4},
+                1e-3);
+  expect_values(leaky_relu(tensor({-INFINITY}), 0), {1}, {0});
+  expect_error<ShapeError>("glu", [] { return glu(ones({2, 3})); });
+}
+
 }  // namespace tendril::testing

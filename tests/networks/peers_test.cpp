@@ -1,4 +1,5 @@
-// Compares with the answers of PyTorch and JAX, which scripts/fixtures/networks.py recorded.
+// Compares with the answers of PyTorch and JAX, which networks.py and images.py in
+// scripts/fixtures recorded.
 
 #include <cmath>
 #include <map>
@@ -17,7 +18,8 @@ namespace {
 
 const Tensor& recorded(const std::string& name) {
   static const auto arrays = io::load(test_file("fixtures/networks.npz"));
-  return arrays.at(name);
+  static const auto images = io::load(test_file("fixtures/images.npz"));
+  return (images.contains(name) ? images : arrays).at(name);
 }
 
 const Tensor& recorded(const std::string& name, DType dtype) {
@@ -59,6 +61,63 @@ TEST_CASE("the row kernels and their backward passes match PyTorch on every inst
     check_against_pytorch("log_softmax", 1, [](X x) { return log_softmax(x[0], 0); });
     check_against_pytorch("kl_div", 2, [](X x) { return kl_div_with_logits(x[0], x[1], 1); });
   });
+}
+
+TEST_CASE("group norm and its gradients match PyTorch on every instruction set") {
+  const Op norm = [](X x) { return group_norm(x[0], 3, x[1], x[2], 1e-3); };
+  for_each_instruction_set([&] { check_against_pytorch("group_norm", 3, norm); });
+  check_against_pytorch("group_norm_flat", 3, norm);
+}
+
+TEST_CASE("leaky_relu, elu, glu, normalize and their gradients match PyTorch") {
+  check_against_pytorch("leaky_relu", 1, [](X x) { return leaky_relu(x[0], 0.2); });
+  check_against_pytorch("elu", 1, [](X x) { return elu(x[0], 0.7); });
+  check_against_pytorch("glu", 1, [](X x) { return glu(x[0], 0); });
+  check_against_pytorch("normalize", 1, [](X x) { return normalize(x[0]); });
+  check_against_pytorch("normalize3", 1, [](X x) { return normalize(x[0], 3, 0, 2.1); });
+}
+
+TEST_CASE("interpolate and its gradient match PyTorch") {
+  using enum Interpolation;
+  const std::map<std::string, InterpolateOptions> cases{
+      {"nearest", {}},
+      {"nearest_exact", {.mode = nearest_exact}},
+      {"linear", {.mode = linear}},
+      {"linear.align_corners", {.mode = linear, .align_corners = true}},
+      {"linear.antialias", {.mode = linear, .antialias = true}},
+      {"cubic", {.mode = cubic}},
+      {"cubic.align_corners", {.mode = cubic, .align_corners = true}},
+      {"cubic.antialias", {.mode = cubic, .antialias = true}}};
+  for (const auto& each : cases) {
+    check_against_pytorch("interpolate." + each.first, 1,
+                          [&](X x) { return interpolate(x[0], {3, 7}, each.second); });
+  }
+}
+
+TEST_CASE("grid_sample and its gradients match PyTorch") {
+  const auto sample = [](const GridSampleOptions& options) {
+    return [=](X x) { return grid_sample(x[0], 0.75 * x[1] + 1.0 / 64, options); };
+  };
+  check_against_pytorch("grid_sample.volume", 2, sample({}));
+  int number = 0;
+  for (const auto mode : {Interpolation::nearest, Interpolation::linear, Interpolation::cubic}) {
+    for (const int padding : {0, 1, 2}) {
+      for (const int aligned : {0, 1}) {
+        check_against_pytorch("grid_sample." + std::to_string(number) + std::to_string(padding) +
+                                  std::to_string(aligned),
+                              2, sample({mode, static_cast<GridPadding>(padding), aligned == 1}));
+      }
+    }
+    ++number;
+  }
+}
+
+TEST_CASE("image::resize matches JAX") {
+  const int method = GENERATE(0, 1, 2, 3, 4);
+  const int antialias = GENERATE(0, 1);
+  expect_close(image::resize(recorded("resize.image"), {4, 7, 2},
+                             static_cast<image::Method>(method), {.antialias = antialias == 1}),
+               recorded("resize." + std::to_string(method) + std::to_string(antialias)), 1e-12);
 }
 
 TEST_CASE("convolutions and their gradients match PyTorch") {

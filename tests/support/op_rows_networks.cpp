@@ -32,6 +32,26 @@ Exact normalized(const Exacts& x) {
   });
 }
 
+/// Of [examples, rows, channels] in two groups.
+Exact group_normalized(const Exacts& x) {
+  const std::int64_t width = x[0].shape[2] / 2;
+  const std::int64_t count = x[0].shape[1] * width;
+  return tabulate(x[0].shape, [&](const Position& at) {
+    const auto member = [&](std::int64_t i) {
+      return x[0][{at[0], i / width, at[2] / width * width + i % width}];
+    };
+    Real mean = 0;
+    Real variance = 0;
+    for (std::int64_t i = 0; i < count; ++i) {
+      mean += member(i) / Real(count);
+    }
+    for (std::int64_t i = 0; i < count; ++i) {
+      variance += std::pow(member(i) - mean, 2) / Real(count);
+    }
+    return (x[0][at] - mean) / std::sqrt(variance + 0.25L) * x[1][at] + x[2][at];
+  });
+}
+
 Exact divergences(const Exacts& x) {
   return tabulate({x[0].shape[0]}, [&](const Position& at) {
     Real total_p = 0;
@@ -166,6 +186,9 @@ std::vector<OpRow> network_rows() {
       row(
           "rms_norm", [](X x) { return rms_norm(x[0], x[1], 0.25); }, normalized<false>,
           {{{2, 2, 19}, {19}}, {{0, 3}, {3}}}, statistic),
+      row(
+          "group_norm", [](X x) { return group_norm(x[0], 2, x[1], x[2], 0.25); }, group_normalized,
+          {{{2, 3, 6}, {6}, {}}, {{1, 2, 4}, {2, 1}, {4}}, {{0, 2, 2}, {2}, {2}}}, statistic),
       row("batch_norm", batch_norm_rows, batch_normalized,
           {{{5, 19}, {19}, {19}}, {{1, 2}, {2}, {2}}},
           {.takes = [](DType dtype) { return dtype == float32 || dtype == float64; }, .scale = 8}),

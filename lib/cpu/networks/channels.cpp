@@ -4,6 +4,7 @@
 #include <cmath>
 #include <concepts>
 #include <functional>
+#include <numeric>
 #include <vector>
 
 #include "cpu/networks/channel_kernels.hpp"
@@ -207,7 +208,166 @@ bool batch_norm_backward_as(Views outputs, Views inputs, double eps) {
   return true;
 }
 
+/// Group norm of one example after another.
+template <class T>
+class GroupNorm {
+ public:
+  GroupNorm(const ArrayView& x, double eps)
+      : rows_(x.shape[x.rank - 3]),
+        width_(static_cast<std::size_t>(x.shape[x.rank - 1])),
+        groups_(static_cast<std::size_t>(x.shape[x.rank - 2])),
+        channels_(groups_.size() * width_),
+        count_(static_cast<double>(rows_) * static_cast<double>(width_)),
+        eps_(eps),
+        centre_(channels_),
+        line_(channels_) {}
+
+  bool forward(Views outputs, Views inputs, std::int64_t example) {
+    const CentredRows<T> rows = rows_of(inputs[0], example);
+    if (!measure(rows)) {
+      return false;
+    }
+    const T* scale = elements<T>(inputs[1], example * rows.channels);
+    const T* bias = elements<T>(inputs[2], example * rows.channels);
+    for_each_group([&](const Group& group, std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i < end; ++i) {
+        const double slope = scale[i] * group.inverse_deviation;
+        line_.slope[i] = static_cast<T>(slope);
+        line_.offset[i] = static_cast<T>(bias[i] - slope * group.shift);
+      }
+    });
+    line_.apply(rows, elements<T>(outputs[0], example * rows_ * rows.channels));
+    return true;
+  }
+
+  bool backward(Views outputs, Views inputs, std::int64_t example) {
+    CentredRows<T> rows = rows_of(inputs[1], example);
+    if (!measure(rows)) {
+      return false;
+    }
+    rows.d = rows_of(inputs[0], example).x;
+    const std::vector<double> sums = channel_sums(rows);
+    const T* scale = elements<T>(inputs[2], example * rows.channels);
+    T* d_scale = elements<T>(outputs[1], example * rows.channels);
+    T* d_bias = elements<T>(outputs[2], example * rows.channels);
+    for_each_group([&](const Group& group, std::size_t begin, std::size_t end) {
+      const double inverse = group.inverse_deviation;
+      double slope = 0;
+      double offset = 0;
+      for (std::size_t i = begin; i < end; ++i) {
+        const double along_ones = sums[2 * channels_ + i];
+        const double along_unit = (sums[channels_ + i] - group.shift * along_ones) * inverse;
+        const double gain = scale[i] * inverse;
+        d_scale[i] = static_cast<T>(along_unit);
+        d_bias[i] = static_cast<T>(along_ones);
+        line_.gain[i] = static_cast<T>(gain);
+        slope -= gain * inverse * along_unit;
+        offset -= gain * along_ones;
+      }
+      std::fill_n(&line_.slope[begin], width_, static_cast<T>(slope / count_));
+      std::fill_n(&line_.offset[begin], width_,
+                  static_cast<T>((offset - slope * group.shift) / count_));
+    });
+    line_.apply(rows, elements<T>(outputs[0], example * rows_ * rows.channels));
+    return true;
+  }
+
+ private:
+  struct Group {
+    /// The mean minus the centre.
+    double shift = 0;
+    double variance = 0;
+    double inverse_deviation = 0;
+  };
+
+  template <std::invocable<Group&, std::size_t, std::size_t> Visit>
+  void for_each_group(const Visit& visit) {
+    for (std::size_t i = 0; i < groups_.size(); ++i) {
+      visit(groups_[i], i * width_, (i + 1) * width_);
+    }
+  }
+
+  CentredRows<T> rows_of(const ArrayView& array, std::int64_t example) const {
+    const auto channels = static_cast<std::int64_t>(channels_);
+    return {elements<T>(array, example * rows_ * channels), nullptr, centre_.data(), rows_,
+            channels};
+  }
+
+  /// One pass is enough if the centres lie within a deviation of the means. Otherwise the variance
+  /// has lost digits, and a second pass measures from the means that the first one found.
+  bool measure(const CentredRows<T>& rows) {
+    constexpr std::int64_t kSampleRows = 16;
+    std::ranges::fill(centre_, 0);
+    take_moments(part_of(rows, 0, std::min(rows_, kSampleRows)));
+    for (int pass = 0; pass < 2; ++pass) {
+      for_each_group([&](const Group& group, std::size_t begin, std::size_t /*end*/) {
+        std::fill_n(&centre_[begin], width_, static_cast<T>(centre_[begin] + group.shift));
+      });
+      take_moments(rows);
+      if (std::ranges::all_of(groups_, [](const Group& group) {
+            return group.shift * group.shift <= group.variance;
+          })) {
+        break;
+      }
+    }
+    for (Group& group : groups_) {
+      if (!is_within_range<T>(group.variance + eps_)) {
+        return false;
+      }
+      group.inverse_deviation = 1 / std::sqrt(group.variance + eps_);
+    }
+    return true;
+  }
+
+  void take_moments(const CentredRows<T>& rows) {
+    const std::vector<double> sums = channel_sums(rows);
+    const double count = static_cast<double>(rows.count) * static_cast<double>(width_);
+    for_each_group([&](Group& group, std::size_t begin, std::size_t end) {
+      const auto mean_of = [&](const double* row) {
+        return std::reduce(row + begin, row + end) / count;
+      };
+      group.shift = mean_of(sums.data());
+      group.variance = std::max(mean_of(&sums[channels_]) - group.shift * group.shift, 0.0);
+    });
+  }
+
+  std::int64_t rows_;
+  std::size_t width_;
+  std::vector<Group> groups_;
+  std::size_t channels_;
+  double count_;
+  double eps_;
+  std::vector<T> centre_;
+  Line<T> line_;
+};
+
+template <class T, bool (GroupNorm<T>::*Pass)(Views, Views, std::int64_t)>
+void for_each_example(Views outputs, Views inputs, double eps, std::span<bool> is_done) {
+  const std::int64_t examples = std::ssize(is_done);
+  // With fewer examples than threads, the threads share the rows of each.
+  const std::int64_t grain =
+      examples < num_threads() ? examples : kThreadElements * examples / inputs[0].size;
+  parallel_for(examples, grain, [&](std::int64_t begin, std::int64_t end) {
+    GroupNorm<T> norm(inputs[0], eps);
+    for (std::int64_t example = begin; example < end; ++example) {
+      is_done[static_cast<std::size_t>(example)] = (norm.*Pass)(outputs, inputs, example);
+    }
+  });
+}
+
 }  // namespace
+
+void group_norm(Views outputs, Views inputs, double eps, std::span<bool> is_done) {
+  (inputs[0].dtype == float64
+       ? for_each_example<double, &GroupNorm<double>::forward>
+       : for_each_example<float, &GroupNorm<float>::forward>)(outputs, inputs, eps, is_done);
+}
+
+void group_norm_backward(Views outputs, Views inputs, double eps, std::span<bool> is_done) {
+  (inputs[0].dtype == float64
+       ? for_each_example<double, &GroupNorm<double>::backward>
+       : for_each_example<float, &GroupNorm<float>::backward>)(outputs, inputs, eps, is_done);
+}
 
 void max_pool(const ArrayView& out, const ArrayView& images, const WindowAttributes& windows) {
   (out.dtype == float64 ? max_pool_as<double> : max_pool_as<float>)(out, images, windows);

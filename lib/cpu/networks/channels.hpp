@@ -26,4 +26,13 @@ bool batch_norm(std::span<const ArrayView> outputs, std::span<const ArrayView> i
 bool batch_norm_backward(std::span<const ArrayView> outputs, std::span<const ArrayView> inputs,
                          double eps);
 
+/// From x [..., rows, groups, width], and scale and bias [..., 1, groups, width], to the result.
+/// `is_done` gets a flag for each example, which is false where `batch_norm` would give false.
+void group_norm(std::span<const ArrayView> outputs, std::span<const ArrayView> inputs, double eps,
+                std::span<bool> is_done);
+
+/// From the cotangent, x and scale to the cotangents of x, scale and bias, with flags likewise.
+void group_norm_backward(std::span<const ArrayView> outputs, std::span<const ArrayView> inputs,
+                         double eps, std::span<bool> is_done);
+
 }  // namespace tendril::detail::cpu

@@ -2,6 +2,9 @@
 
 #include <numbers>
 
+#include <tendril/default_device.hpp>
+#include <tendril/ops/manipulation.hpp>
+
 #include "ops/elementwise/family.hpp"
 
 namespace tendril {
@@ -100,5 +103,52 @@ constexpr Elementwise detail::OpOf<formula::GeluTanh>::op = elementwise<formula:
     {kX, [](Operand d, const Point& at) { return d * gelu_tanh_slope(at.x); }});
 
 Tensor gelu_tanh(Operand x) { return compute(kOp<formula::GeluTanh>, x); }
+
+namespace {
+
+/// `function` of `x` in at least float32, rounded once to the floating dtype of `x`.
+template <std::invocable<Tensor> Function>
+Tensor in_working_dtype(std::string_view op, Operand x, const Function& function) {
+  const DType dtype = floating_dtype(common_dtype(op, {x}));
+  if (is_complex(dtype)) {
+    fail<DTypeError>(op, ": it is not defined for ", dtype, "; take real or abs first");
+  }
+  return function(as_tensor(op, x, working_dtype(dtype), default_device())).astype(dtype);
+}
+
+}  // namespace
+
+Tensor leaky_relu(Operand x) { return leaky_relu(x, 0.01); }
+
+Tensor leaky_relu(Operand x, double negative_slope) {
+  return in_working_dtype("leaky_relu", x, [&](const Tensor& wide) {
+    return negative_slope == 0 ? relu(wide) : where(wide > 0, wide, wide * negative_slope);
+  });
+}
+
+Tensor elu(Operand x) { return elu(x, 1); }
+
+Tensor elu(Operand x, double alpha) {
+  return in_working_dtype("elu", x, [&](const Tensor& wide) {
+    const Tensor is_positive = wide > 0;
+    return where(is_positive, wide, expm1(where(is_positive, 0, wide)) * alpha);
+  });
+}
+
+Tensor glu(Operand x) {
+  return glu(as_tensor("glu", x, common_dtype("glu", {x}), default_device()), -1);
+}
+
+Tensor glu(const Tensor& x, Integer axis) {
+  const Sizes shape = checked_sizes("glu", x);
+  if (shape[checked_axis("glu", axis, shape)] % 2 != 0) {
+    fail<ShapeError>("glu: axis ", std::int64_t{axis}, " of shape ", x.shape(),
+                     " has an odd size, so it has no halves");
+  }
+  return in_working_dtype("glu", x, [&](const Tensor& wide) {
+    const auto [values, gates] = split<2>(wide, axis);
+    return values * sigmoid(gates);
+  });
+}
 
 }  // namespace tendril

@@ -1,5 +1,5 @@
-// Layer norm (x, scale, bias), RMS norm (x, scale) and batch norm (x, scale, bias). Their
-// primitives take float32 or float64, and parameters with one entry for each column.
+// Layer, RMS, batch and group norm. Their primitives take x, a scale and, but for RMS norm, a bias,
+// all float32 or all float64. The parameters have one entry for each channel.
 
 #include "cpu/networks/normalization.hpp"
 
@@ -8,6 +8,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include <tendril/ops/batch_norm.hpp>
+#include <tendril/ops/norms.hpp>
 
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
@@ -15,6 +16,7 @@
 #include "cpu/networks/channels.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/family.hpp"
+#include "ops/rare_cases.hpp"
 #include "ops/reduction/moments.hpp"
 
 namespace tendril {
@@ -107,6 +109,17 @@ constexpr Primitive kNormBackward{
         },
 };
 
+/// `Pullback` takes (cotangent, x, scale).
+template <const Primitive& Pullback>
+void norm_vjp(Backward& rule) {
+  const std::array<Input, 3> inputs{rule.cotangent(), rule.input(0), rule.input(1)};
+  Tensors cotangents(rule.input_count());
+  dispatch({Pullback, inputs, rule.attributes()}, cotangents);
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    rule.add_cotangent(i, std::move(cotangents[i]));
+  }
+}
+
 /// Like the primitive, but with parameters of any shape that broadcasts with `x`.
 Tensor normalize(Normalization kind, const Tensor& x, Tensors parameters, double eps);
 
@@ -127,15 +140,7 @@ constexpr Primitive kNorm{
             outputs[0] += call[2];
           }
         },
-    .vjp =
-        [](Backward& rule) {
-          const std::array<Input, 3> inputs{rule.cotangent(), rule.input(0), rule.input(1)};
-          Tensors cotangents(rule.input_count());
-          dispatch({kNormBackward<Kind>, inputs, rule.attributes()}, cotangents);
-          for (std::size_t i = 0; i < cotangents.size(); ++i) {
-            rule.add_cotangent(i, std::move(cotangents[i]));
-          }
-        },
+    .vjp = norm_vjp<kNormBackward<Kind>>,
     .batch =
         [](Batch& rule) {
           Tensors parameters;
@@ -172,13 +177,19 @@ Tensor normalize(Normalization kind, const Tensor& x, Tensors parameters, double
   return result;
 }
 
-Tensor checked_norm(std::string_view op, Normalization kind, const Tensor& x,
-                    std::initializer_list<Operand> given, double eps) {
-  const Sizes shape = checked_sizes(op, x);
-  checked_axis(op, -1, shape);
+void require_eps(std::string_view op, double eps) {
   if (!(eps >= 0)) {
     fail<ValueError>(op, ": eps must be 0 or more, not ", eps);
   }
+}
+
+/// Checks the arguments, and calls `norm(x, parameters)` with them in the working dtype.
+template <std::invocable<Tensor, Tensors> Norm>
+Tensor checked_norm(std::string_view op, const Tensor& x, std::initializer_list<Operand> given,
+                    double eps, const Norm& norm) {
+  const Sizes shape = checked_sizes(op, x);
+  checked_axis(op, -1, shape);
+  require_eps(op, eps);
   DType dtype = x.dtype();
   for (const Operand& parameter : given) {
     if (!parameter.is_tensor()) {
@@ -196,7 +207,14 @@ Tensor checked_norm(std::string_view op, Normalization kind, const Tensor& x,
   for (const Operand& parameter : given) {
     parameters.push_back(as_tensor(op, parameter, working_dtype(dtype), x.device()));
   }
-  return normalize(kind, x.astype(working_dtype(dtype)), std::move(parameters), eps).astype(dtype);
+  return norm(x.astype(working_dtype(dtype)), std::move(parameters)).astype(dtype);
+}
+
+Tensor checked_norm(std::string_view op, Normalization kind, const Tensor& x,
+                    std::initializer_list<Operand> given, double eps) {
+  return checked_norm(op, x, given, eps, [&](const Tensor& wide, Tensors parameters) {
+    return normalize(kind, wide, std::move(parameters), eps);
+  });
 }
 
 /// One output like input `Rows`, and two like the scale that follows it.
@@ -284,6 +302,104 @@ void batch_norm_vjp(Backward& rule) {
   }
 }
 
+// Group norm takes x as [..., rows, groups, width], and parameters as [..., 1, groups, width]. With
+// parameters for each example, a batch is just one more leading axis.
+
+Standardized standardize_groups(const Tensor& x, double eps) {
+  const AxisSet rows_and_width{std::uint64_t{0b101} << (x.ndim() - 3)};
+  return standardize(distances_from_mean(x, rows_and_width), rows_and_width, eps);
+}
+
+/// The kernel `Run`, and the primitive's definition for just the examples that are beyond it.
+template <auto Run>
+void run_on_examples(const Call& call, std::span<Tensor> outputs) {
+  const Tensors in = dense_inputs(call);
+  Shape examples = in[0].shape();
+  examples[-3] = examples[-2] = examples[-1] = 1;
+  const Tensor is_done = allocate(call.primitive.name, examples, bool_);
+  const std::span flags(elements_of<bool>(is_done), static_cast<std::size_t>(is_done.size()));
+  Run(views_of(outputs), views_of(in), eps_of(call), flags);
+  if (std::ranges::all_of(flags, std::identity())) {
+    return;
+  }
+  const ChainScope untraced(nullptr);
+  Tensors defined(outputs.size());
+  call.primitive.definition(call, defined);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    cpu::copy(view_of(outputs[i]), view_of(where(is_done, outputs[i], defined[i])));
+  }
+}
+
+void batch_examples(Batch& rule) {
+  const Tensors batched{rule.batched_input(0), rule.batched_input(1), rule.batched_input(2)};
+  const std::array<Input, 3> inputs{batched[0], batched[1], batched[2]};
+  dispatch({rule.call().primitive, inputs, rule.call().attributes}, rule.outputs());
+}
+
+/// From (cotangent, x, scale) to the cotangents of x, scale and bias.
+constexpr Primitive kGroupNormBackward{
+    .name = "group_norm_backward",
+    .infer = infer_rows_and_channels<1>,
+    .kernel = run_on_examples<cpu::group_norm_backward>,
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const Tensor& d = call[0];
+          const auto [unit, inverse_deviation] = standardize_groups(call[1], eps_of(call));
+          outputs[1] = sum(d * unit, -3, keepdims);
+          outputs[2] = sum(d, -3, keepdims);
+          const auto group_mean = [&](const Tensor& sums) {
+            return row_mean(sums * call[2]) / d.shape()[-3];
+          };
+          outputs[0] = (d * call[2] - group_mean(outputs[2]) - unit * group_mean(outputs[1])) *
+                       inverse_deviation;
+        },
+    .batch = batch_examples,
+};
+
+constexpr Primitive kGroupNorm{
+    .name = "group_norm",
+    .infer = infer_like_input,
+    .kernel = run_on_examples<cpu::group_norm>,
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[0] = standardize_groups(call[0], eps_of(call)).unit * call[1] + call[2];
+        },
+    .vjp = norm_vjp<kGroupNormBackward>,
+    .batch = batch_examples,
+    .residuals = always({.inputs = 0b11}),
+};
+
+Tensor normalize_groups(const Tensor& x, std::int64_t groups, const Tensors& parameters,
+                        double eps) {
+  const Tensor& scale = parameters[0];
+  const Tensor& bias = parameters[1];
+  if (x.size() == 0) {
+    return x * scale + bias;
+  }
+  const std::int64_t examples = x.shape()[0];
+  const std::int64_t channels = x.shape()[-1];
+  const std::int64_t width = channels / groups;
+  // With one row, a group is a row of layer norm.
+  if (x.size() == examples * channels) {
+    const Tensor unit = layer_norm(reshape(x, {examples, groups, width}), 1, 0, eps);
+    return reshape(unit, x.shape()) * scale + bias;
+  }
+  Shape one_row = x.shape();
+  std::fill(one_row.begin() + 1, one_row.end() - 1, 1);
+  if (!broadcasts_to(backend::sizes(scale), one_row) ||
+      !broadcasts_to(backend::sizes(bias), one_row)) {
+    return group_norm(x, groups, 1, 0, eps) * scale + bias;
+  }
+  const auto grouped = [&](const Tensor& rows) {
+    return reshape(rows, {examples, -1, groups, width});
+  };
+  return reshape(dispatch(kGroupNorm,
+                          {grouped(x), grouped(broadcast_to(scale, one_row)),
+                           grouped(broadcast_to(bias, one_row))},
+                          NormAttributes{eps}),
+                 x.shape());
+}
+
 }  // namespace
 
 BatchNormalized batch_norm(const Tensor& x, const Tensor& scale, const Tensor& bias, double eps) {
@@ -311,7 +427,7 @@ BatchNormalized batch_norm(const Tensor& x, const Tensor& scale, const Tensor& b
 PrimitiveList normalization_primitives() {
   return list_primitives<kNorm<Normalization::layer>, kNorm<Normalization::rms>,
                          kNormBackward<Normalization::layer>, kNormBackward<Normalization::rms>,
-                         kBatchNorm, kBatchNormBackward>();
+                         kBatchNorm, kBatchNormBackward, kGroupNorm, kGroupNormBackward>();
 }
 
 }  // namespace detail
@@ -322,6 +438,37 @@ Tensor layer_norm(const Tensor& x, Operand scale, Operand bias, double eps) {
 
 Tensor rms_norm(const Tensor& x, Operand scale, double eps) {
   return detail::checked_norm("rms_norm", detail::Normalization::rms, x, {scale}, eps);
+}
+
+Tensor group_norm(const Tensor& x, Integer groups, Operand scale, Operand bias, double eps) {
+  using namespace detail;
+  constexpr std::string_view kOp = kGroupNorm.name;
+  const Sizes shape = checked_sizes(kOp, x);
+  if (shape.size() < 2 || groups < 1 || shape.back() % groups != 0) {
+    fail<ShapeError>(kOp, ": an input of shape ", x.shape(), " cannot have ", std::int64_t{groups},
+                     " groups; it must be [batch, ..., channels], and the groups must divide the "
+                     "channels");
+  }
+  return checked_norm(kOp, x, {scale, bias}, eps,
+                      [&](const Tensor& wide, const Tensors& parameters) {
+                        return normalize_groups(wide, groups, parameters, eps);
+                      });
+}
+
+Tensor normalize(const Tensor& x, double p, const Axes& axes, double eps) {
+  using namespace detail;
+  constexpr std::string_view kOp = "normalize";
+  checked_axes(kOp, axes, checked_sizes(kOp, x));
+  require_eps(kOp, eps);
+  const DType dtype = floating_dtype(x.dtype());
+  Tensor wide = x.astype(working_dtype(dtype));
+  Tensor length = norms::lp(wide, p, axes, keepdims);
+  // A length may overflow where the direction does not.
+  if (const Tensor overflows = isinf(length); may_hold(overflows)) {
+    wide = wide * where(overflows, 0x1p-64, ones_like(length));
+    length = norms::lp(wide, p, axes, keepdims);
+  }
+  return (wide / maximum(length, eps)).astype(dtype);
 }
 
 }  // namespace tendril
