@@ -3,6 +3,7 @@
 // Layers, losses and optimizers, with all of <tendril/tendril.hpp>.
 
 #include <tendril/nn/attention.hpp>
+#include <tendril/nn/cast.hpp>
 #include <tendril/nn/conv.hpp>
 #include <tendril/nn/dropout.hpp>
 #include <tendril/nn/evoformer.hpp>
@@ -20,5 +21,6 @@
 #include <tendril/nn/shapes_only.hpp>
 #include <tendril/nn/summary.hpp>
 #include <tendril/optim/clipping.hpp>
+#include <tendril/optim/loss_scale.hpp>
 #include <tendril/optim/optimizers.hpp>
 #include <tendril/tendril.hpp>

@@ -7,6 +7,7 @@
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/moments.hpp>
+#include <tendril/ops/reduction.hpp>
 #include <tendril/ops/updates.hpp>
 #include <tendril/optim/clipping.hpp>
 
@@ -64,6 +65,16 @@ void require_limit(std::string_view op, std::string_view name, double limit) {
   }
 }
 
+void require_condition(std::string_view op, const Tensor& condition) {
+  if (condition.dtype() != bool_) {
+    fail<DTypeError>(op, ": the condition is ", condition.dtype(), ", but must be bool");
+  }
+  if (condition.ndim() != 0) {
+    fail<ShapeError>(op, ": the condition has shape ", condition.shape(),
+                     ", but must be 0-d; reduce it with all, or update an ensemble under vmap");
+  }
+}
+
 Tensor clipping_scale(std::span<const Tensor> gradients, double limit) {
   // The norm itself may overflow, but the root of the mean square cannot.
   double count = 1;
@@ -80,6 +91,23 @@ Tensor global_norm(FlatTrees gradient) {
     return zeros({}, float32);
   }
   return root_of_squares(leaves_at(gradient, counted), 1);
+}
+
+Tensor all_finite(FlatTrees gradient) {
+  std::vector<Tensor> flags;
+  for (const std::size_t position : counted_leaves("all_finite", gradient)) {
+    const Tensor flag = all(isfinite(gradient.leaves[position]));
+    flags.push_back(flags.empty() ? flag : flag.to(flags[0].device()));
+  }
+  return flags.empty() ? tensor(true) : all(stack(flags));
+}
+
+Tensors unscaled(FlatTrees gradient, const Tensor& scale) {
+  for (const std::size_t position : counted_leaves("LossScale", gradient)) {
+    Tensor& leaf = gradient.leaves[position];
+    leaf = leaf.astype(working_dtype(leaf.dtype())) / scale.to(leaf.device());
+  }
+  return std::move(gradient.leaves);
 }
 
 Tensors clip_by_global_norm(FlatTrees gradient, double limit) {

@@ -41,7 +41,7 @@ struct Job {
   Tensor* place;
   /// The moments, and then the remainder.
   absl::InlinedVector<const CellHandle*, 3> state;
-  /// Whether the gradient is not frozen, if only the running program can tell. Otherwise undefined.
+  /// Whether the step is to be taken, if only the running program can tell. Otherwise undefined.
   Tensor is_live;
 };
 
@@ -291,17 +291,16 @@ Tensor own_counts(const Plan& plan, const Tensor& count, const Tensor& skipped) 
   return maximum(count - skipped, 1);
 }
 
-/// Adds 1 for each target that takes no step.
-void count_skips(const Plan& plan, const Jobs& jobs, const Variable<kinds::SkippedSteps>& skipped) {
+/// `total` plus 1 for each target that takes no step. It is undefined if all are known to take one.
+Tensor with_skips(const Plan& plan, const Jobs& jobs, Tensor total) {
   const auto is_certain = [](const Job& job) { return !job.is_live.defined(); };
   if (jobs.size() == plan.targets.size() && std::ranges::all_of(jobs, is_certain)) {
-    return;
+    return {};
   }
   std::vector<std::int64_t> skips(plan.targets.size(), 1);
   for (const Job& job : jobs) {
     skips[static_cast<std::size_t>(position_of(job, plan))] = 0;
   }
-  Tensor total = skipped.value();
   total = total + tensor(skips).to(total.device());
   for (const Job& job : jobs) {
     if (!is_certain(job)) {
@@ -309,7 +308,15 @@ void count_skips(const Plan& plan, const Jobs& jobs, const Variable<kinds::Skipp
       total = total.at(position_of(job, plan)).add(skip);
     }
   }
-  skipped.set(std::move(total));
+  return total;
+}
+
+/// Makes each job depend on a traced `condition`.
+void restrict_to(const Tensor& condition, const FlatTrees& gradient, Jobs& jobs) {
+  for (Job& job : jobs) {
+    const Tensor holds = condition.to(gradient.leaves[job.target->leaf].device());
+    job.is_live = job.is_live.defined() ? job.is_live & holds : holds;
+  }
 }
 
 void move_to(Device device, UpdateScalars& scalars) {
@@ -324,7 +331,7 @@ void move_to(Device device, UpdateScalars& scalars) {
 }  // namespace detail
 
 bool Optimizer::advance(detail::FlatTrees& model, const detail::Places& places,
-                        detail::FlatTrees gradient) const {
+                        detail::FlatTrees gradient, const std::optional<Tensor>& condition) const {
   const detail::Plan& plan = detail::plan_of(settings);
   const std::string_view op = plan.rule.name;
   model.trees[0].name = "the model";
@@ -338,7 +345,14 @@ bool Optimizer::advance(detail::FlatTrees& model, const detail::Places& places,
   detail::require_scalar(op, "the step count", count);
   detail::UpdateScalars scalars{.rate = scheduled_learning_rate(), .count = count, .scale = {}};
   detail::require_scalar(op, "the learning rate", scalars.rate);
-  const detail::Jobs jobs = detail::checked_jobs(*this, plan, model, places, gradient);
+  detail::Jobs jobs = detail::checked_jobs(*this, plan, model, places, gradient);
+  if (condition) {
+    detail::require_condition(op, *condition);
+  }
+  const bool is_uncertain = condition && tendril::detail::is_traced(*condition);
+  if (condition && !is_uncertain && !condition->item<bool>()) {
+    return false;
+  }
   const bool corrects_bias = plan.rule.moments == 2;
   const Tensor counts =
       corrects_bias ? detail::own_counts(plan, count, skipped_steps.value()) : Tensor();
@@ -348,6 +362,12 @@ bool Optimizer::advance(detail::FlatTrees& model, const detail::Places& places,
       used.push_back(gradient.leaves[job.target->leaf]);
     }
     scalars.scale = detail::clipping_scale(used, *plan.rule.clip_norm);
+  }
+
+  const Tensor skips =
+      corrects_bias ? detail::with_skips(plan, jobs, skipped_steps.value()) : Tensor();
+  if (is_uncertain) {
+    detail::restrict_to(*condition, gradient, jobs);
   }
 
   // A parameter can be overwritten only if the flat model does not refer to it.
@@ -368,10 +388,13 @@ bool Optimizer::advance(detail::FlatTrees& model, const detail::Places& places,
     detail::Stepper(plan.rule, job, derivative, scalars).run();
     replaced = replaced || job.place != nullptr;
   }
-  if (corrects_bias) {
-    detail::count_skips(plan, jobs, skipped_steps);
+  const auto set = [&](const auto& variable, const Tensor& next) {
+    variable.set(is_uncertain ? where(condition->to(next.device()), next, variable.value()) : next);
+  };
+  if (skips.defined()) {
+    set(skipped_steps, skips);
   }
-  step.set(count);
+  set(step, count);
   return replaced;
 }
 

@@ -12,6 +12,8 @@ using tendril::detail::FlatTrees;
 using tendril::detail::Tensors;
 
 Tensor global_norm(FlatTrees gradient);
+Tensor all_finite(FlatTrees gradient);
+Tensors unscaled(FlatTrees gradient, const Tensor& scale);
 Tensors clip_by_global_norm(FlatTrees gradient, double limit);
 Tensors clip_by_value(FlatTrees gradient, double limit);
 
@@ -21,6 +23,12 @@ Tensors clip_by_value(FlatTrees gradient, double limit);
 template <tree::Tree T>
 [[nodiscard]] Tensor global_norm(const T& gradient) {
   return detail::global_norm(tendril::detail::flat_trees_of(gradient));
+}
+
+/// Whether no element of a tree is infinite or NaN, as a 0-d bool.
+template <tree::Tree T>
+[[nodiscard]] Tensor all_finite(const T& gradient) {
+  return detail::all_finite(tendril::detail::flat_trees_of(gradient));
 }
 
 /// The tree scaled down, if need be, to a global norm of `limit`. Throws ValueError unless that is

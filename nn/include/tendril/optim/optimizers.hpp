@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include <tendril/optim/places.hpp>
 #include <tendril/optim/schedules.hpp>
@@ -109,7 +110,16 @@ class Optimizer {
   /// changes, if the gradient or the optimizer does not fit the model.
   template <class Model, tree::Tree Gradient>
     requires tree::Tree<std::remove_cvref_t<Model>>
-  void update(Model&& model, const Gradient& gradient) const;
+  void update(Model&& model, const Gradient& gradient) const {
+    update_if(std::nullopt, std::forward<Model>(model), gradient);
+  }
+
+  /// The same if the 0-d bool `condition` is true, or there is none. Otherwise nothing changes, not
+  /// even the step count. The condition may be traced.
+  template <class Model, tree::Tree Gradient>
+    requires tree::Tree<std::remove_cvref_t<Model>>
+  void update_if(const std::optional<Tensor>& condition, Model&& model,
+                 const Gradient& gradient) const;
 
   /// Takes a number or a 0-d tensor. A schedule goes on multiplying it.
   void set_learning_rate(Operand rate) const;
@@ -143,8 +153,8 @@ class Optimizer {
 
   /// Uses up the leaves of `model` that it updates, unless they are their own `places`. Without
   /// places, plain tensors cannot be updated. Returns whether any was.
-  bool advance(detail::FlatTrees& model, const detail::Places& places,
-               detail::FlatTrees gradient) const;
+  bool advance(detail::FlatTrees& model, const detail::Places& places, detail::FlatTrees gradient,
+               const std::optional<Tensor>& condition) const;
 
   detail::SharedPlan settings;
 
@@ -184,11 +194,12 @@ class AdamW : public Optimizer {
 
 template <class Model, tree::Tree Gradient>
   requires tree::Tree<std::remove_cvref_t<Model>>
-void Optimizer::update(Model&& model, const Gradient& gradient) const {
+void Optimizer::update_if(const std::optional<Tensor>& condition, Model&& model,
+                          const Gradient& gradient) const {
   using Rebuilt = tendril::detail::Rebuilt<Model>;
   detail::FlatTrees flat = tendril::detail::flat_trees_of(model);
   const auto advance_with = [&](const detail::Places& places) {
-    return advance(flat, places, tendril::detail::flat_trees_of(gradient));
+    return advance(flat, places, tendril::detail::flat_trees_of(gradient), condition);
   };
   constexpr bool kWritesPlain = detail::HoldsPlainTensor<Model> && detail::kGivesAccess<Model&&>;
   if constexpr (kWritesPlain && detail::OpensInPlace<Model>) {
