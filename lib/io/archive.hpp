@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <tendril/io/file.hpp>
+#include <tendril/io/naming.hpp>
 #include <tendril/tensor.hpp>
 
 #include "io/input_file.hpp"
@@ -53,8 +54,9 @@ struct NamedArray {
 };
 
 // These add the mark to the metadata.
-void write_safetensors(Replacement& file, std::vector<NamedArray> arrays, const Metadata& metadata);
+void write_safetensors(Replacement& file, std::vector<NamedArray> arrays, const Metadata& metadata,
+                       Layout layout);
 void write_npz(Replacement& file, std::vector<NamedArray> arrays, const Metadata& metadata,
-               bool compress);
+               Layout layout, bool compress);
 
 }  // namespace tendril::io::detail

@@ -115,6 +115,12 @@ Metadata stored(const Metadata& metadata, Record record) {
   return found;
 }
 
+Layout marked_layout(const Metadata& metadata) {
+  const auto mark = metadata.find(kMarkKey);
+  return mark != metadata.end() && mark->second == mark_of(Layout::torch) ? Layout::torch
+                                                                          : Layout::tendril;
+}
+
 bool may_be_from_torch(const Metadata& metadata) {
   const auto format = metadata.find("format");
   // The first release wrote no mark, but did write a version beside any fields.

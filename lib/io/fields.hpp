@@ -8,13 +8,20 @@
 #include <string_view>
 
 #include <tendril/io/file.hpp>
+#include <tendril/io/naming.hpp>
 #include <tendril/io/parts.hpp>
 
 namespace tendril::io::detail {
 
-/// The mark of every file that Tendril saves, which says that its layers have Tendril's layout.
+/// The mark of every file that Tendril saves, which says what layout its layers have.
 inline constexpr const char* kMarkKey = "tendril.layout";
-inline constexpr const char* kMark = "tendril";
+
+constexpr const char* mark_of(Layout layout) {
+  return layout == Layout::torch ? "torch" : "tendril";
+}
+
+/// Tendril's, if the file has no mark.
+Layout marked_layout(const Metadata& metadata);
 
 /// What the metadata can say about a path.
 enum class Record { kField, kEmpty, kAlternative, kData };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <list>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -16,23 +17,12 @@
 #include "io/names.hpp"
 #include "io/parts.hpp"
 #include "io/placement.hpp"
+#include "io/torch_layout.hpp"
 
 namespace tendril::io::detail {
 namespace {
 
 constexpr std::string_view kOp = "io::load_into";
-
-/// The order of axes that takes a weight from [out, in, window...] to [window..., in, out].
-Shape axes_from_torch(std::size_t rank) {
-  Shape axes;
-  for (std::size_t axis = 2; axis < rank; ++axis) {
-    axes.push_back(axis);
-  }
-  for (std::size_t axis = std::min<std::size_t>(rank, 2); axis > 0; --axis) {
-    axes.push_back(axis - 1);
-  }
-  return axes;
-}
 
 Shape shape_from_torch(const Shape& stored) {
   Shape shape;
@@ -65,21 +55,22 @@ class Matching {
         inventory_(inventory),
         parts_(inventory.parts),
         options_(options),
-        layout_(options.layout.value_or(Layout::tendril)),
+        layout_(options.layout.value_or(marked_layout(archive.metadata()))),
         names_(inventory, layout_),
         first_(first_places(parts_)),
         sources_(parts_.size()) {
-    if (!options.layout && archive.may_have_torch_layout() && !inventory.layers.empty()) {
+    if (!options.layout && layout_ == Layout::tendril && !inventory.layers.empty()) {
       torch_names_.emplace(inventory, Layout::torch);
+      is_ambiguous_ = archive.may_have_torch_layout();
     }
     for (std::size_t entry = 0; entry < archive.names().size(); ++entry) {
-      if (Source* source = claim(archive.names()[entry])) {
+      for (Source* source : claim(archive.names()[entry])) {
         match_entry(*source, entry);
       }
     }
     const bool has_matched_entry = !claimed_.empty();
     for (const auto& [name, text] : stored(archive.metadata(), Record::kField)) {
-      if (Source* source = claim(name)) {
+      for (Source* source : claim(name)) {
         match_text(*source, text);
       }
     }
@@ -114,7 +105,7 @@ class Matching {
     if (text.empty()) {
       return;
     }
-    if (torch_names_ || suggests_torch_) {
+    if (is_ambiguous_ || suggests_torch_) {
       text +=
           "\n  if PyTorch wrote the file, pass .layout = io::Layout::torch; if its layers have "
           "Tendril's names and order of axes, .layout = io::Layout::tendril";
@@ -136,9 +127,11 @@ class Matching {
       if (!is_field(part) && !part.tensor.defined()) {
         continue;
       }
-      for (const Source& other : std::span(sources_[i]).subspan(1)) {
-        if (is_field(part) ? other.text != part.text
-                           : !entry_equals(archive_, other.entry, axes_of(other), part.tensor)) {
+      for (const Source& other : sources_[i]) {
+        if (&other == &first) {
+          continue;
+        }
+        if (is_field(part) ? other.text != part.text : !holds(other, part.tensor)) {
           object(part, "it is shared, but ", quote(first.name), " and ", quote(other.name),
                  " in the file differ");
         }
@@ -162,6 +155,9 @@ class Matching {
     std::string name;
     /// Which of the part's places it is for.
     const Part* place;
+    /// Which of how many equal pieces of the entry it is, along the first axis.
+    std::int64_t piece = 0;
+    std::int64_t pieces = 1;
     std::size_t entry = 0;
     std::string text = {};
   };
@@ -184,43 +180,49 @@ class Matching {
     return layout_ == Layout::torch && part.treatment.role == Role::kWeight;
   }
 
-  /// Records that a name in the file stands for a part. Null if there is none, or it is taken.
-  Source* claim(const std::string& name) {
+  /// Records that a name in the file stands for some parts: none, if it is unknown or they are
+  /// taken.
+  std::vector<Source*> claim(const std::string& name) {
     const std::string path = options_.rename(name);
-    const std::optional<std::size_t> place = names_.find(path);
-    if (!place) {
-      if (const auto meant = torch_names_ ? torch_names_->find(path) : std::nullopt) {
-        object(parts_[*meant], "the file has ", quote(name), ", which is PyTorch's name for it");
-      } else if (!names_.is_unused(path)) {
-        report_.extra.push_back(name);
-      }
-      return nullptr;
+    const std::vector<std::size_t> places = names_.find(path);
+    if (places.empty()) {
+      reject(name, path);
+      return {};
     }
-    const Part& part = parts_[*place];
     if (const auto [earlier, is_new] = claimed_.emplace(path, name); !is_new) {
-      object(part, "both ", quote(earlier->second), " and ", quote(name), " in the file go to it");
-      return nullptr;
+      object(parts_[places[0]], "both ", quote(earlier->second), " and ", quote(name),
+             " in the file go to it");
+      return {};
     }
-    if (is_unlike_torch(part)) {
-      object_to_layout(part);
+    std::vector<Source*> claimed;
+    for (const std::size_t place : places) {
+      claimed.push_back(&sources_[first_[place]].emplace_back(
+          Source{name, &parts_[place], std::ssize(claimed), std::ssize(places)}));
     }
-    return &sources_[first_[*place]].emplace_back(Source{name, &part});
+    return claimed;
   }
 
-  bool is_unlike_torch(const Part& part) const {
-    return layout_ == Layout::torch && !part.treatment.unlike_torch.empty();
-  }
-
-  void object_to_layout(const Part& part) {
-    object(part, "Layout::torch cannot convert the weights of a ", part.treatment.unlike_torch,
-           ", whose biases PyTorch keeps in two parts; pass allow_missing and allow_extra, and set "
-           "them from io::load");
+  void reject(const std::string& name, const std::string& path) {
+    const auto meant = torch_names_ ? torch_names_->find(path) : std::vector<std::size_t>();
+    suggests_torch_ = suggests_torch_ || !meant.empty();
+    if (is_ambiguous_ && !meant.empty()) {
+      object(parts_[meant[0]], "the file has ", quote(name), ", which is PyTorch's name for it");
+    } else if (!names_.is_unused(path)) {
+      report_.extra.push_back(name);
+    }
   }
 
   void match_entry(Source& source, std::size_t entry) {
     const Part& part = *source.place;
     source.entry = entry;
-    const StoredArray array = describe_entry(archive_, entry);
+    StoredArray array = describe_entry(archive_, entry);
+    if (source.pieces > 1) {
+      if (array.shape.empty() || array.shape[0] % source.pieces != 0) {
+        return object(part, quote(source.name), " in the file has shape ", array.shape,
+                      ", which is not ", source.pieces, " equal parts along its first axis");
+      }
+      array.shape[0] /= source.pieces;
+    }
     if (!is_field(part)) {
       match_tensor(part, array);
     } else if (array.shape.empty() && part.field.kind != FieldType::kString) {
@@ -244,7 +246,7 @@ class Matching {
              is_transposed(part) ? " in PyTorch's order of axes" : "", ", the tree ",
              present.shape());
       suggests_torch_ = suggests_torch_ || fits_from_torch;
-    } else if (torch_names_ && fits_from_torch &&
+    } else if (is_ambiguous_ && fits_from_torch &&
                std::ranges::count_if(array.shape, [](auto size) { return size > 1; }) > 1) {
       object(part, "the file says format=pt, and shape ", array.shape,
              " fits both PyTorch's order of axes and Tendril's");
@@ -321,9 +323,6 @@ class Matching {
         continue;
       }
       report_.missing.push_back(part.name);
-      if (is_unlike_torch(part) && !options_.allow_missing) {
-        object_to_layout(part);
-      }
     }
   }
 
@@ -361,13 +360,36 @@ class Matching {
     return is_transposed(*source.place) ? axes_from_torch(axes.size()) : axes;
   }
 
+  /// The pieces of a packed entry are views of one tensor.
+  std::optional<Tensor> read_piece(const Source& source, DType dtype) {
+    const auto whole = [&] {
+      return read_as(archive_, source.entry, axes_of(source), dtype, options_.memory_map);
+    };
+    if (source.pieces == 1) {
+      return whole();
+    }
+    std::optional<Tensor>& packed = packed_[{source.entry, dtype}];
+    packed = packed ? packed : whole();
+    if (!packed) {
+      return std::nullopt;
+    }
+    return split(*packed, source.pieces, -1)[static_cast<std::size_t>(source.piece)];
+  }
+
+  bool holds(const Source& source, const Tensor& tensor) {
+    if (source.pieces == 1) {
+      return entry_equals(archive_, source.entry, axes_of(source), tensor);
+    }
+    const std::optional<Tensor> piece = read_piece(source, tensor.dtype());
+    return piece && same_bits(*piece, tensor);
+  }
+
   /// Undefined if the values do not fit the tree's dtype.
   Tensor read(const Source& source) {
     const Tensor& present = source.place->tensor;
     const DType stored = describe_entry(archive_, source.entry).dtype;
     const DType dtype = present.defined() ? present.dtype() : stored;
-    const std::optional<Tensor> tensor =
-        read_as(archive_, source.entry, axes_of(source), dtype, options_.memory_map);
+    const std::optional<Tensor> tensor = read_piece(source, dtype);
     if (!tensor) {
       object(*source.place, "the file has values of ", stored, " that do not fit the tree's ",
              dtype, "; give the tree a dtype that holds them");
@@ -383,11 +405,14 @@ class Matching {
   const LoadIntoOptions& options_;
   Layout layout_;
   Names names_;
-  /// Set if the file may be PyTorch's, and the caller has not said.
+  /// Set if neither the caller nor the file has chosen PyTorch's layout, nor the caller Tendril's.
   std::optional<Names> torch_names_;
+  /// The file says that it is PyTorch's, and the caller has given no layout.
+  bool is_ambiguous_ = false;
   std::vector<std::size_t> first_;
   /// At the first place of each part.
-  std::vector<std::vector<Source>> sources_;
+  std::vector<std::list<Source>> sources_;
+  std::map<std::pair<std::size_t, DType>, std::optional<Tensor>> packed_;
   /// The name in the file that went to each path.
   std::map<std::string, std::string> claimed_;
   LoadReport report_;
@@ -400,6 +425,7 @@ class Matching {
 
 LoadReport load_parts(const FilePath& path, Inventory& inventory, const LoadIntoOptions& options) {
   require_distinct_names(kOp, path, inventory.parts);
+  expect_second_biases(inventory);
   return in_file(kOp, path, [&] {
     const std::unique_ptr<Archive> archive = open_archive(path.string(), options.memory_map);
     Matching matching(path, *archive, inventory, options);

@@ -23,6 +23,11 @@ Names::Names(const Inventory& inventory, Layout layout) {
         sequences_.emplace(layer, joined(layer, member.name));
       } else if (member.role == Role::kOnlyInTorch) {
         unused_.insert(joined(layer, member.name));
+      } else if (member.role == Role::kPacked) {
+        packed_.emplace(joined(layer, member.torch_name),
+                        packed_paths(layer, members, member.torch_name));
+      } else if (member.role == Role::kNumbered) {
+        add_numbered(layer, member);
       } else if (!member.torch_name.empty()) {
         aliases_.emplace(joined(layer, member.torch_name), joined(layer, member.name));
       }
@@ -30,9 +35,30 @@ Names::Names(const Inventory& inventory, Layout layout) {
   }
 }
 
-std::optional<std::size_t> Names::find(const std::string& name) const {
-  const auto found = parts_.find(path_of(name));
-  return found == parts_.end() ? std::nullopt : std::optional(found->second);
+/// The layer may be the whole stack, or an element of a container that is.
+void Names::add_numbered(const std::string& layer, const LayerMember& member) {
+  const std::string name(member.torch_name);
+  aliases_.emplace(joined(layer, name + "0"), joined(layer, member.name));
+  const std::size_t dot = layer.rfind('.');
+  const std::string stack = dot == std::string::npos ? "" : layer.substr(0, dot);
+  const std::string step = layer.substr(dot == std::string::npos ? 0 : dot + 1);
+  if (!step.empty() && step.find_first_not_of("0123456789") == std::string::npos) {
+    aliases_.emplace(joined(stack, name + step), joined(layer, member.name));
+  }
+}
+
+std::vector<std::size_t> Names::find(const std::string& name) const {
+  const std::string path = path_of(name);
+  const auto packed = packed_.find(path);
+  std::vector<std::size_t> places;
+  for (const std::string& each : packed != packed_.end() ? packed->second : std::vector{path}) {
+    const auto found = parts_.find(each);
+    if (found == parts_.end()) {
+      return {};
+    }
+    places.push_back(found->second);
+  }
+  return places;
 }
 
 std::string Names::path_of(std::string name) const {

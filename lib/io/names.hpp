@@ -4,10 +4,10 @@
 
 #include <cstddef>
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <tendril/io/load.hpp>
 
@@ -20,13 +20,16 @@ class Names {
   /// The inventory must outlive this.
   Names(const Inventory& inventory, Layout layout);
 
-  /// The position of the part. A parameter that a layer was made without has no name.
-  std::optional<std::size_t> find(const std::string& name) const;
+  /// The position of the part, or those of the parts that PyTorch packs under this name, or none.
+  /// A parameter that a layer was made without has no name.
+  std::vector<std::size_t> find(const std::string& name) const;
 
   /// Whether it is an entry of PyTorch's layer that Tendril's has no use for.
   bool is_unused(const std::string& name) const { return unused_.contains(path_of(name)); }
 
  private:
+  void add_numbered(const std::string& layer, const LayerMember& member);
+
   std::string path_of(std::string name) const;
 
   /// Replaces the longest start of `name` that has another spelling. Returns false if none has.
@@ -36,6 +39,7 @@ class Names {
   std::map<std::string, std::string> aliases_;
   /// The path of the elements of each layer whose elements PyTorch numbers directly.
   std::map<std::string, std::string> sequences_;
+  std::map<std::string, std::vector<std::string>> packed_;
   std::set<std::string> unused_;
 };
 

@@ -16,8 +16,8 @@ inline constexpr std::string_view kMemberSuffix = ".npy";
 /// goes through all the members meets nothing else.
 inline constexpr std::string_view kMetadataArray = "__tendril_metadata__";
 
-/// The mark is the archive's comment, so that NumPy sees no array but the user's.
-inline constexpr std::string_view kMarkComment = "tendril.layout=tendril";
+/// The mark follows this in the archive's comment, so that NumPy sees no array but the user's.
+inline constexpr std::string_view kMarkComment = "tendril.layout=";
 
 struct ReleaseZip {
   void operator()(zip_t* zip) const { zip_discard(zip); }

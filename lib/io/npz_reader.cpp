@@ -119,8 +119,8 @@ class NpzArchive final : public Archive {
       add(member, seen);
     }
     const char* comment = zip_get_archive_comment(zip_.get(), nullptr, ZIP_FL_ENC_RAW);
-    if (comment != nullptr && comment == kMarkComment) {
-      metadata_[kMarkKey] = kMark;
+    if (comment != nullptr && std::string_view(comment).starts_with(kMarkComment)) {
+      metadata_[kMarkKey] = comment + kMarkComment.size();
     }
   }
 

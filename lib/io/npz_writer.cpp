@@ -5,6 +5,7 @@
 
 #include "io/archive.hpp"
 #include "io/errors.hpp"
+#include "io/fields.hpp"
 #include "io/json_header.hpp"
 #include "io/npy_header.hpp"
 #include "io/npz.hpp"
@@ -139,7 +140,7 @@ Tensor bytes_as_array(std::string_view text) {
   });
 }
 
-Zip create_zip(ArchiveSink& sink) {
+Zip create_zip(ArchiveSink& sink, const std::string& mark) {
   zip_source_t* source = zip_source_function_create(call_source<ArchiveSink>, &sink, nullptr);
   Zip zip(source == nullptr ? nullptr
                             : zip_open_from_source(source, ZIP_CREATE | ZIP_TRUNCATE, nullptr));
@@ -147,8 +148,8 @@ Zip create_zip(ArchiveSink& sink) {
     zip_source_free(source);
   }
   // Nothing is written yet, so only an allocation can have failed.
-  if (zip == nullptr ||
-      zip_set_archive_comment(zip.get(), kMarkComment.data(), kMarkComment.size()) != 0) {
+  if (zip == nullptr || zip_set_archive_comment(zip.get(), mark.data(),
+                                                static_cast<zip_uint16_t>(mark.size())) != 0) {
     throw std::bad_alloc();
   }
   return zip;
@@ -177,7 +178,8 @@ void add_member(zip_t* zip, const std::string& name, MemberSource& content, bool
 }  // namespace
 
 void write_npz(Replacement& file, std::vector<NamedArray> arrays, const Metadata& metadata,
-               bool compress) {
+               Layout layout, bool compress) {
+  const std::string mark = concatenate(kMarkComment, mark_of(layout));
   for (const NamedArray& named : arrays) {
     check_name(named.name);
   }
@@ -186,8 +188,8 @@ void write_npz(Replacement& file, std::vector<NamedArray> arrays, const Metadata
   }
   if (arrays.empty()) {
     // libzip writes no file without members. This is the end of a directory that lists none.
-    file.append(concatenate("PK\5\6", std::string(16, '\0'), static_cast<char>(kMarkComment.size()),
-                            '\0', kMarkComment));
+    file.append(
+        concatenate("PK\5\6", std::string(16, '\0'), static_cast<char>(mark.size()), '\0', mark));
     return;
   }
 
@@ -195,7 +197,7 @@ void write_npz(Replacement& file, std::vector<NamedArray> arrays, const Metadata
   std::exception_ptr failure;
   std::deque<MemberSource> sources;
   ArchiveSink sink(file, failure);
-  Zip zip = create_zip(sink);
+  Zip zip = create_zip(sink, mark);
   for (NamedArray& named : arrays) {
     add_member(zip.get(), named.name, sources.emplace_back(std::move(named.array), failure),
                compress);

@@ -10,13 +10,11 @@
 
 namespace tendril::io::detail {
 
-Treatment Treatment::of_member(std::string_view layer, std::span<const LayerMember> members,
-                               std::string_view name) const {
+Treatment Treatment::of_member(std::span<const LayerMember> members, std::string_view name) const {
   Treatment treatment = *this;
   if (const auto member = std::ranges::find(members, name, &LayerMember::name);
       member != members.end()) {
     treatment.role = member->role;
-    treatment.unlike_torch = member->role == Role::kUnlikeTorch ? layer : unlike_torch;
   }
   return treatment;
 }
@@ -74,6 +72,18 @@ std::vector<std::size_t> first_places(const std::vector<Part>& parts) {
                                         : seen.emplace(identity, first.size()).first->second);
   }
   return first;
+}
+
+std::vector<std::string> packed_paths(const std::string& layer,
+                                      std::span<const LayerMember> members,
+                                      std::string_view whole) {
+  std::vector<std::string> paths;
+  for (const LayerMember& member : members) {
+    if (member.role == Role::kPacked && member.torch_name == whole) {
+      paths.push_back(joined(layer, member.name));
+    }
+  }
+  return paths;
 }
 
 const Part* find_part(const std::vector<Part>& parts, std::string_view name) {

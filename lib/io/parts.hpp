@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,5 +34,14 @@ inline bool is_layer_parameter(const Part& part) {
 inline std::string joined(const std::string& path, std::string_view step) {
   return path + (path.empty() ? "" : ".") + std::string(step);
 }
+
+/// Whether `path` is `start`, or goes on from it.
+inline bool is_under(std::string_view path, std::string_view start) {
+  return path.starts_with(start) && (path.size() == start.size() || path[start.size()] == '.');
+}
+
+/// The paths of the members of a layer that PyTorch joins under the name `whole`, in order.
+std::vector<std::string> packed_paths(const std::string& layer,
+                                      std::span<const LayerMember> members, std::string_view whole);
 
 }  // namespace tendril::io::detail

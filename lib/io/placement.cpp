@@ -8,6 +8,7 @@
 #include "core/tracer.hpp"
 #include "cpu/layout/copy.hpp"
 #include "io/errors.hpp"
+#include "io/torch_layout.hpp"
 
 namespace tendril::io::detail {
 namespace {
@@ -59,15 +60,6 @@ bool keeps_values(const Tensor& before, const Tensor& after) {
           : logical_or(after.astype(before.dtype()) != before,
                        (after.astype(float32) < 0) != (before.astype(float32) < 0));
   return !any(changed).item<bool>();
-}
-
-/// The view of `transposed` from which `transpose(view, axes)` gives it back.
-Tensor untransposed(const Tensor& transposed, const Shape& axes) {
-  Shape inverse = axes;
-  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    inverse[axes[axis]] = static_cast<std::int64_t>(axis);
-  }
-  return transpose(transposed, inverse);
 }
 
 }  // namespace

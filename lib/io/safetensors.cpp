@@ -124,14 +124,17 @@ std::unique_ptr<Archive> open_safetensors(InputFile file, bool memory_map) {
   return std::make_unique<SafetensorsArchive>(std::move(file), memory_map);
 }
 
-void write_safetensors(Replacement& file, std::vector<NamedArray> arrays,
-                       const Metadata& metadata) {
+void write_safetensors(Replacement& file, std::vector<NamedArray> arrays, const Metadata& metadata,
+                       Layout layout) {
   // With the widest elements first, every entry is aligned and can be mapped.
   std::ranges::sort(arrays, {}, [](const NamedArray& named) {
     return std::pair(-itemsize(named.array.dtype()), std::string_view(named.name));
   });
   JsonHeader header{.entries = {}, .metadata = metadata};
-  header.metadata[kMarkKey] = kMark;
+  header.metadata[kMarkKey] = mark_of(layout);
+  if (layout == Layout::torch) {
+    header.metadata.emplace("format", "pt");  // Hugging Face's loaders look for it.
+  }
   std::uint64_t position = 0;
   for (const auto& [name, array] : arrays) {
     if (array.dtype() == complex128) {

@@ -1,3 +1,5 @@
+#include <set>
+
 #include <tendril/io/save.hpp>
 
 #include "core/tracer.hpp"
@@ -6,6 +8,7 @@
 #include "io/fields.hpp"
 #include "io/json_header.hpp"
 #include "io/parts.hpp"
+#include "io/torch_layout.hpp"
 
 namespace tendril::io::detail {
 namespace {
@@ -17,6 +20,22 @@ void require_utf8(const FilePath& path, const std::string& name, const std::stri
     fail<ValueError>(about(kOp, path), "the name or the text of ", quote(name),
                      " is not UTF-8; keep binary data in a uint8 tensor");
   }
+}
+
+/// The tensors to write, by their names before `rename`.
+std::vector<NamedArray> arrays_of(const FilePath& path, const Inventory& inventory, Layout layout) {
+  std::vector<NamedArray> arrays;
+  const std::string prefix = about(kOp, path);
+  const std::vector<std::size_t> first = first_places(inventory.parts);
+  for (std::size_t i = 0; i < inventory.parts.size(); ++i) {
+    const Part& part = inventory.parts[i];
+    if (!is_field(part) && !is_vacant(part) && (first[i] == i || layout == Layout::torch)) {
+      arrays.push_back(
+          {part.name, tendril::detail::concrete(prefix + quote(part.name), part.tensor)});
+    }
+  }
+  const tendril::detail::ChainScope untraced(nullptr);
+  return layout == Layout::torch ? state_dict_of(inventory, arrays) : arrays;
 }
 
 }  // namespace
@@ -37,7 +56,19 @@ void save_parts(const FilePath& path, const Inventory& inventory, const SaveOpti
   for (const auto& [key, text] : metadata) {
     require_utf8(path, key, text);
   }
-  const auto record = [&](Record kind, const std::string& name, const std::string& text) {
+  std::set<std::string> names;
+  const auto new_name = [&](const std::string& given) {
+    std::string name = options.rename(given);
+    require_utf8(path, name, "");
+    if (!names.insert(name).second) {
+      fail<TreeError>(about(kOp, path), quote(given),
+                      " and another part of the tree would both be ", "called ", quote(name),
+                      " in the file; change the rename, or a field's name");
+    }
+    return name;
+  };
+  const auto record = [&](Record kind, const std::string& given, const std::string& text) {
+    const std::string name = kind == Record::kField ? new_name(given) : options.rename(given);
     require_utf8(path, name, text);
     store(metadata, kind, name, text);
   };
@@ -49,27 +80,22 @@ void save_parts(const FilePath& path, const Inventory& inventory, const SaveOpti
   for (const Inventory::Fact& fact : inventory.facts) {
     record(record_of(fact.kind), fact.name, fact.text);
   }
-
-  std::vector<NamedArray> arrays;
-  const std::string prefix = about(kOp, path);
-  const std::vector<std::size_t> first = first_places(inventory.parts);
-  for (std::size_t i = 0; i < inventory.parts.size(); ++i) {
-    const Part& part = inventory.parts[i];
+  for (const Part& part : inventory.parts) {
     if (is_field(part)) {
       record(Record::kField, part.name, part.text);
-    } else if (first[i] == i && !is_vacant(part)) {
-      require_utf8(path, part.name, "");
-      const Tensor& array = tendril::detail::concrete(prefix + quote(part.name), part.tensor);
-      arrays.push_back({part.name, array});
     }
+  }
+  std::vector<NamedArray> arrays = arrays_of(path, inventory, options.layout);
+  for (NamedArray& named : arrays) {
+    named.name = new_name(named.name);
   }
 
   in_file(kOp, path, [&] {
     Replacement file(path.string());
     if (is_npz) {
-      write_npz(file, std::move(arrays), metadata, options.compress);
+      write_npz(file, std::move(arrays), metadata, options.layout, options.compress);
     } else {
-      write_safetensors(file, std::move(arrays), metadata);
+      write_safetensors(file, std::move(arrays), metadata, options.layout);
     }
     file.commit();
   });

@@ -9,6 +9,8 @@
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/validation.hpp>
 
+#include "parameters.hpp"
+
 namespace tendril::nn {
 namespace {
 
@@ -45,8 +47,15 @@ Tensor shown_by(const Tensor& mask) {
 
 Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v,
                  const AttentionOptions& options) {
+  std::optional<tendril::detail::WeightDropout> dropout;
+  if (detail::fraction("attention", "dropout", options.dropout) > 0) {
+    if (!options.dropout_key) {
+      detail::fail<ValueError>("attention: dropout needs a dropout_key, such as rngs.next()");
+    }
+    dropout = {options.dropout, *options.dropout_key};
+  }
   return tendril::detail::attend("attention", q, k, v, options.biases, options.mask, options.causal,
-                                 options.scale);
+                                 options.scale, dropout);
 }
 
 Tensor evoformer_attention(const Tensor& q, const Tensor& k, const Tensor& v, const Tensor& mask,

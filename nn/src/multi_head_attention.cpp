@@ -58,9 +58,27 @@ Tensor project(const Linear& layer, const Tensor& x, std::int64_t width) {
   return reshape(y, shape);
 }
 
-AttentionOptions with_causal(AttentionOptions options, bool causal) {
-  options.causal = options.causal || causal;
+/// The options of a call, with those that the layer was made with.
+AttentionOptions completed(const MultiHeadAttention& layer, AttentionOptions options) {
+  options.causal = options.causal || layer.causal;
+  if (layer.dropout && layer.dropout->training && !options.dropout_key) {
+    options.dropout = options.dropout == 0 ? layer.dropout->rate.value() : options.dropout;
+    options.dropout_key = layer.dropout->stream.next();
+  }
   return options;
+}
+
+Tensor attend_to_self(const MultiHeadAttention& layer, const Tensor& x, const Rotary* rotary,
+                      const AttentionOptions& options) {
+  tendril::detail::watch_settings(layer.query.weight, layer.causal, layer.cache.width);
+  Tensor q = project(layer.query, x, layer.cache.width);
+  Tensor k = project(layer.key, x, layer.cache.width);
+  const Tensor v = project(layer.value, x, layer.cache.width);
+  if (rotary != nullptr) {
+    q = (*rotary)(q);
+    k = (*rotary)(k);
+  }
+  return layer.out(flatten(layer.cache.attend(q, k, v, completed(layer, options)), -2));
 }
 
 }  // namespace
@@ -72,14 +90,19 @@ MultiHeadAttention::MultiHeadAttention(Integer features, Integer heads, const Rn
       value(context_projection(features, heads, rngs, options)),
       out(inner_features(features, heads, options), features, rngs, linear_options(options)),
       cache(key_heads(heads, options), head_width(features, heads, options)),
-      causal(options.causal) {}
+      causal(options.causal) {
+  if (fraction(kOp, "dropout", options.dropout) > 0) {
+    dropout.emplace(options.dropout, rngs);
+  }
+}
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionOptions& options) const {
-  tendril::detail::watch_settings(query.weight, causal, cache.width);
-  const Tensor q = project(query, x, cache.width);
-  const Tensor k = project(key, x, cache.width);
-  const Tensor v = project(value, x, cache.width);
-  return out(flatten(cache.attend(q, k, v, with_causal(options, causal)), -2));
+  return attend_to_self(*this, x, nullptr, options);
+}
+
+Tensor MultiHeadAttention::operator()(const Tensor& x, const Rotary& rotary,
+                                      const AttentionOptions& options) const {
+  return attend_to_self(*this, x, &rotary, options);
 }
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& context,
@@ -88,7 +111,7 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& context,
   const Tensor q = project(query, x, cache.width);
   const Tensor k = project(key, context, cache.width);
   const Tensor v = project(value, context, cache.width);
-  return out(flatten(attention(q, k, v, with_causal(options, causal)), -2));
+  return out(flatten(attention(q, k, v, completed(*this, options)), -2));
 }
 
 void detail::start_cache(MultiHeadAttention& layer, DecodingOptions options) {

@@ -63,6 +63,22 @@ Tensor RMSNorm::operator()(const Tensor& x) const {
   return rms_norm(x, value_or(fitting("RMSNorm", scale, x), 1), eps);
 }
 
+GroupNorm::GroupNorm(Integer groups, Integer features, const GroupNormOptions& options)
+    : scale(filled_if(options.scale, "GroupNorm", features, 1, options.dtype)),
+      bias(filled_if(options.bias, "GroupNorm", features, 0, options.dtype)),
+      groups(positive("GroupNorm", "groups", groups)),
+      eps(checked_eps("GroupNorm", options.eps)) {
+  if (features % groups != 0) {
+    fail<ValueError>("GroupNorm: ", std::int64_t{groups}, " groups do not divide ",
+                     std::int64_t{features}, " features; the groups come first");
+  }
+}
+
+Tensor GroupNorm::operator()(const Tensor& x) const {
+  return group_norm(x, groups.value(), value_or(fitting("GroupNorm", scale, x), 1),
+                    value_or(fitting("GroupNorm", bias, x), 0), eps);
+}
+
 BatchNorm::BatchNorm(Integer features, const BatchNormOptions& options)
     : scale(filled_if(options.scale, "BatchNorm", features, 1, options.dtype)),
       bias(filled_if(options.bias, "BatchNorm", features, 0, options.dtype)),

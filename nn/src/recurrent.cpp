@@ -14,7 +14,10 @@ Linear input_map(std::string_view cell, Integer in, Integer hidden, std::int64_t
   return {positive(cell, "in", in),
           times(cell, positive(cell, "hidden", hidden), gates),
           rngs,
-          {true, floating(cell, options.dtype), options.weight_init, options.bias_init}};
+          {.bias = options.bias,
+           .dtype = floating(cell, options.dtype),
+           .weight_init = options.weight_init,
+           .bias_init = options.bias_init}};
 }
 
 Linear recurrent_map(Integer hidden, std::int64_t gates, const Rngs& rngs,
@@ -22,7 +25,9 @@ Linear recurrent_map(Integer hidden, std::int64_t gates, const Rngs& rngs,
   return {hidden,
           hidden * gates,
           rngs,
-          {.bias = false, .dtype = options.dtype, .weight_init = options.recurrent_init}};
+          {.bias = options.recurrent_bias,
+           .dtype = options.dtype,
+           .weight_init = options.recurrent_init}};
 }
 
 Tensor zero_state(const Linear& recurrent, Shape batch) {

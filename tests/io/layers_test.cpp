@@ -162,24 +162,6 @@ TEST_CASE("a file that Tendril saved is marked, whatever its format says") {
   CHECK(tree::equal(layer, saved));
 }
 
-TEST_CASE("Layout::torch refuses a layer that it cannot convert") {
-  const Folder folder;
-  const nn::GRUCell cell(1, 1, Rngs(0));
-  io::save(folder / "a.npz", Tensors{{"weight_ih", ones({3, 1})}, {"weight_hh", ones({3, 1})}});
-  check_throws<TreeError>(
-      [&] { return io::load_into(folder / "a.npz", cell, {.layout = io::Layout::torch}); },
-      {"cannot convert", "GRUCell"});
-  check_throws<TreeError>(
-      [&] {
-        return io::load_into(folder / "a.npz", cell,
-                             {.allow_missing = true,
-                              .allow_extra = true,
-                              .rename = {{"weight_ih", "input.weight"}},
-                              .layout = io::Layout::torch});
-      },
-      {"cannot convert", "GRUCell"});
-}
-
 TEST_CASE("what is shared may be stored under any of its names, or under all if they agree") {
   struct Model {
     Param embedding{zeros({2})};

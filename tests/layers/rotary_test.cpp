@@ -69,6 +69,18 @@ TEST_CASE("a rotary embedding refuses shapes that would broadcast to something e
                            {"1 to 2 pairs"});
 }
 
+TEST_CASE("an attention layer with a Rotary sees distances alone, and decodes a step at a time") {
+  nn::MultiHeadAttention layer(8, 2, Rngs(0), {.causal = true});
+  const Tensor x = random::normal(random::key(0), {3, 8});
+  const Tensor whole = layer(x, nn::Rotary(arange(3) + 50, 4));
+  CHECK(max(abs(whole - layer(x))).item<double>() > 0.01);
+  nn::start_decoding(layer, {.max_length = 3});
+  for (int i = 0; i < 3; ++i) {
+    const nn::Rotary rotary(layer.cache.next_positions(1), 4);
+    expect_close(layer(x[slice(i, i + 1)], rotary)[0], whole[i], 1e-5);
+  }
+}
+
 TEST_CASE("a gated MLP multiplies its two projections, and jit follows its activation") {
   nn::GatedMLP mlp(1, 2, Rngs(0));
   mlp.gate_proj.weight.set(tensor({{1.F, -1.F}}));

@@ -201,8 +201,7 @@ class Collector {
   static Treatment treatment_of(Treatment treatment) {
     treatment.is_fixed = treatment.is_fixed || is_const_field<T, I>();
     if constexpr (tree::detail::Named<T> && requires { T::tendril_members; }) {
-      return treatment.of_member(tree::detail::name_of<T>, T::tendril_members,
-                                 tree::detail::names_of<T>()[I]);
+      return treatment.of_member(T::tendril_members, tree::detail::names_of<T>()[I]);
     } else {
       return treatment;
     }

@@ -2,17 +2,15 @@
 
 // Every function throws FileError for a file that is missing, damaged or not supported.
 
-#include <initializer_list>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 #include <tendril/io/file.hpp>
+#include <tendril/io/naming.hpp>
 #include <tendril/io/restore.hpp>
 #include <tendril/tensor.hpp>
 
@@ -22,45 +20,6 @@ struct LoadOptions {
   /// Leaves the elements of a .safetensors or .npy file where they are, to be read on first use.
   /// The file must then not be truncated or written in place while its tensors live.
   bool memory_map = false;
-};
-
-/// Turns a name in a file into a path in a tree.
-class Rename {
- public:
-  /// Replaces the leading steps `from` of a dotted name by `to`. Either may be empty.
-  struct Rule {
-    std::string from;
-    std::string to;
-  };
-
-  /// Keeps every name.
-  Rename() = default;
-
-  /// Applies the first rule that fits, if any.
-  Rename(std::initializer_list<Rule> rules);
-
-  /// Calls a copy of `function` with each name.
-  template <class Function>
-    requires std::is_invocable_r_v<std::string, const Function&, const std::string&>
-  Rename(Function function)
-      : function_(std::make_shared<Function>(std::move(function))),
-        call_([](const void* erased, const std::string& name) -> std::string {
-          return (*static_cast<const Function*>(erased))(name);
-        }) {}
-
-  std::string operator()(const std::string& name) const;
-
- private:
-  std::shared_ptr<const void> function_;
-  std::string (*call_)(const void* function, const std::string& name) = nullptr;
-};
-
-/// Whose names and order of axes the layers in a file have.
-enum class Layout {
-  /// Those of the tree itself.
-  tendril,
-  /// Those of PyTorch's `state_dict`, such as [out, in] for the weight of a Linear.
-  torch,
 };
 
 struct LoadIntoOptions {
@@ -74,8 +33,8 @@ struct LoadIntoOptions {
   Rename rename = {};
   /// As in LoadOptions.
   bool memory_map = false;
-  /// By default Tendril's. It must be given where a file that says `format=pt`, and that Tendril
-  /// did not save, could be read both ways.
+  /// By default the one that `save` was given, or else Tendril's. It must be given where a file
+  /// that says `format=pt`, and that Tendril did not save, could be read both ways.
   std::optional<Layout> layout = {};
   /// A layer's settings, such as a dropout rate, and const fields may differ from the file's, and
   /// keep their values.

@@ -158,12 +158,9 @@ struct Treatment {
   bool is_fixed = false;
   /// It is inside a `Static`, so a file need not have it.
   bool is_static = false;
-  /// The layer that it is in, if PyTorch's weights cannot be converted to that layer's.
-  std::string_view unlike_torch = {};
 
   /// The treatment of the member `name` of a layer.
-  Treatment of_member(std::string_view layer, std::span<const LayerMember> members,
-                      std::string_view name) const;
+  Treatment of_member(std::span<const LayerMember> members, std::string_view name) const;
 };
 
 /// A settable handle, without its type.

@@ -4,6 +4,7 @@
 
 #include <tendril/io/collect.hpp>
 #include <tendril/io/file.hpp>
+#include <tendril/io/naming.hpp>
 #include <tendril/tensor.hpp>
 
 namespace tendril::io {
@@ -13,6 +14,10 @@ struct SaveOptions {
   Metadata metadata = {};
   /// Deflates the members of a .npz file. It is an error for .safetensors.
   bool compress = false;
+  /// Gives the name in the file for each name that would otherwise be written.
+  Rename rename = {};
+  /// `Layout::torch` writes what PyTorch's `state_dict` would hold for the same layers.
+  Layout layout = Layout::tendril;
 };
 
 namespace detail {

@@ -177,7 +177,7 @@ PrimitiveList attention_primitives() { return list_primitives<kAttention, kAtten
 
 Tensor attend(std::string_view op, const Tensor& q, const Tensor& k, const Tensor& v,
               std::span<const Tensor> biases, const std::optional<Tensor>& mask, bool causal,
-              std::optional<double> scale) {
+              std::optional<double> scale, const std::optional<WeightDropout>& dropout) {
   const Shape scores =
       checked_scores(op, checked_sizes(op, q), checked_sizes(op, k), checked_sizes(op, v));
   const DType dtype =
@@ -203,6 +203,10 @@ Tensor attend(std::string_view op, const Tensor& q, const Tensor& k, const Tenso
     }
   }
   const AttentionAttributes attributes{checked_scale(op, scale, q.shape()[-1]), causal};
+  if (dropout) {
+    const std::vector<Input> inputs(operands.begin(), operands.end());
+    return attention_with_dropout({kAttention, inputs, attributes}, *dropout);
+  }
   std::array<Tensor, 2> outputs;
   dispatch_on(kAttention, operands, attributes, outputs);
   return std::move(outputs[0]);

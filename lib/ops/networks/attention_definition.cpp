@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include <tendril/backend/attention_attributes.hpp>
+#include <tendril/default_device.hpp>
+#include <tendril/ops/random.hpp>
 
 #include "ops/creation/creation.hpp"
 #include "ops/family.hpp"
@@ -94,6 +96,17 @@ void define_attention(const Call& call, std::span<Tensor> outputs) {
   outputs[0] =
       heads.restored(matmul(heads.grouped(softmax.weights), heads.matrices(call[2])), call[0]);
   outputs[1] = concat({softmax.largest, softmax.total}, -1);
+}
+
+Tensor attention_with_dropout(const Call& call, const WeightDropout& dropout) {
+  const Heads heads(call);
+  const Tensor weights = softmax_of(scores_of(call, call.inputs.subspan(3), heads)).weights;
+  const double keep = 1 - dropout.rate;
+  const DefaultDevice beside_weights(weights.device());
+  const Tensor kept =
+      random::uniform(dropout.key.to(weights.device()), weights.shape(), float32) < keep;
+  const Tensor sums = matmul(heads.grouped(where(kept, weights, 0)), heads.matrices(call[2]));
+  return heads.restored(sums * (keep == 0 ? 0 : 1 / keep), call[0]);
 }
 
 // It reads neither the result nor the log-sum-exp, so the latter never gets a cotangent.

@@ -16,6 +16,10 @@ struct AttentionOptions {
   bool causal = false;
   /// Multiplies each `q · k`. By default it is `1 / sqrt(width)`.
   std::optional<double> scale{};
+  /// The share of the weights that are zeroed; the others are divided by `1 - dropout`. Above 0 it
+  /// needs a `dropout_key`, and the matrix of scores is held in memory.
+  double dropout = 0;
+  std::optional<Tensor> dropout_key{};
 };
 
 /// `softmax(scale * q · k + biases)` over the keys that a query may see, times `v`, without a

@@ -53,9 +53,9 @@ struct KeyValueCache {
   Flag decoding;
 
   static constexpr io::detail::LayerMember tendril_members[] = {
-      {"heads", io::detail::Role::kSetting},
-      {"width", io::detail::Role::kSetting},
-      {"decoding", io::detail::Role::kMode}};
+      {"keys", io::detail::Role::kNotInTorch},   {"values", io::detail::Role::kNotInTorch},
+      {"length", io::detail::Role::kNotInTorch}, {"heads", io::detail::Role::kSetting},
+      {"width", io::detail::Role::kSetting},     {"decoding", io::detail::Role::kMode}};
   TENDRIL_FIELDS(keys, values, length, heads, width, decoding)
 };
 

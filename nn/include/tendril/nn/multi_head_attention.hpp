@@ -4,9 +4,11 @@
 #include <optional>
 
 #include <tendril/io/members.hpp>
+#include <tendril/nn/dropout.hpp>
 #include <tendril/nn/key_value_cache.hpp>
 #include <tendril/nn/linear.hpp>
 #include <tendril/nn/mode.hpp>
+#include <tendril/nn/rotary.hpp>
 
 namespace tendril::nn {
 
@@ -19,6 +21,8 @@ struct MultiHeadAttentionOptions {
   std::optional<std::int64_t> key_heads{};
   /// The features of what keys and values are made from; by default `features`.
   std::optional<std::int64_t> context_features{};
+  /// In training, the share of the attention weights that are zeroed.
+  double dropout = 0;
   bool bias = true;
   DType dtype = default_dtype();
   Initializer weight_init = init::lecun_normal();
@@ -35,6 +39,10 @@ struct MultiHeadAttention {
   /// only the new positions, as for `KeyValueCache::attend`.
   Tensor operator()(const Tensor& x, const AttentionOptions& options = {}) const;
 
+  /// The same with the queries and keys turned by `rotary`, which has the positions of `x`.
+  Tensor operator()(const Tensor& x, const Rotary& rotary,
+                    const AttentionOptions& options = {}) const;
+
   /// Attention from `x` to `context` [..., keys, context features]. It never uses the cache.
   Tensor operator()(const Tensor& x, const Tensor& context,
                     const AttentionOptions& options = {}) const;
@@ -45,10 +53,26 @@ struct MultiHeadAttention {
   Linear out;
   KeyValueCache cache;
   bool causal;
+  /// The rate and the random stream, if the layer was made with dropout.
+  std::optional<Dropout> dropout;
 
   static constexpr io::detail::LayerMember tendril_members[] = {
-      {"causal", io::detail::Role::kSetting}};
-  TENDRIL_FIELDS(query, key, value, out, cache, causal)
+      {"causal", io::detail::Role::kSetting},
+      {"query.weight", io::detail::Role::kPacked, "in_proj_weight"},
+      {"key.weight", io::detail::Role::kPacked, "in_proj_weight"},
+      {"value.weight", io::detail::Role::kPacked, "in_proj_weight"},
+      {"query.bias", io::detail::Role::kPacked, "in_proj_bias"},
+      {"key.bias", io::detail::Role::kPacked, "in_proj_bias"},
+      {"value.bias", io::detail::Role::kPacked, "in_proj_bias"},
+      {"query.weight", io::detail::Role::kState, "q_proj_weight"},
+      {"key.weight", io::detail::Role::kState, "k_proj_weight"},
+      {"value.weight", io::detail::Role::kState, "v_proj_weight"},
+      {"out", io::detail::Role::kState, "out_proj"},
+      {"query", io::detail::Role::kState, "q_proj"},
+      {"key", io::detail::Role::kState, "k_proj"},
+      {"value", io::detail::Role::kState, "v_proj"},
+      {"out", io::detail::Role::kState, "o_proj"}};
+  TENDRIL_FIELDS(query, key, value, out, cache, causal, dropout)
 };
 
 namespace detail {

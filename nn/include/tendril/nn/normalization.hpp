@@ -31,6 +31,8 @@ struct LayerNorm {
   static constexpr io::detail::LayerMember tendril_members[] = {
       {"scale", io::detail::Role::kParameter, "weight"},
       {"bias", io::detail::Role::kParameter},
+      {"scale", io::detail::Role::kParameter, "gamma"},
+      {"bias", io::detail::Role::kParameter, "beta"},
       {"eps", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(scale, bias, eps)
 };
@@ -53,6 +55,33 @@ struct RMSNorm {
   static constexpr io::detail::LayerMember tendril_members[] = {
       {"scale", io::detail::Role::kParameter, "weight"}, {"eps", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(scale, eps)
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool scale = true;
+  bool bias = true;
+  DType dtype = default_dtype();
+};
+
+/// `group_norm(x, groups, scale, bias, eps)`, for `x` [batch, ..., features].
+struct GroupNorm {
+  /// Throws ValueError unless the groups divide the features.
+  GroupNorm(Integer groups, Integer features, const GroupNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const;
+
+  Param scale;
+  Param bias;
+  Static<std::int64_t> groups;
+  Static<double> eps;
+
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"scale", io::detail::Role::kParameter, "weight"},
+      {"bias", io::detail::Role::kParameter},
+      {"groups", io::detail::Role::kSetting},
+      {"eps", io::detail::Role::kSetting}};
+  TENDRIL_FIELDS(scale, bias, groups, eps)
 };
 
 struct BatchNormOptions {

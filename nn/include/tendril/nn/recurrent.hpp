@@ -10,7 +10,25 @@
 
 namespace tendril::nn {
 
+namespace detail {
+
+inline constexpr io::detail::LayerMember kCellMembers[] = {
+    {"input.weight", io::detail::Role::kState, "weight_ih"},
+    {"recurrent.weight", io::detail::Role::kState, "weight_hh"},
+    {"input.bias", io::detail::Role::kState, "bias_ih"},
+    {"recurrent.bias", io::detail::Role::kSecondBias, "bias_hh", "input.bias"},
+    {"input.weight", io::detail::Role::kNumbered, "weight_ih_l"},
+    {"recurrent.weight", io::detail::Role::kNumbered, "weight_hh_l"},
+    {"input.bias", io::detail::Role::kNumbered, "bias_ih_l"},
+    {"recurrent.bias", io::detail::Role::kNumbered, "bias_hh_l"}};
+
+}  // namespace detail
+
 struct RecurrentOptions {
+  bool bias = true;
+  /// Gives `recurrent` a bias too, as PyTorch's cells have. A cell with one bias also gains the
+  /// second when it is loaded from a file that has it.
+  bool recurrent_bias = false;
   DType dtype = default_dtype();
   Initializer weight_init = init::lecun_normal();
   Initializer recurrent_init = init::orthogonal();
@@ -28,11 +46,9 @@ struct GRUCell {
   std::pair<Tensor, Tensor> operator()(const Tensor& state, const Tensor& x) const;
 
   Linear input;
-  /// Has no bias.
   Linear recurrent;
 
-  static constexpr io::detail::LayerMember tendril_members[] = {
-      {"input", io::detail::Role::kUnlikeTorch}, {"recurrent", io::detail::Role::kUnlikeTorch}};
+  static constexpr const auto& tendril_members = detail::kCellMembers;
   TENDRIL_FIELDS(input, recurrent)
 };
 
@@ -53,11 +69,9 @@ struct LSTMCell {
   std::pair<LSTMState, Tensor> operator()(const LSTMState& state, const Tensor& x) const;
 
   Linear input;
-  /// Has no bias.
   Linear recurrent;
 
-  static constexpr io::detail::LayerMember tendril_members[] = {
-      {"input", io::detail::Role::kUnlikeTorch}, {"recurrent", io::detail::Role::kUnlikeTorch}};
+  static constexpr const auto& tendril_members = detail::kCellMembers;
   TENDRIL_FIELDS(input, recurrent)
 };
 
