@@ -15,6 +15,9 @@ set(test_arguments_evoformer --shape=1,4,32,2,8,16,8 --blocks=2 --sequences=6 --
                              --steps=6)
 set(test_arguments_fashion_mnist --generated --epochs=2)
 set(test_arguments_fashion_cnn --generated --epochs=2)
+set(tiny_resnet ${PROJECT_SOURCE_DIR}/tests/fixtures/resnet)
+set(test_arguments_resnet --model=${tiny_resnet}/model.safetensors --image=${tiny_resnet}/image.npy
+                          --expected=${tiny_resnet}/logits.npy)
 set(libraries_fashion_cnn fashion_mnist_parts)
 
 add_library(tendril_example_parts INTERFACE)
