@@ -31,6 +31,7 @@ std::span<const Primitive* const> primitives() {
              detail::norm_primitives(),
              detail::normalization_primitives(),
              detail::pooling_primitives(),
+             detail::quantized_primitives(),
              detail::random_primitives(),
              detail::reduction_primitives(),
              detail::searching_primitives(),

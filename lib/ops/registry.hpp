@@ -34,6 +34,7 @@ PrimitiveList moment_primitives();
 PrimitiveList norm_primitives();
 PrimitiveList normalization_primitives();
 PrimitiveList pooling_primitives();
+PrimitiveList quantized_primitives();
 PrimitiveList random_primitives();
 PrimitiveList reduction_primitives();
 PrimitiveList searching_primitives();

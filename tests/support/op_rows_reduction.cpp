@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include <tendril/ops/quantized.hpp>
+
 #include "support/op_table.hpp"
 
 namespace tendril::testing {
@@ -170,6 +172,13 @@ Exact matrix_product(const Exacts& x) {
   return result;
 }
 
+Exact quantized_product(const Exacts& x) {
+  const Exact weights = tabulate({x[1].shape[1], x[1].shape[0]}, [&](const Position& at) {
+    return x[1][{at[1], at[0]}] * x[2][{at[1], at[0] / 64}];
+  });
+  return matrix_product({x[0], weights});
+}
+
 Exact label_losses(const Exacts& x) {
   Exact losses = reduced(x[0], {x[1].shape.size()}, false, log_total_exp);
   for (const Position& example : positions(losses.shape)) {
@@ -243,6 +252,18 @@ std::vector<OpRow> reduction_rows() {
            {{0, 2, 3}, {3, 2}},
            {{2, 3}, {3, 0}}},
           {.scale = 32}),
+      row("matmul of float32 and bfloat16", [](const Tensors& x) { return matmul(x[0], x[1]); },
+          matrix_product, {{{2, 3}, {3, 4}}, {{2, 4, 3}, {3}}, {{2, 0}, {0, 3}}},
+          {.from = {{.dtype = float32}, {.dtype = bfloat16}},
+           .gives = always<float32>,
+           .scale = 32}),
+      row("quantized_matmul",
+          [](const Tensors& x) { return detail::quantized_matmul(x[0], x[1], x[2]); },
+          quantized_product,
+          {{{2, 3}, {4, 3}, {4, 1}}, {{70}, {2, 70}, {2, 2}}, {{0, 3}, {2, 3}, {2, 1}}},
+          {.from = {{.dtype = float32}, {.dtype = int8}, {.dtype = float32}},
+           .gives = always<float32>,
+           .scale = 256}),
       row("crossentropy", [](const Tensors& x) { return crossentropy(x[0], x[1]); }, label_losses,
           {{{5}, {}}, {{4, 5}, {4}}, {{2, 3, 19}, {2, 3}}, {{0, 5}, {0}}},
           {.from = {kAnywhere, {.either_sign = false, .dtype = uint8}},

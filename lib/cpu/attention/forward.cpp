@@ -210,8 +210,21 @@ class RowWorker {
     return trimmed(terms, {0, keys.size()});
   }
 
+  /// The other heads lie between one key and the next, and the processor does not fetch across
+  /// them.
+  static void prefetch(const Plane& plane, std::int64_t rows, std::int64_t width) {
+    constexpr std::int64_t kLineBytes = 64;
+    const std::int64_t size = itemsize(plane.dtype);
+    for (std::int64_t row = 0; row < rows && plane.steps.column == 1; ++row) {
+      for (std::int64_t byte = 0; byte < width * size; byte += kLineBytes) {
+        __builtin_prefetch(plane.data + row * plane.steps.row * size + byte, 0, 2);
+      }
+    }
+  }
+
   Matrix<T> read(const Planes& planes, Range keys, std::int64_t width) {
     const Plane plane = planes.at(heads_[0]).from(keys.begin);
+    prefetch(plane, keys.size(), width);
     if (converted_.empty()) {
       return {reinterpret_cast<const T*>(plane.data), plane.steps.row,
               width == 1 ? 1 : plane.steps.column};

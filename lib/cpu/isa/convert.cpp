@@ -12,17 +12,12 @@
 #include <limits>
 #include <type_traits>
 
-#include "cpu/isa/bfloat16.hpp"
+#include "cpu/isa/halves.hpp"
 #include "cpu/isa/vector.hpp"
 #include "cpu/layout/copy_kernels.hpp"
 
 namespace tendril::detail::cpu::isa {
 namespace {
-
-enum class Float16 : std::uint16_t {};
-
-template <class T>
-concept Half = std::same_as<T, Float16> || std::same_as<T, BFloat16>;
 
 template <class To, class From, To (*Function)(From)>
 [[gnu::noinline]] void each(void* __restrict to, const void* __restrict from, std::int64_t count) {
@@ -165,21 +160,19 @@ constexpr Conversion narrow_bfloat16 = each<std::uint16_t, float, to_bfloat16>;
 
 #endif
 
-#if defined(TENDRIL_ISA_AVX512) || defined(TENDRIL_ISA_AVX2)
-
 void widen_float16(void* target, const void* source, std::int64_t count) {
   auto* to = static_cast<float*>(target);
-  const auto* from = static_cast<const std::uint16_t*>(source);
+  const auto* from = static_cast<const Float16*>(source);
   std::int64_t index = 0;
-  for (; index + 8 <= count; index += 8) {
-    _mm256_storeu_ps(
-        to + index,
-        _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from + index))));
+  for (; index + kLanes<float> <= count; index += kLanes<float>) {
+    load_as<float>(from + index).store(to + index);
   }
-  for (; index < count; ++index) {
-    to[index] = _cvtsh_ss(from[index]);
+  if (index < count) {
+    store_partial(to + index, load_partial_as<float>(from + index, count - index), count - index);
   }
 }
+
+#if defined(TENDRIL_ISA_AVX512) || defined(TENDRIL_ISA_AVX2)
 
 void narrow_float16(void* target, const void* source, std::int64_t count) {
   auto* to = static_cast<std::uint16_t*>(target);
@@ -198,8 +191,6 @@ void narrow_float16(void* target, const void* source, std::int64_t count) {
 
 #if defined(__aarch64__)
 
-float from_float16(std::uint16_t bits) { return std::bit_cast<__fp16>(bits); }
-
 std::uint16_t to_float16(float value) {
   const auto half = static_cast<__fp16>(value);
   return std::bit_cast<std::uint16_t>(half);
@@ -209,14 +200,6 @@ std::uint16_t to_float16(float value) {
 
 /// The difference between the two exponent biases, in a float's exponent field.
 constexpr std::uint32_t kRebias = (127 - 15) << 23;
-
-float from_float16(std::uint16_t half) {
-  const std::uint32_t magnitude = half & 0x7fffU;
-  const std::uint32_t normal = (magnitude << 13) + (magnitude >= 0x7c00 ? 2 * kRebias : kRebias);
-  const float subnormal = static_cast<float>(static_cast<std::int32_t>(magnitude)) * 0x1p-24F;
-  const std::uint32_t bits = magnitude < 0x400 ? std::bit_cast<std::uint32_t>(subnormal) : normal;
-  return std::bit_cast<float>(bits | (half & 0x8000U) << 16);
-}
 
 std::uint16_t to_float16(float value) {
   const float magnitude = std::abs(value);
@@ -232,7 +215,6 @@ std::uint16_t to_float16(float value) {
 
 #endif
 
-constexpr Conversion widen_float16 = each<float, std::uint16_t, from_float16>;
 constexpr Conversion narrow_float16 = each<std::uint16_t, float, to_float16>;
 
 #endif

@@ -9,8 +9,8 @@
 
 #include <tendril/dtype.hpp>
 
-#include "cpu/isa/bfloat16.hpp"
 #include "cpu/isa/bools.hpp"
+#include "cpu/isa/halves.hpp"
 #include "cpu/isa/lanes.hpp"
 #include "cpu/isa/vector.hpp"
 #include "cpu/runtime/kernel_table.hpp"

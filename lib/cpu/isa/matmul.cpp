@@ -181,8 +181,8 @@ template <class T>
 }
 
 /// Adds `Terms` contiguous rows of `b` to `out`, each times its element of the first row of `a`.
-template <class T, int Terms>
-void add_scaled_rows(T* out, const Matrix<T>& a, const Matrix<T>& b, std::int64_t n) {
+template <class T, int Terms, class B>
+void add_scaled_rows(T* out, const Matrix<T>& a, const Matrix<B>& b, std::int64_t n) {
   Vector<T> factors[Terms];
   for (int p = 0; p < Terms; ++p) {
     factors[p] = a.data[p * a.column_stride];
@@ -191,7 +191,7 @@ void add_scaled_rows(T* out, const Matrix<T>& a, const Matrix<T>& b, std::int64_
     Vector<T> sum = T{0};
 #pragma GCC unroll 8
     for (int p = 0; p < Terms; ++p) {
-      sum = fma(factors[p], load_up_to(b.data + p * b.row_stride + j, lanes), sum);
+      sum = fma(factors[p], load_up_to_as<T>(b.data + p * b.row_stride + j, lanes), sum);
     }
     return sum;
   };
@@ -205,8 +205,8 @@ void add_scaled_rows(T* out, const Matrix<T>& a, const Matrix<T>& b, std::int64_
 }
 
 /// So few rows reuse little of `b`, and what counts is to read it in the order of memory.
-template <class T>
-void multiply_row_by_row(const Product<T>& product) {
+template <class T, class B = T>
+void multiply_row_by_row(const Product<T, B>& product) {
   constexpr int kTerms = 8;
   const auto& [out, out_stride, a, b, m, n, k] = product;
   for (std::int64_t i = 0; i < m; ++i) {
@@ -214,14 +214,14 @@ void multiply_row_by_row(const Product<T>& product) {
   }
   // The terms of a large `b` lie far apart, so that each is one long stream for the prefetcher.
   const std::int64_t groups = k / kTerms;
-  const bool large = k * n * kSize<T> > kBlockBytes;
+  const bool large = k * n * kSize<B> > kDistantBytes;
   const std::int64_t apart = large ? groups : 1;
   for (std::int64_t group = 0; group < groups; ++group) {
     const std::int64_t p = large ? group : group * kTerms;
     for (std::int64_t i = 0; i < m; ++i) {
-      add_scaled_rows<T, kTerms>(out + i * out_stride,
-                                 {a.from(i, p).data, a.row_stride, a.column_stride * apart},
-                                 {b.from(p, 0).data, b.row_stride * apart, b.column_stride}, n);
+      add_scaled_rows<T, kTerms, B>(out + i * out_stride,
+                                    {a.from(i, p).data, a.row_stride, a.column_stride * apart},
+                                    {b.from(p, 0).data, b.row_stride * apart, b.column_stride}, n);
     }
   }
   for (std::int64_t p = groups * kTerms; p < k; ++p) {
@@ -241,8 +241,8 @@ std::int64_t even_part(std::int64_t total, std::int64_t limit, std::int64_t mult
 }
 
 /// Packs `depth` rows of `b` as panel after panel, reading in the order of memory.
-template <class T>
-void pack_slab(T* slab, std::int64_t pitch, const Matrix<T>& b, std::int64_t depth,
+template <class T, class B>
+void pack_slab(T* slab, std::int64_t pitch, const Matrix<B>& b, std::int64_t depth,
                std::int64_t width) {
   const std::int64_t rows = b.column_stride == 1 ? 8 : depth;
   for (std::int64_t p = 0; p < depth; p += rows) {
@@ -255,8 +255,8 @@ void pack_slab(T* slab, std::int64_t pitch, const Matrix<T>& b, std::int64_t dep
 
 /// Packing a large `b` one panel at a time would wait for every cache line. So a slab of panels is
 /// packed into the second-level cache, and a few rows of `a` at a time meet them all.
-template <class T>
-[[gnu::noinline]] void multiply_by_slabs(const Product<T>& product, T* workspace) {
+template <class T, class B>
+[[gnu::noinline]] void multiply_by_slabs(const Product<T, B>& product, T* workspace) {
   // Whole tiles of six rows, if a strip has room for one.
   constexpr std::int64_t kRows =
       kPanelWidth<T> >= 12 ? 12 : std::min<std::int64_t>(6, kPanelWidth<T>);
@@ -369,6 +369,20 @@ void multiply(const Product<T>& product, T* workspace) {
   }
 }
 
+/// A few rows of `a` widen each half in a register. More of them share a slab of widened ones.
+template <Half B>
+void multiply_by_halves(const Product<float, B>& product, float* workspace) {
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  const bool by_columns = b.row_stride == 1 && (b.column_stride != 1 || n == 1);
+  if (by_columns && m <= kFew) {
+    multiply_by_dots<float, B>({out, 1, out_stride, b.transposed(), n, a, m}, k, workspace);
+  } else if (!by_columns && m <= 3) {
+    multiply_row_by_row(product);
+  } else {
+    multiply_by_slabs(product, workspace);
+  }
+}
+
 template <class T>
 void multiply_packed(const Product<T>& product, bool accumulate) {
   const auto& [out, out_stride, a, b, m, n, k] = product;
@@ -392,6 +406,8 @@ void multiply_packed(const Product<T>& product, bool accumulate) {
 
 extern constinit const MatmulKernels kMatmulKernels{&multiply<float>,
                                                     &multiply<double>,
+                                                    &multiply_by_halves<Float16>,
+                                                    &multiply_by_halves<BFloat16>,
                                                     &multiply_packed<float>,
                                                     &multiply_packed<double>,
                                                     &multiply_row_by_row<std::uint32_t>,

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "cpu/isa/bfloat16.hpp"
+#include "cpu/isa/halves.hpp"
 #include "cpu/isa/lanes.hpp"
 
 namespace tendril::detail::cpu::isa {

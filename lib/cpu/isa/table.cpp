@@ -15,6 +15,7 @@ extern const FftKernels kFftKernels;
 extern const MatmulKernels kMatmulKernels;
 extern const NormalizationKernels kNormalizationKernels;
 extern const PairKernels kPairKernels;
+extern const QuantizedKernels kQuantizedKernels;
 extern const ReduceKernels kReduceKernels;
 extern const SoftmaxKernels kSoftmaxKernels;
 extern const ThreefryKernels kThreefryKernels;
@@ -40,6 +41,7 @@ extern "C" constinit const KernelTable TENDRIL_ISA_TABLE{
     .normalization = &kNormalizationKernels,
     .attention = &kAttentionKernels,
     .fft = &kFftKernels,
+    .quantized = &kQuantizedKernels,
 };
 
 }  // namespace tendril::detail::cpu::isa

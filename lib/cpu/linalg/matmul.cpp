@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <functional>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -14,9 +15,10 @@
 #include <tendril/dtype.hpp>
 
 #include "base/pool.hpp"
-#include "cpu/layout/copy.hpp"
+#include "cpu/linalg/matmul_halves.hpp"
 #include "cpu/linalg/matmul_kernels.hpp"
 #include "cpu/linalg/matmul_library.hpp"
+#include "cpu/linalg/packed.hpp"
 #include "cpu/runtime/kernel_table.hpp"
 #include "cpu/runtime/odometer.hpp"
 #include "cpu/runtime/parallel.hpp"
@@ -35,10 +37,15 @@ constexpr std::int64_t kLibrarySize = 48;
 // pages.
 constexpr std::int64_t kOwnFloat32Size = 1024;
 constexpr std::int64_t kSmallResult = 256;
+constexpr std::int64_t kThinRows = 3;
+constexpr std::int64_t kPageBytes = 4096;
+
+template <class T>
+constexpr std::int64_t kSize = sizeof(T);
 
 /// Multiply-adds of float32, with an allowance for the memory that a thin product mostly waits on.
-template <class T>
-double work_of(const Product<T>& product) {
+template <class T, class B>
+double work_of(const Product<T, B>& product) {
   constexpr double kWorkPerElement = 4;
   constexpr double kCost = std::integral<T> ? 8 : std::same_as<T, double> ? 2 : 1;
   const auto m = static_cast<double>(product.m);
@@ -48,8 +55,9 @@ double work_of(const Product<T>& product) {
   return kWorkToStart + kCost * (m * n * k + kWorkPerElement * (m * k + k * n + m * n));
 }
 
-template <class T>
-[[gnu::noinline]] void multiply_with_scratch(MultiplyKernel<T> kernel, const Product<T>& product) {
+template <class T, class B>
+[[gnu::noinline]] void multiply_with_scratch(MultiplyKernel<T, B> kernel,
+                                             const Product<T, B>& product) {
   const Scratch panel(kSlabBytes);
   kernel(product, panel.as<T>());
 }
@@ -68,6 +76,13 @@ template <std::floating_point T>
   } else {
     multiply_with_scratch(kernel, product);
   }
+}
+
+template <Half B>
+void multiply_serially(const Product<float, B>& product) {
+  const MatmulKernels& table = *kernels().matmul;
+  multiply_with_scratch(
+      std::get<MultiplyKernel<float, B>>(std::pair(table.by_float16, table.by_bfloat16)), product);
 }
 
 /// Signed integers come here too: in two's complement their wrapped products have the same bits.
@@ -128,9 +143,9 @@ void multiply_tiny(const Product<T>& product) {
 }
 
 /// Null if the product is not that small.
-template <class T>
-auto tiny_kernel(const Product<T>& product) -> void (*)(const Product<T>&) {
-  if constexpr (std::floating_point<T>) {
+template <class T, class B>
+auto tiny_kernel(const Product<T, B>& product) -> void (*)(const Product<T, B>&) {
+  if constexpr (std::floating_point<B>) {
     constexpr std::array kByDepth{multiply_tiny<T, 1>, multiply_tiny<T, 2>, multiply_tiny<T, 3>,
                                   multiply_tiny<T, 4>};
     if (product.k <= std::ssize(kByDepth) && product.m * product.n <= 9) {
@@ -141,10 +156,11 @@ auto tiny_kernel(const Product<T>& product) -> void (*)(const Product<T>&) {
 }
 
 /// Cuts the result into a grid of blocks, one per thread, so that no thread waits for another.
-template <class T>
-void multiply_in_parts(const Product<T>& product, int most_parts) {
-  constexpr std::int64_t kColumnGroup = kPanelRowBytes / sizeof(T);
-  const std::int64_t groups = (product.n + kColumnGroup - 1) / kColumnGroup;
+template <class T, class B>
+void multiply_in_parts(const Product<T, B>& product, int most_parts) {
+  // Whole panels, except for so few rows that there are none.
+  const std::int64_t column_group = (product.m <= kThinRows ? 64 : kPanelRowBytes) / kSize<T>;
+  const std::int64_t groups = (product.n + column_group - 1) / column_group;
 
   // Each block packs or fetches its own operands, which costs as much as so many more rows or
   // columns.
@@ -154,7 +170,7 @@ void multiply_in_parts(const Product<T>& product, int most_parts) {
   std::int64_t least_cost = (product.m + kPacking) * (product.n + kPacking);
   for (int across = 1; across <= most_parts && across <= groups; ++across) {
     const auto down = static_cast<int>(std::min<std::int64_t>(most_parts / across, product.m));
-    const std::int64_t width = std::min((groups + across - 1) / across * kColumnGroup, product.n);
+    const std::int64_t width = std::min((groups + across - 1) / across * column_group, product.n);
     const std::int64_t cost = ((product.m + down - 1) / down + kPacking) * (width + kPacking);
     if (cost < least_cost) {
       least_cost = cost;
@@ -167,9 +183,9 @@ void multiply_in_parts(const Product<T>& product, int most_parts) {
     const int down = part / column_parts;
     const int across = part % column_parts;
     const std::int64_t top = part_begin(product.m, row_parts, down);
-    const std::int64_t left = part_begin(groups, column_parts, across) * kColumnGroup;
-    const std::int64_t right = part_begin(groups, column_parts, across + 1) * kColumnGroup;
-    Product<T> block = product;
+    const std::int64_t left = part_begin(groups, column_parts, across) * column_group;
+    const std::int64_t right = part_begin(groups, column_parts, across + 1) * column_group;
+    Product<T, B> block = product;
     block.out += top * product.out_stride + left;
     block.a.data += top * product.a.row_stride;
     block.b.data += left * product.b.column_stride;
@@ -184,25 +200,36 @@ int threads_for(double work) {
 }
 
 /// Gives each thread some terms of every sum, where the result is too small to share.
-template <class T>
-void multiply_by_depth(const Product<T>& product, int parts) {
+template <class T, class B>
+void multiply_by_depth(const Product<T, B>& product, int parts) {
   const std::int64_t size = product.m * product.n;
   const std::int64_t pitch = size + kPanelRowBytes;
   const Scratch memory(static_cast<std::size_t>(parts * pitch) * sizeof(T));
   T* const sums = memory.as<T>();
   parallel_parts(parts, [&](int part) {
     const std::int64_t first = part_begin(product.k, parts, part);
-    multiply_serially(Product<T>{sums + part * pitch, product.n, product.a.from(0, first),
-                                 product.b.from(first, 0), product.m, product.n,
-                                 part_begin(product.k, parts, part + 1) - first});
+    multiply_serially(Product<T, B>{sums + part * pitch, product.n, product.a.from(0, first),
+                                    product.b.from(first, 0), product.m, product.n,
+                                    part_begin(product.k, parts, part + 1) - first});
   });
-  for (std::int64_t i = 0; i < size; ++i) {
-    T total = sums[i];
-    for (int part = 1; part < parts; ++part) {
-      total += sums[part * pitch + i];
-    }
-    product.out[i / product.n * product.out_stride + i % product.n] = total;
+  for (int part = 1; part < parts; ++part) {
+    std::transform(sums, sums + size, sums + part * pitch, sums, std::plus<T>());
   }
+  for (std::int64_t i = 0; i < product.m; ++i) {
+    std::copy_n(sums + i * product.n, product.n, product.out + i * product.out_stride);
+  }
+}
+
+/// A thin product waits for the memory of `b`, so each thread should read whole lines of it.
+template <class T, class B>
+bool suits_depth(const Product<T, B>& product, int threads) {
+  const auto& [out, out_stride, a, b, m, n, k] = product;
+  if (m <= kThinRows && b.row_stride == 1 && n * kSize<T> >= 64 * std::int64_t{threads}) {
+    return false;
+  }
+  const bool has_short_rows = b.column_stride == 1 && n * kSize<B> <= kPageBytes * threads;
+  return (m <= kThinRows && has_short_rows && k >= 64 * m * threads) ||
+         (m * n <= kSmallResult && k >= threads);
 }
 
 template <std::floating_point T>
@@ -212,14 +239,14 @@ bool suits_library(const Product<T>& product) {
          (std::same_as<T, double> || kernels().name == "avx512" || least > kOwnFloat32Size);
 }
 
-template <class T>
-void multiply(const Product<T>& product, int threads) {
-  if constexpr (std::floating_point<T>) {
+template <class T, class B>
+void multiply(const Product<T, B>& product, int threads) {
+  if constexpr (std::floating_point<B>) {
     if (suits_library(product) && multiply_in_library(product, can_start_threads() ? threads : 1)) {
       return;
     }
   }
-  if (threads > 1 && product.m * product.n <= kSmallResult && product.k >= threads) {
+  if (threads > 1 && suits_depth(product, threads)) {
     multiply_by_depth(product, threads);
   } else if (threads > 1) {
     multiply_in_parts(product, threads);
@@ -245,15 +272,18 @@ using BatchLoop = Odometer<2>::Loop;
 
 /// Makes a batch axis part of the product, if one operand is shared along it and the rows of the
 /// other continue evenly.
-template <class T>
-bool absorb(Product<T>& product, std::span<BatchLoop> loops) {
+template <class T, class B>
+bool absorb(Product<T, B>& product, std::span<BatchLoop> loops) {
   const std::array<std::int64_t, 2>& steps = loops.back().steps;
-  if (product.n == 1 && steps[0] == 0 && steps[1] != 0) {
-    // A column has the memory of a row, so the transposed product will do, and that shares its `b`.
-    product = {product.out, product.m, product.b.transposed(), product.a.transposed(), 1,
-               product.m,   product.k};
-    for (BatchLoop& loop : loops) {
-      std::swap(loop.steps[0], loop.steps[1]);
+  if constexpr (std::same_as<T, B>) {
+    if (product.n == 1 && steps[0] == 0 && steps[1] != 0) {
+      // A column has the memory of a row, so the transposed product will do, and that shares its
+      // `b`.
+      product = {product.out, product.m, product.b.transposed(), product.a.transposed(), 1,
+                 product.m,   product.k};
+      for (BatchLoop& loop : loops) {
+        std::swap(loop.steps[0], loop.steps[1]);
+      }
     }
   }
   if (steps[1] != 0 || (product.m > 1 && steps[0] != product.m * product.a.row_stride)) {
@@ -266,8 +296,8 @@ bool absorb(Product<T>& product, std::span<BatchLoop> loops) {
   return true;
 }
 
-template <class T>
-[[gnu::noinline]] void multiply_batches(Product<T> product, const ArrayView& out,
+template <class T, class B>
+[[gnu::noinline]] void multiply_batches(Product<T, B> product, const ArrayView& out,
                                         const ArrayView& a, const ArrayView& b) {
   std::array<BatchLoop, kMaxRank> storage;
   std::size_t rank = 0;
@@ -288,7 +318,7 @@ template <class T>
   const auto multiply_range = [&](std::int64_t begin, std::int64_t end, int threads) {
     Odometer<2> odometer(loops, begin);
     const auto tiny = count > 1 ? tiny_kernel(product) : nullptr;
-    Product<T> one = product;
+    Product<T, B> one = product;
     for (std::int64_t i = begin; i < end; ++i, odometer.advance()) {
       one.out = product.out + i * product.m * product.n;
       one.a.data = product.a.data + odometer.offset(0);
@@ -312,67 +342,18 @@ template <class T>
   }
 }
 
-template <class T>
+template <class T, class B = T>
 void multiply_views(const ArrayView& out, const ArrayView& a, const ArrayView& b) {
   const std::int64_t n = out.shape[out.rank - 1];
-  const Product<T> product{reinterpret_cast<T*>(out.data), n, matrix_of<T>(a),    matrix_of<T>(b),
-                           out.shape[out.rank - 2],        n, a.shape[a.rank - 1]};
+  const Product<T, B> product{
+      reinterpret_cast<T*>(out.data), n, matrix_of<T>(a),    matrix_of<B>(b),
+      out.shape[out.rank - 2],        n, a.shape[a.rank - 1]};
   const bool small = std::max({out.size, a.size, b.size}) <= kSmallElements;
   if (out.rank == 2 && small) {
     multiply_serially(product);
   } else {
     multiply_batches(product, out, a, b);
   }
-}
-
-/// A dense array with the shape of another, but of size 1 along any batch axis that the
-/// other only repeats itself on.
-class Packed {
- public:
-  Packed(const ArrayView& like, DType dtype)
-      : like_(like),
-        dtype_(dtype),
-        size_(lay_out()),
-        memory_(static_cast<std::size_t>(size_ * itemsize(dtype))) {}
-
-  ArrayView view() const {
-    return {memory_.as<std::byte>(), shape_.data(), strides_.data(), size_, like_.rank, dtype_,
-            /*dense=*/true};
-  }
-
-  ArrayView filled() const {
-    copy(view(),
-         {like_.data, shape_.data(), like_.strides, size_, like_.rank, like_.dtype, like_.dense});
-    return view();
-  }
-
- private:
-  std::int64_t lay_out() {
-    std::int64_t size = 1;
-    for (int axis = like_.rank - 1; axis >= 0; --axis) {
-      const auto index = static_cast<std::size_t>(axis);
-      shape_[index] = axis < like_.rank - 2 && like_.strides[axis] == 0 ? 1 : like_.shape[axis];
-      strides_[index] = size;
-      size *= shape_[index];
-    }
-    return size;
-  }
-
-  ArrayView like_;
-  DType dtype_;
-  std::array<std::int64_t, kMaxRank> shape_;
-  std::array<std::int64_t, kMaxRank> strides_;
-  std::int64_t size_;
-  Scratch memory_;
-};
-
-[[gnu::noinline]] void multiply_halves(const ArrayView& out, const ArrayView& a,
-                                       const ArrayView& b) {
-  const Packed wide_a(a, float32);
-  const Packed wide_b(b, float32);
-  const Packed wide_out(out, float32);
-  multiply_views<float>(wide_out.view(), wide_a.filled(), wide_b.filled());
-  copy(out, wide_out.view());
 }
 
 /// Whether neighbours in memory belong to different matrices, as the channels of an image do. Each
@@ -401,6 +382,11 @@ bool is_interleaved(const ArrayView& view) {
 
 }  // namespace
 
+void multiply_by_halves(const ArrayView& out, const ArrayView& a, const ArrayView& b) {
+  (b.dtype == float16 ? multiply_views<float, Float16> : multiply_views<float, BFloat16>)(out, a,
+                                                                                          b);
+}
+
 void matmul(const ArrayView& out, const ArrayView& a, const ArrayView& b) {
   if (out.size == 0) {
     return;
@@ -409,12 +395,12 @@ void matmul(const ArrayView& out, const ArrayView& a, const ArrayView& b) {
     std::memset(out.data, 0, static_cast<std::size_t>(out.size * itemsize(out.dtype)));
   } else if (out.rank > 2 && (is_interleaved(a) || is_interleaved(b))) {
     multiply_interleaved(out, a, b);
-  } else if (out.dtype == float32) {
+  } else if (a.dtype == float32 && b.dtype == float32) {
     multiply_views<float>(out, a, b);
   } else if (out.dtype == float64) {
     multiply_views<double>(out, a, b);
   } else if (is_floating(out.dtype)) {
-    multiply_halves(out, a, b);
+    matmul_with_halves(out, a, b);
   } else if (itemsize(out.dtype) == 1) {
     multiply_views<std::uint8_t>(out, a, b);
   } else if (itemsize(out.dtype) == 2) {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "cpu/runtime/half_types.hpp"
+
 namespace tendril::detail::cpu {
 
 template <class T>
@@ -19,12 +21,13 @@ struct Matrix {
 };
 
 /// `out` [m, n] = `a` [m, k] times `b` [k, n], with no size zero. Each row of `out` is contiguous.
-template <class T>
+/// Where `T` is float32, the elements of `b` may be halves.
+template <class T, class B = T>
 struct Product {
   T* out;
   std::int64_t out_stride;
   Matrix<T> a;
-  Matrix<T> b;
+  Matrix<B> b;
   std::int64_t m;
   std::int64_t n;
   std::int64_t k;
@@ -38,8 +41,8 @@ inline constexpr std::int64_t kStackDepth = 128;
 inline constexpr std::int64_t kSlabBytes = std::int64_t{256} << 10;
 
 /// Computes a product on the calling thread. `workspace` has that room, aligned to 64 bytes.
-template <class T>
-using MultiplyKernel = void (*)(const Product<T>& product, T* workspace);
+template <class T, class B = T>
+using MultiplyKernel = void (*)(const Product<T, B>& product, T* workspace);
 
 /// The micro-kernel alone, for operands that are in cache already. `n` is a whole number of vectors
 /// and the rows of `b` are contiguous. With `accumulate` the product is added to `out`.
@@ -49,6 +52,9 @@ using PackedMultiplyKernel = void (*)(const Product<T>& product, bool accumulate
 struct MatmulKernels {
   MultiplyKernel<float> float32;
   MultiplyKernel<double> float64;
+  /// These need room for a slab at any depth, and the rows or the columns of `b` to be contiguous.
+  MultiplyKernel<float, Float16> by_float16;
+  MultiplyKernel<float, BFloat16> by_bfloat16;
   PackedMultiplyKernel<float> packed_float32;
   PackedMultiplyKernel<double> packed_float64;
   /// These need the rows of `b` to be contiguous.

@@ -7,12 +7,11 @@
 #include <functional>
 #include <numeric>
 #include <span>
-#include <string_view>
+#include <tuple>
 #include <unordered_map>
 
-#include <oneapi/dnnl/dnnl.hpp>
-
 #include "base/pool.hpp"
+#include "cpu/runtime/onednn.hpp"
 #include "cpu/runtime/parallel.hpp"
 #include "cpu/runtime/thread_limit.hpp"
 
@@ -33,12 +32,6 @@ constexpr std::int64_t kLeastPlaces = 256;
 // The library computes some offsets in bytes in 32 bits.
 constexpr std::int64_t kMostElements = std::int64_t{1} << 28;
 
-/// Never destroyed, so that a convolution works while the program exits.
-const dnnl::engine& engine() {
-  static const auto* const instance = new dnnl::engine(dnnl::engine::kind::cpu, 0);
-  return *instance;
-}
-
 memory::desc images_layout(const ArrayView& images) {
   const std::int64_t* shape = images.shape;
   return {{shape[0], shape[3] * shape[4], shape[1], shape[2]},
@@ -57,20 +50,12 @@ memory::desc weights_layout(const ArrayView& weights, bool library_chooses) {
   return {sizes, memory::data_type::f32, library_chooses ? any : own};
 }
 
-/// The one place that knows how versions 2 and 3 differ. `hint` is the forward descriptor that a
-/// backward one needs. The result is empty if the library has no kernel.
+/// `hint` is the forward descriptor that a backward one needs.
 template <class Operation, class... Hint>
 typename Operation::primitive_desc describe(const Sides& sides, const WindowAttributes& windows,
                                             const Hint&... hint) {
-  // The library's own working memory may be shared between threads.
-  dnnl::primitive_attr settings;
-  settings.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  const auto make = [&](const auto&... problem) -> typename Operation::primitive_desc {
-#if DNNL_VERSION_MAJOR >= 3
-    return {engine(), problem..., hint..., settings, true};
-#else
-    return {typename Operation::desc(problem...), settings, engine(), hint..., true};
-#endif
+  const auto make = [&](const auto&... problem) {
+    return describe_primitive<Operation>(std::tuple(problem...), hint...);
   };
   const auto pair = [](const Shape& sizes, std::int64_t less = 0) {
     return memory::dims{sizes[0] - less, sizes[1] - less};
@@ -91,7 +76,7 @@ typename Operation::primitive_desc describe(const Sides& sides, const WindowAttr
 /// `arguments` are the library's names for the sides.
 bool run(const dnnl::primitive_desc& descriptor, std::size_t result, const Sides& sides,
          const std::array<int, 3>& arguments) {
-  if (!descriptor || std::string_view(descriptor.impl_info_str()).starts_with("ref")) {
+  if (!is_fast(descriptor)) {
     return false;
   }
   const auto wrap = [](const memory::desc& layout, void* data) {

@@ -45,6 +45,7 @@ struct KernelTable {
   const NormalizationKernels* normalization;
   const struct AttentionKernels* attention;
   const struct FftKernels* fft;
+  const struct QuantizedKernels* quantized;
 };
 
 /// Null until the first use, so that kernels work during static initialisation.

@@ -203,7 +203,11 @@ class Contraction {
   Contraction(const Equation& equation, const std::vector<Tensor>& operands, DType dtype)
       : equation_(equation) {
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      terms_.push_back(make_term(promoted("einsum", operands[i], dtype), equation.inputs[i]));
+      // One matmul reads halves beside float32 as they are.
+      const bool stays =
+          operands.size() == 2 && dtype == float32 && cpu::is_half(operands[i].dtype());
+      terms_.push_back(make_term(stays ? operands[i] : promoted("einsum", operands[i], dtype),
+                                 equation.inputs[i]));
       count(terms_.back().labels, 1);
     }
     count(equation.output, 1);

@@ -1,5 +1,6 @@
 #include "cpu/linalg/matmul.hpp"
 
+#include "cpu/linalg/packed.hpp"
 #include "lowering/rules.hpp"
 #include "ops/complex/parts.hpp"
 #include "ops/family.hpp"
@@ -27,40 +28,13 @@ void infer_matmul(const Call& call, std::span<Spec> outputs) {
   }
   shape.push_back(a[a.size() - (read.transpose_a ? 1 : 2)]);
   shape.push_back(b[b.size() - (read.transpose_b ? 2 : 1)]);
-  outputs[0].dtype = call[0].dtype();
+  outputs[0].dtype = call[0].dtype() == call[1].dtype() ? call[0].dtype() : float32;
 }
-
-/// An operand as the kernel should read it.
-class Factor {
- public:
-  Factor(const Tensor& tensor, bool transposed) : view_(view_of(tensor)) {
-    if (transposed) {
-      view_.shape = swap_last(view_.shape, shape_);
-      view_.strides = swap_last(view_.strides, strides_);
-      view_.dense = false;
-    }
-  }
-
-  const cpu::ArrayView& view() const { return view_; }
-
- private:
-  const std::int64_t* swap_last(const std::int64_t* from, std::int64_t* to) const {
-    const int rank = view_.rank;
-    for (int axis = 0; axis < rank; ++axis) {
-      to[axis] = from[axis < rank - 2 ? axis : 2 * rank - 3 - axis];
-    }
-    return to;
-  }
-
-  cpu::ArrayView view_;
-  std::int64_t shape_[kMaxRank];
-  std::int64_t strides_[kMaxRank];
-};
 
 void matmul_kernel(const Call& call, std::span<Tensor> outputs) {
   const auto& read = call.attributes.as<MatmulAttributes>();
-  cpu::matmul(view_of(outputs[0]), Factor(call[0], read.transpose_a).view(),
-              Factor(call[1], read.transpose_b).view());
+  cpu::matmul(view_of(outputs[0]), cpu::Factor(view_of(call[0]), read.transpose_a).view(),
+              cpu::Factor(view_of(call[1]), read.transpose_b).view());
 }
 
 void matmul_jvp(Forward& rule) {
@@ -131,11 +105,28 @@ constexpr Primitive kMatmul{
     .lower = lowering::lower_matmul,
 };
 
-Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatmulAttributes attributes) {
-  return dispatch(kMatmul, {a, b}, attributes);
+void define_mixed_matmul(const Call& call, std::span<Tensor> outputs) {
+  outputs[0] =
+      dispatch(kMatmul, {call[0].astype(float32), call[1].astype(float32)}, call.attributes);
 }
 
-/// Requires operands of one dtype whose inner sizes agree.
+/// A product of float32 and a half type. Its kernel makes no wide copy of the halves, and neither
+/// do its derivatives keep one.
+constexpr Primitive kMixedMatmul = [] {
+  Primitive mixed = kMatmul;
+  mixed.name = "mixed_matmul";
+  mixed.definition = define_mixed_matmul;
+  mixed.lower = nullptr;
+  return mixed;
+}();
+
+bool are_mixed(DType wide, DType narrow) { return wide == float32 && cpu::is_half(narrow); }
+
+Tensor multiply_matrices(const Tensor& a, const Tensor& b, MatmulAttributes attributes) {
+  return dispatch(a.dtype() == b.dtype() ? kMatmul : kMixedMatmul, {a, b}, attributes);
+}
+
+/// Requires operands of one dtype, or mixed ones, whose inner sizes agree.
 Tensor multiply_checked(const Tensor& a, const Tensor& b) {
   if (a.ndim() == 1) {
     const Tensor row = multiply_checked(reshape(a, {1, a.size()}), b);
@@ -149,7 +140,7 @@ Tensor multiply_checked(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-PrimitiveList matmul_primitives() { return list_primitives<kMatmul>(); }
+PrimitiveList matmul_primitives() { return list_primitives<kMatmul, kMixedMatmul>(); }
 
 }  // namespace detail
 
@@ -171,7 +162,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (is_complex(a.dtype()) || is_complex(b.dtype())) {
     return complex_product(a, b, matmul);
   }
-  if (a.dtype() == b.dtype() && a.dtype() != bool_) {
+  if ((a.dtype() == b.dtype() && a.dtype() != bool_) || are_mixed(a.dtype(), b.dtype()) ||
+      are_mixed(b.dtype(), a.dtype())) {
     return multiply_checked(a, b);
   }
   const DType dtype = tendril::result_type(a.dtype(), b.dtype());
