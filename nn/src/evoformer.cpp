@@ -8,6 +8,7 @@
 #include <tendril/ops/validation.hpp>
 
 #include "parameters.hpp"
+#include "weights.hpp"
 
 namespace tendril::nn {
 
@@ -67,10 +68,6 @@ Linear make_linear(Role role, std::int64_t in, std::int64_t out, const Rngs& rng
 std::int64_t features_of_heads(std::int64_t heads, const EvoformerOptions& options) {
   return times("GatedAttention", positive("GatedAttention", "heads", heads),
                checked(options).head_width);
-}
-
-std::int64_t in_features(std::string_view layer, const Linear& linear) {
-  return unstacked(layer, linear.weight, 2).shape()[0];
 }
 
 Shape without_last(const Shape& shape, std::size_t count) {

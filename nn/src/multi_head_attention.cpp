@@ -2,6 +2,7 @@
 #include <tendril/nn/multi_head_attention.hpp>
 
 #include "parameters.hpp"
+#include "weights.hpp"
 
 namespace tendril::nn {
 
@@ -50,7 +51,7 @@ Tensor project(const Linear& layer, const Tensor& x, std::int64_t width) {
     fail<ShapeError>(kOp, ": an input has shape ", x.shape(),
                      ", but must be [..., length, features]");
   }
-  require_features(kOp, x, unstacked(kOp, layer.weight, 2).shape()[0]);
+  require_features(kOp, x, in_features(kOp, layer));
   const Tensor y = layer(x);
   Shape shape = y.shape();
   shape[-1] /= width;
@@ -115,15 +116,14 @@ Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& context,
 }
 
 void detail::start_cache(MultiHeadAttention& layer, DecodingOptions options) {
-  const Tensor weight = layer.key.weight.value();
-  options.dtype = options.dtype.value_or(weight.dtype());
-  options.device = options.device.value_or(weight.device());
+  const backend::Spec weight = weight_spec(layer.key);
+  options.dtype = options.dtype.value_or(weight.dtype);
+  options.device = options.device.value_or(weight.device);
   layer.cache.start(options);
   // A stack of layers, as for scan or vmap, needs a cache for each.
-  if (weight.ndim() > 2) {
+  if (weight.shape.size() > 2) {
     for (const Cache& cell : {layer.cache.keys, layer.cache.values, layer.cache.length}) {
-      const Shape weights = weight.shape();
-      Shape shape = std::span(weights.data(), weights.size() - 2);
+      Shape shape = std::span(weight.shape.data(), weight.shape.size() - 2);
       shape.append(cell.value().shape());
       cell.set(broadcast_to(cell.value(), shape));
     }

@@ -63,8 +63,7 @@ Tensor make_filled(const Shape& shape, double value, DType dtype) {
   return makes_shapes_only() ? unloaded(shape, dtype) : full(shape, value, dtype);
 }
 
-Tensor unstacked(std::string_view layer, const Param& parameter, int rank) {
-  Tensor value = parameter.value();
+Tensor unstacked(std::string_view layer, Tensor value, int rank) {
   if (value.ndim() != rank) {
     fail<ShapeError>(layer, ": a parameter has shape ", value.shape(), ", but its rank must be ",
                      rank, "; call a stack of layers inside a vmap or a scan that maps it");

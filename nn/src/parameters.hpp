@@ -44,7 +44,11 @@ Param make_param(std::string_view layer, const Initializer& initializer, const R
 Tensor make_filled(const Shape& shape, double value, DType dtype);
 
 /// The value of a parameter of one example's layer, which has `rank` axes.
-Tensor unstacked(std::string_view layer, const Param& parameter, int rank);
+Tensor unstacked(std::string_view layer, Tensor value, int rank);
+
+inline Tensor unstacked(std::string_view layer, const Param& parameter, int rank) {
+  return unstacked(layer, parameter.value(), rank);
+}
 
 /// Throws ShapeError unless the last axis of `x` has this size.
 void require_features(std::string_view layer, const Tensor& x, std::int64_t features);

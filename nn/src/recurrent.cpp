@@ -2,6 +2,7 @@
 #include <tendril/nn/recurrent.hpp>
 
 #include "parameters.hpp"
+#include "weights.hpp"
 
 namespace tendril::nn {
 
@@ -31,17 +32,17 @@ Linear recurrent_map(Integer hidden, std::int64_t gates, const Rngs& rngs,
 }
 
 Tensor zero_state(const Linear& recurrent, Shape batch) {
-  const Tensor weight = recurrent.weight.value();
-  batch.push_back(weight.shape()[-2]);
-  const DefaultDevice beside_weights(weight.device());
-  return zeros(batch, weight.dtype());
+  const backend::Spec weight = weight_spec(recurrent);
+  batch.push_back(weight.shape[-2]);
+  const DefaultDevice beside_weights(weight.device);
+  return zeros(batch, weight.dtype);
 }
 
 template <class Cell>
 void require_step(std::string_view name, const Cell& cell, const Tensor& state, const Tensor& x) {
-  require_features(name, x, unstacked(name, cell.input.weight, 2).shape()[0]);
+  require_features(name, x, in_features(name, cell.input));
   Shape expected = x.shape();
-  expected[-1] = unstacked(name, cell.recurrent.weight, 2).shape()[0];
+  expected[-1] = in_features(name, cell.recurrent);
   if (state.shape() != expected) {
     fail<ShapeError>(name, ": the state has shape ", state.shape(), ", but an input of shape ",
                      x.shape(), " needs ", expected,

@@ -26,4 +26,8 @@ Tensor unloaded(const Shape& shape, DType dtype) {
   return tendril::detail::placeholder(kUnloaded, {shape, dtype, default_device()});
 }
 
+bool is_unloaded(const Tensor& tensor) {
+  return tendril::detail::is_placeholder(kUnloaded, tensor);
+}
+
 }  // namespace tendril::nn::detail

@@ -145,6 +145,20 @@ std::vector<State> pop_variables(const FlatTrees& model, std::span<const Filter>
   return std::move(found.states);
 }
 
+std::vector<CellPointer> chosen_cells(std::string_view op, const FlatTrees& model,
+                                      const Filter& filter) {
+  Selection selection(model);
+  selection.require_names(op, filter);
+  std::vector<CellPointer> cells;
+  for (const FlatTrees::Slot& slot : model.variables) {
+    if (slot.first_leaf == slot.leaf && !is_vacant(model, slot.leaf) &&
+        selection.matches(filter, slot.leaf)) {
+      cells.push_back(slot.cell);
+    }
+  }
+  return cells;
+}
+
 // A skeleton's leaves are undefined, but for the vacancies.
 FlatTrees skeleton_of(FlatTrees model) {
   for (std::size_t leaf = 0; leaf < model.leaves.size(); ++leaf) {

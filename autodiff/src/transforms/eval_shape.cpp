@@ -1,6 +1,7 @@
 #include <tendril/detail/placeholder.hpp>
 #include <tendril/transforms/eval_shape.hpp>
 
+#include "core/tracer.hpp"
 #include "interpreters/optimism.hpp"
 #include "interpreters/recorder.hpp"
 #include "transforms/closure.hpp"
@@ -25,6 +26,10 @@ constexpr TracerKind kPlaceholder{
 
 Tensor placeholder(const TracerKind& kind, const backend::Spec& spec) {
   return Recorder(kind).add_arguments(Specs{spec}).front();
+}
+
+bool is_placeholder(const TracerKind& kind, const Tensor& tensor) {
+  return is_tracer(tensor) && tracer_of(tensor).kind == &kind;
 }
 
 FlatTrees infer_results(FlatFunction function, const FlatTrees& arguments) {

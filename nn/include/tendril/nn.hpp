@@ -11,10 +11,12 @@
 #include <tendril/nn/init.hpp>
 #include <tendril/nn/key_value_cache.hpp>
 #include <tendril/nn/linear.hpp>
+#include <tendril/nn/lora.hpp>
 #include <tendril/nn/losses.hpp>
 #include <tendril/nn/mode.hpp>
 #include <tendril/nn/multi_head_attention.hpp>
 #include <tendril/nn/normalization.hpp>
+#include <tendril/nn/quantize.hpp>
 #include <tendril/nn/recurrent.hpp>
 #include <tendril/nn/rotary.hpp>
 #include <tendril/nn/sequential.hpp>

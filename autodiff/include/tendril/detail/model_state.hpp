@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -32,6 +33,10 @@ std::vector<State> partition(std::string_view op, const FlatTrees& model,
 
 /// The same of the Variables alone, which are left without a value.
 std::vector<State> pop_variables(const FlatTrees& model, std::span<const Filter> filters);
+
+/// The cells of the Variables that a filter chooses.
+std::vector<std::shared_ptr<Cell>> chosen_cells(std::string_view op, const FlatTrees& model,
+                                                const Filter& filter);
 
 /// The model with no tensor, and with stand-ins for its cells.
 FlatTrees skeleton_of(FlatTrees model);

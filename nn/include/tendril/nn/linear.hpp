@@ -1,14 +1,50 @@
 #pragma once
 
+#include <optional>
+
 #include <tendril/io/members.hpp>
 #include <tendril/nn/init.hpp>
 #include <tendril/state/rngs.hpp>
 #include <tendril/tree/fields.hpp>
+#include <tendril/tree/static.hpp>
 
 // A layer's parameters are made on the default device, from the stream "params". A constructor
 // throws ValueError for a size below 1, and DTypeError for a dtype that is not floating.
 
+namespace tendril::kinds {
+
+/// The codes and the scales of quantised weights, which are not trained.
+struct Quantized {};
+/// A Param of a low-rank adapter.
+struct LoraParam : Param {};
+
+}  // namespace tendril::kinds
+
 namespace tendril::nn {
+
+using Quantized = Variable<kinds::Quantized>;
+using LoraParam = Variable<kinds::LoraParam>;
+
+/// The weights of a layer after `quantize`: each is its code times the scale of its group.
+struct QuantizedWeight {
+  /// int8, [out, in] for a Linear and [count, features] for an Embedding.
+  Quantized codes;
+  /// One for every 64 codes of a row, in the dtype that the weights had.
+  Quantized scales;
+};
+
+/// What `add_lora` gives a Linear. The layer acts as if its weight were `weight + scale * a b`.
+struct Lora {
+  /// [in, rank].
+  LoraParam a;
+  /// [rank, out].
+  LoraParam b;
+  Static<double> scale = 1.0;
+
+  static constexpr io::detail::LayerMember tendril_members[] = {
+      {"scale", io::detail::Role::kSetting}};
+  TENDRIL_FIELDS(a, b, scale)
+};
 
 struct LinearOptions {
   bool bias = true;
@@ -24,14 +60,16 @@ struct Linear {
   /// From [..., in] to [..., out]. Throws ShapeError for another input.
   Tensor operator()(const Tensor& x) const;
 
-  /// [in, out].
+  /// [in, out]; without a value once the layer is quantised.
   Param weight;
   /// [out], or without a value.
   Param bias;
+  std::optional<QuantizedWeight> quantized;
+  std::optional<Lora> lora;
 
   static constexpr io::detail::LayerMember tendril_members[] = {
       {"weight", io::detail::Role::kWeight}, {"bias", io::detail::Role::kParameter}};
-  TENDRIL_FIELDS(weight, bias)
+  TENDRIL_FIELDS(weight, bias, quantized, lora)
 };
 
 struct EmbeddingOptions {
@@ -53,10 +91,11 @@ struct Embedding {
   /// model whose output weights are tied to its embedding.
   Tensor attend(const Tensor& x) const;
 
-  /// [count, features].
+  /// [count, features]; without a value once the layer is quantised.
   Param weight;
+  std::optional<QuantizedWeight> quantized;
 
-  TENDRIL_FIELDS(weight)
+  TENDRIL_FIELDS(weight, quantized)
 };
 
 }  // namespace tendril::nn

@@ -22,6 +22,7 @@ bool makes_shapes_only();
 
 /// What stands for a layer's tensor until it is loaded, on the default device.
 Tensor unloaded(const Shape& shape, DType dtype);
+bool is_unloaded(const Tensor& tensor);
 
 }  // namespace detail
 
