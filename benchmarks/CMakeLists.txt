@@ -6,10 +6,13 @@ add_executable(tendril_benchmarks ${sources})
 target_link_libraries(tendril_benchmarks PRIVATE tendril::tendril benchmark::benchmark)
 
 # The example's own model, which needs none of the examples' libraries.
-set(gpt2 ${PROJECT_SOURCE_DIR}/examples/gpt2)
-target_sources(tendril_benchmarks PRIVATE ${gpt2}/model.cpp ${gpt2}/generation.cpp
-                                          ${gpt2}/fine_tuning.cpp)
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+target_sources(tendril_benchmarks PRIVATE ${examples}/gpt2/model.cpp ${examples}/language/generation.cpp
+                                          ${examples}/language/fine_tuning.cpp)
 target_include_directories(tendril_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+
+add_executable(tendril_narrow narrow/main.cpp)
+target_link_libraries(tendril_narrow PRIVATE tendril::tendril)
 
 add_executable(tendril_sweep sweep/main.cpp)
 target_link_libraries(tendril_sweep PRIVATE tendril::tendril benchmark::benchmark)

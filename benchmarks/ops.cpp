@@ -80,6 +80,7 @@ WORKLOAD(transpose_copy, unary, kTransposeCopy, {1024, 1024});
 WORKLOAD(transpose_copy_odd, unary, kTransposeCopy, {1001, 777});
 WORKLOAD(matmul_32, matmul, {32, 32}, {32, 32});
 WORKLOAD(matmul_1024, matmul, {1024, 1024}, {1024, 1024});
+WORKLOAD(matmul_1024_bf16, matmul, {1024, 1024}, {1024, 1024}, td::bfloat16);
 WORKLOAD(matmul_odd, matmul, {129, 257}, {257, 67});
 WORKLOAD(matmul_batched, matmul, {64, 24, 40}, {64, 40, 24});
 WORKLOAD(matmul_512_f64, matmul, {512, 512}, {512, 512}, td::float64);

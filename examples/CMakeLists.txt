@@ -33,10 +33,19 @@ else()
 endif()
 
 find_package(PCRE2 REQUIRED)
-set(libraries_gpt2 PCRE2::8BIT nlohmann_json::nlohmann_json)
+file(GLOB language CONFIGURE_DEPENDS language/*.cpp)
+add_library(tendril_language STATIC ${language})
+target_include_directories(tendril_language INTERFACE .)
+target_link_libraries(tendril_language PUBLIC ${libraries} nlohmann_json::nlohmann_json PRIVATE PCRE2::8BIT)
+target_link_libraries(tendril_example_parts INTERFACE tendril_language)
+set(libraries_gpt2 tendril_language)
+set(libraries_llama tendril_language)
+set(tiny_llama ${PROJECT_SOURCE_DIR}/tests/fixtures/llama/bytes)
 set(tiny_gpt2 ${PROJECT_SOURCE_DIR}/tests/fixtures/gpt2)
 set(test_arguments_gpt2 --model=${tiny_gpt2} --train=${tiny_gpt2}/text.txt --steps=120 --length=24
                         --batch_size=8 --learning_rate=0.02 "--prompt=The vine" --temperature=0)
+set(test_arguments_llama --model=${tiny_llama} --dtype=int8 --train=${tiny_gpt2}/text.txt --steps=150 --length=24
+                         --batch_size=8 --learning_rate=0.01 "--prompt=The vine" --temperature=0)
 
 foreach(main IN LISTS mains)
   cmake_path(GET main PARENT_PATH name)
@@ -90,7 +99,7 @@ if(TENDRIL_BUILD_TESTS)
     run/fashion_cnn_reaches_90_percent
     PROPERTIES PASS_REGULAR_EXPRESSION "epoch 2/2 .* accuracy 9[0-9]\\."
                SKIP_REGULAR_EXPRESSION "There is no data set" RUN_SERIAL ON)
-  set_tests_properties(run/gpt2 PROPERTIES PASS_REGULAR_EXPRESSION "The vine climbs the wall")
+  set_tests_properties(run/gpt2 run/llama PROPERTIES PASS_REGULAR_EXPRESSION "The vine climbs the wall")
 
   set_tests_properties(run/fit_ode PROPERTIES PASS_REGULAR_EXPRESSION
                                               "growth +1\\.1[0-9]+ \\+- 0\\.04.*The plot is in")

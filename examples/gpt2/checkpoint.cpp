@@ -1,34 +1,30 @@
 #include "checkpoint.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstring>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
-
-#include <unistd.h>
 
 #include <tendril/core.hpp>
 #include <tendril/io.hpp>
 
-#include "fail.hpp"
+#include "language/fail.hpp"
+#include "language/folder.hpp"
+#include "language/tokenizer_files.hpp"
 
 namespace gpt2 {
 
 namespace fs = std::filesystem;
+using language::fail;
+using language::kConfig;
+using language::kWeights;
 
 namespace {
 
 using Weights = std::map<std::string, td::Tensor>;
 
-constexpr const char* kConfig = "config.json";
 constexpr const char* kVocabulary = "vocab.json";
 constexpr const char* kMerges = "merges.txt";
-constexpr const char* kWeights = "model.safetensors";
-constexpr std::array kFiles{kConfig, kVocabulary, kMerges, kWeights};
 
 /// For each published tensor, the parameters that lie side by side along its last axis. A Param is
 /// a handle, so one table serves to load and to save.
@@ -111,24 +107,21 @@ Model load_model(const Config& config, const fs::path& file) {
 }  // namespace
 
 Checkpoint load_checkpoint(const fs::path& folder) {
-  constexpr const char* kAdvice =
-      "; name a folder with the config.json, vocab.json, merges.txt and model.safetensors of "
-      "openai-community/gpt2 or distilbert/distilgpt2";
-  if (!fs::is_directory(folder)) {
-    fail(folder, fs::exists(folder) ? " is not a folder" : " does not exist", kAdvice);
-  }
-  for (const char* name : kFiles) {
-    if (!fs::exists(folder / name)) {
-      fail(folder, " has no ", name, kAdvice);
-    }
-  }
+  language::require_files(
+      folder, {kConfig, kVocabulary, kMerges, kWeights},
+      "name a folder with the config.json, vocab.json, merges.txt and model.safetensors of "
+      "openai-community/gpt2 or distilbert/distilgpt2");
   const Config config = read_config(folder / kConfig);
-  Tokenizer tokenizer(folder / kVocabulary, folder / kMerges);
+  language::Tokenizer tokenizer = language::read_tokenizer(folder / kVocabulary, folder / kMerges);
   if (tokenizer.size() != config.vocabulary) {
     fail(folder / kVocabulary, " has ", tokenizer.size(), " tokens, but ", kConfig, " says ",
          config.vocabulary);
   }
-  return {folder, std::move(tokenizer), load_model(config, folder / kWeights)};
+  language::Tokens end_of_text;
+  for (const auto& [content, token] : tokenizer.added) {
+    end_of_text.push_back(token);
+  }
+  return {folder, std::move(tokenizer), end_of_text, load_model(config, folder / kWeights)};
 }
 
 Weights published_weights(const Model& model) {
@@ -141,31 +134,11 @@ Weights published_weights(const Model& model) {
   return weights;
 }
 
-bool holds_checkpoint_files(const fs::path& folder) {
-  return std::ranges::any_of(kFiles, [&](const char* name) { return fs::exists(folder / name); });
-}
-
-void prepare_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error || access(folder.c_str(), W_OK | X_OK) != 0) {
-    fail("cannot save in ", folder, ": ", error ? error.message() : std::strerror(errno));
-  }
-}
-
 void save_checkpoint(const Checkpoint& checkpoint, const fs::path& folder) {
-  prepare_folder(folder);
+  language::prepare_folder(folder);
   td::io::save(folder / kWeights, published_weights(checkpoint.model),
                {.metadata = {{"format", "pt"}}});
-  if (fs::equivalent(checkpoint.folder, folder)) {
-    return;
-  }
-  for (const char* name : {kConfig, kVocabulary, kMerges}) {
-    // By way of a new file, since the old one may be read-only, or a link to the original.
-    const fs::path copy = folder / (std::string(name) + ".new");
-    fs::copy_file(checkpoint.folder / name, copy, fs::copy_options::overwrite_existing);
-    fs::rename(copy, folder / name);
-  }
+  language::copy_all_but_weights(checkpoint.folder, folder);
 }
 
 }  // namespace gpt2

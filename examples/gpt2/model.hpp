@@ -7,6 +7,7 @@
 #include <tendril/nn/linear.hpp>
 #include <tendril/nn/multi_head_attention.hpp>
 #include <tendril/nn/normalization.hpp>
+#include <tendril/state/filter.hpp>
 
 #include "config.hpp"
 
@@ -33,13 +34,16 @@ struct Model {
   std::vector<Block> blocks;
   nn::LayerNorm norm;
 
-  /// From ids [..., length] to [..., length, features]. While decoding, the ids go on from those
-  /// of the calls before.
+  /// The logits of the token after each of `ids` [..., length].
+  td::Tensor operator()(const td::Tensor& ids) const { return logits(features(ids)); }
+
+  // As language::LanguageModel asks.
   td::Tensor features(const td::Tensor& ids) const;
-
-  /// The logits of the token after each position, [..., length, vocabulary].
-  td::Tensor operator()(const td::Tensor& ids) const { return tokens.attend(features(ids)); }
-
+  td::Tensor logits(const td::Tensor& features) const { return tokens.attend(features); }
+  void start_decoding(std::int64_t max_length) {
+    nn::start_decoding(blocks, {.max_length = max_length});
+  }
+  static td::Filter trained() { return td::of_kind<td::Param>; }
   std::int64_t context() const { return positions.weight.value().shape()[0]; }
 };
 

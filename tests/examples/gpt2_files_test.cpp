@@ -7,7 +7,8 @@
 #include <tendril/core.hpp>
 #include <tendril/io/save.hpp>
 
-#include "gpt2/text.hpp"
+#include "language/folder.hpp"
+#include "language/text.hpp"
 #include "support/catch.hpp"
 #include "support/expect.hpp"
 #include "support/folder.hpp"

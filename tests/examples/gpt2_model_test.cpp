@@ -54,7 +54,7 @@ TEST_CASE("Generation says why it stopped") {
   CHECK(stop({.tokens = std::numeric_limits<std::int64_t>::max()}) == Stop::context_is_full);
 
   const GenerationOptions ended{.temperature = 0,
-                                .end_of_text = tiny::answer("greedy")[0].item<Token>()};
+                                .end_of_text = {tiny::answer("greedy")[0].item<Token>()}};
   CHECK(stop(ended) == Stop::end_of_text);
   CHECK(tiny::generated(model, ended).empty());
 }

@@ -9,9 +9,13 @@
 #include <tendril/io/load.hpp>
 
 #include "gpt2/checkpoint.hpp"
-#include "gpt2/fine_tuning.hpp"
-#include "gpt2/generation.hpp"
+#include "language/fine_tuning.hpp"
+#include "language/generation.hpp"
 #include "support/fixtures.hpp"
+
+namespace gpt2 {
+using namespace language;
+}
 
 namespace gpt2::tiny {
 
