@@ -79,6 +79,7 @@ def parse_arguments() -> argparse.Namespace:
     mode("--loops", action="store_true", help="time loops beside JAX and plain C++ instead")
     mode("--solvers", action="store_true", help="time solvers beside their peers instead")
     mode("--functions", action="store_true", help="time FFTs and special functions instead")
+    mode("--narrow", action="store_true", help="time half-precision and 8-bit weights instead")
     mode("--costs", action="store_true", help="measure compile time, size and a cold build instead")
     add("--nist", type=Path, metavar="FOLDER", help="with --solvers, also fit NIST's .dat files")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -228,6 +229,9 @@ def main() -> None:
         # PyTorch would bind its process to one core, and so the programs that it starts.
         del os.environ["OMP_PROC_BIND"]
         os.execv(python, [python, *table])
+    elif arguments.narrow:
+        print(describe_setup(arguments, tendril), end="\n\n")
+        print(output_of(arguments.build / "benchmarks/tendril_narrow"))
     elif arguments.solvers:
         compare_solvers(arguments, describe_setup(arguments, tendril))
     elif arguments.sweep:

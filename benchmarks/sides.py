@@ -74,13 +74,22 @@ class Server:
         self.process.communicate()
 
 
-class Jax(Server):
+class Jax:
+    """Each workload has a process of its own, since JAX's time depends on what it ran before."""
+
     def __init__(self, python: str) -> None:
-        super().__init__("JAX", [python, PEERS / "jax_workloads.py"])
-        self.workloads = self.answer().split()
+        self.command: list[str | Path] = [python, PEERS / "jax_workloads.py"]
+        self.server = Server("JAX", self.command)
+        self.workloads = self.server.answer().split()
+        self.latest = ""
 
     def time(self, workload: str, duration: float) -> float:
-        return float(self.ask(f"{workload} {duration}"))
+        if self.latest not in ("", workload):
+            self.server.close()
+            self.server = Server("JAX", self.command)
+            self.server.answer()
+        self.latest = workload
+        return float(self.server.ask(f"{workload} {duration}"))
 
 
 def median_of_turns(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 TOLERANCE = 1e-3
 LICENCE_FILE = Path(__file__).resolve().parent.parent / "LICENSE"
@@ -48,10 +48,12 @@ def main() -> None:
             sys.exit(result.stderr.decode())
         return result.stdout.decode()
 
-    tokenizer = AutoTokenizer.from_pretrained(arguments.folder)
     model = AutoModelForCausalLM.from_pretrained(arguments.folder, dtype=torch.float32)
     model.eval().requires_grad_(False)
     is_llama = model.config.model_type != "gpt2"
+    # AutoTokenizer would put its own stages in place of some that a tokenizer.json names.
+    kind = PreTrainedTokenizerFast if is_llama else AutoTokenizer
+    tokenizer = kind.from_pretrained(arguments.folder)
     passed = []
 
     def report(ok: bool, text: str) -> None:
