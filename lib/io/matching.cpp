@@ -195,6 +195,7 @@ class Matching {
       return {};
     }
     std::vector<Source*> claimed;
+    claimed.reserve(places.size());
     for (const std::size_t place : places) {
       claimed.push_back(&sources_[first_[place]].emplace_back(
           Source{name, &parts_[place], std::ssize(claimed), std::ssize(places)}));

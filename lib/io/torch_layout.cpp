@@ -63,6 +63,7 @@ class Conversion {
 
   std::vector<NamedArray> entries() const {
     std::vector<NamedArray> entries;
+    entries.reserve(arrays_.size());
     for (const auto& [path, array] : arrays_) {
       entries.push_back({torch_name(path), array});
     }

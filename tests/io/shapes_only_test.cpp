@@ -90,7 +90,7 @@ TEST_CASE("loading into a model of shapes never holds a second copy of a weight"
                  {511, 4, {32, 32}, rngs, {.bias = false, .dtype = dtype}}};
   });
   io::load_into(path, model, {.convert_dtypes = true, .layout = io::Layout::torch});
-  CHECK(10 * peak.bytes() < 11 * 3 * table.size() * itemsize(dtype));
+  CHECK(10 * peak.bytes() < table.size() * 3 * 11 * itemsize(dtype));
   CHECK(tree::equal(model.head.value(), table.astype(dtype)));
   CHECK(tree::equal(model.linear.weight.value(),
                     transpose(entries.at("linear.weight")).astype(dtype)));

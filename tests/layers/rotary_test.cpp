@@ -1,5 +1,6 @@
 #include <cmath>
 #include <complex>
+#include <numbers>
 #include <vector>
 
 #include <tendril/nn.hpp>
@@ -87,7 +88,7 @@ TEST_CASE("a gated MLP multiplies its two projections, and jit follows its activ
   mlp.up_proj.weight.set(tensor({{2.F, 3.F}}));
   mlp.down_proj.weight.set(tensor({{1.F}, {10.F}}));
   const auto run = jit([&](const Tensor& x) { return mlp(x); });
-  expect_values(run(ones({1})), {1}, {2 / (1 + std::exp(-1)) - 30 / (1 + std::exp(1))});
+  expect_values(run(ones({1})), {1}, {2 / (1 + std::exp(-1)) - 30 / (1 + std::numbers::e)});
   mlp.activation = relu;
   expect_values(run(ones({1})), {1}, {2});
 }

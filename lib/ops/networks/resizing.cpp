@@ -103,6 +103,7 @@ Tensor nearest_along(const Tensor& x, std::int64_t axis, std::int64_t to, bool r
   // PyTorch's rounding in float32 decides which pixel a model was trained with.
   const float scale = static_cast<float>(from) / static_cast<float>(to);
   std::vector<std::int64_t> pixels;
+  pixels.reserve(static_cast<std::size_t>(to));
   for (std::int64_t position = 0; position < to; ++position) {
     pixels.push_back(
         rounds_down
