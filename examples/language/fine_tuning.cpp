@@ -1,5 +1,7 @@
 #include "fine_tuning.hpp"
 
+#include "fail.hpp"
+
 namespace language {
 
 void check_windows(const Tokens& text, std::int64_t least, std::int64_t length,
@@ -11,6 +13,14 @@ void check_windows(const Tokens& text, std::int64_t least, std::int64_t length,
     fail("the text has ", text.size(), " tokens, but needs ", least, "; give more text",
          least > 2 ? " or a lower --length" : "");
   }
+}
+
+double finite_loss(const td::Tensor& loss, std::int64_t step) {
+  const auto value = loss.item<double>();
+  if (!std::isfinite(value)) {
+    fail("the loss is ", value, " at step ", step, "; try a lower --learning_rate");
+  }
+  return value;
 }
 
 td::optim::AdamWOptions optimizer_options(const TuningOptions& options, const td::Filter& trained) {

@@ -12,7 +12,6 @@
 #include <tendril/state/rngs.hpp>
 #include <tendril/transforms/grad.hpp>
 
-#include "fail.hpp"
 #include "model.hpp"
 #include "token.hpp"
 
@@ -55,6 +54,9 @@ double perplexity(const Model& model, const Tokens& text, std::int64_t length) {
   return std::exp(total / static_cast<double>(ids.size() - 1));
 }
 
+/// The number in `loss`, unless it is not finite.
+double finite_loss(const td::Tensor& loss, std::int64_t step);
+
 /// AdamW's options: it clips the gradient's norm to 1, and decays only matrices.
 td::optim::AdamWOptions optimizer_options(const TuningOptions& options, const td::Filter& trained);
 
@@ -87,11 +89,12 @@ void fine_tune(Model& model, const Tokens& text, const TuningOptions& options,
   for (std::int64_t step = 1; step <= options.steps; ++step) {
     const td::Tensor starts =
         td::random::randint(rngs.next(), {options.batch_size, 1}, 0, ids.size() - options.length);
-    const auto value = train_step(model, optimizer, ids[starts + offsets]).template item<double>();
-    if (!std::isfinite(value)) {
-      fail("the loss is ", value, " at step ", step, "; try a lower --learning_rate");
+    const td::Tensor windows = ids[starts + offsets];
+    report(step, finite_loss(train_step(model, optimizer, windows), step));
+    if (step == options.steps) {
+      // No later step would show that the last update went wrong.
+      finite_loss(loss(model, windows), step + 1);
     }
-    report(step, value);
   }
 }
 

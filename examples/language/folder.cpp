@@ -66,7 +66,9 @@ void replace_file(const fs::path& file, std::string_view content) {
 
 void copy_all_but_weights(const fs::path& from, const fs::path& to) {
   for (const char* name : kTextFiles) {
-    if (fs::exists(from / name) && !fs::equivalent(from, to)) {
+    if (!fs::exists(from / name)) {
+      fs::remove(to / name);
+    } else if (!fs::equivalent(from, to)) {
       replace_file(to / name, read_text(from / name));
     }
   }

@@ -26,7 +26,7 @@ void prepare_folder(const std::filesystem::path& folder);
 /// Puts a file in place of another, all at once.
 void replace_file(const std::filesystem::path& file, std::string_view content);
 
-/// Copies the settings and the tokenizer.
+/// Copies the settings and the tokenizer, and removes those of any other model that was there.
 void copy_all_but_weights(const std::filesystem::path& from, const std::filesystem::path& to);
 
 }  // namespace language

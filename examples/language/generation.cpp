@@ -26,6 +26,10 @@ void check_prompt(const Tokens& prompt, std::int64_t context) {
 }
 
 Token sample(const td::Tensor& logits, const td::Tensor& key, const GenerationOptions& options) {
+  if (!td::isfinite(td::max(logits))) {
+    fail(
+        "the model's logits are not finite; its weights are damaged, or too large for its --dtype");
+  }
   if (options.temperature == 0) {
     return td::argmax(logits).item<Token>();
   }

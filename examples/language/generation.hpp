@@ -31,7 +31,7 @@ enum class Stop { enough_tokens, end_of_text, context_is_full };
 /// Throws unless the prompt has a token, and leaves room in the context for another.
 void check_prompt(const Tokens& prompt, std::int64_t context);
 
-/// Draws a token from logits [vocabulary].
+/// Draws a token from logits [vocabulary]. Throws if one is NaN or +inf.
 Token sample(const td::Tensor& logits, const td::Tensor& key, const GenerationOptions& options);
 
 /// Continues the prompt, and calls `emit` with each new token. The model is on the default device,

@@ -1,9 +1,8 @@
 #include "pattern.hpp"
 
-#include <algorithm>
 #include <array>
-#include <functional>
 #include <new>
+#include <string>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <absl/strings/ascii.h>
@@ -44,17 +43,15 @@ Pattern::Pattern(std::string_view expression) {
   }
 }
 
-Pattern Pattern::any_of(std::vector<std::string> texts) {
-  std::ranges::sort(texts, std::greater(), &std::string::size);
+Pattern Pattern::literal(std::string_view text) {
   std::string expression;
-  for (const std::string& text : texts) {
-    for (const char byte : text) {
-      expression.append(absl::ascii_ispunct(static_cast<unsigned char>(byte)) ? "\\" : "")
-          .push_back(byte);
+  for (const char byte : text) {
+    if (absl::ascii_ispunct(static_cast<unsigned char>(byte))) {
+      expression += '\\';
     }
-    expression += '|';
+    expression += byte;
   }
-  return Pattern(expression + "(*FAIL)");
+  return Pattern(expression);
 }
 
 std::vector<std::string_view> Pattern::split(std::string_view text) const {

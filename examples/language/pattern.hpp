@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +12,8 @@ class Pattern {
   /// Throws if PCRE2 cannot compile it.
   explicit Pattern(std::string_view expression);
 
-  /// Matches the longest of these texts that fits, and takes them all literally.
-  static Pattern any_of(std::vector<std::string> texts);
+  /// Matches just this text.
+  static Pattern literal(std::string_view text);
 
   /// Cuts the text, which must be UTF-8, into the matches and what lies between them.
   std::vector<std::string_view> split(std::string_view text) const;

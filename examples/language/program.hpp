@@ -13,6 +13,7 @@
 #include <tendril/io/save.hpp>
 
 #include "checkpoint.hpp"
+#include "fail.hpp"
 #include "folder.hpp"
 #include "options.hpp"
 #include "text.hpp"

@@ -1,7 +1,9 @@
 #include "tokenizer.hpp"
 
+#include <algorithm>
 #include <functional>
 #include <queue>
+#include <set>
 #include <span>
 
 #include <absl/strings/str_replace.h>
@@ -124,22 +126,31 @@ void add_words(const Tokenizer& tokenizer, std::string piece, bool starts_text,
 
 Tokens Tokenizer::encode(std::string_view text) const {
   require_utf8(text, "the text");
-  std::vector<std::string> added_texts;
-  added_texts.reserve(added.size());
+  std::set<std::size_t, std::greater<>> lengths;
   for (const auto& [content, token] : added) {
-    added_texts.push_back(content);
+    lengths.insert(content.size());
   }
   Tokens tokens = before;
-  for (const std::string_view piece : Pattern::any_of(added_texts).split(text)) {
-    if (const auto found = added.find(std::string(piece)); found != added.end()) {
-      tokens.push_back(found->second);
-    } else {
-      add_words(*this,
-                starts_from_characters ? absl::StrReplaceAll(std::string(piece), {{"▁", " "}})
-                                       : std::string(piece),
-                piece.data() == text.data(), cuts, tokens);
+  std::size_t done = 0;
+  const auto add_words_up_to = [&](std::size_t end) {
+    const std::string piece(text.substr(done, end - done));
+    if (!piece.empty()) {
+      add_words(*this, starts_from_characters ? absl::StrReplaceAll(piece, {{"▁", " "}}) : piece,
+                done == 0, cuts, tokens);
+    }
+  };
+  // Of the added tokens that start first, the longest.
+  for (std::size_t at = 0; at < text.size(); at = std::max(at + 1, done)) {
+    for (const std::size_t length : lengths) {
+      if (const auto found = added.find(text.substr(at, length)); found != added.end()) {
+        add_words_up_to(at);
+        tokens.push_back(found->second);
+        done = at + found->first.size();
+        break;
+      }
     }
   }
+  add_words_up_to(text.size());
   tokens.insert(tokens.end(), after.begin(), after.end());
   return tokens;
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -46,7 +47,7 @@ struct Tokenizer {
   /// The tokens that words are made of, by their bytes.
   std::unordered_map<std::string, Token> vocabulary;
   /// Tokens such as "<|endoftext|>", which are found before the text is cut.
-  std::unordered_map<std::string, Token> added;
+  std::map<std::string, Token, std::less<>> added;
   std::array<std::optional<Token>, 256> token_of_byte{};
   std::map<std::pair<Token, Token>, Merge> merges;
 

@@ -170,7 +170,7 @@ Cut read_pre_tokenizer(const Settings& stage) {
   }
   stage.one_of("behavior", {"Isolated"});
   const Settings pattern = stage.section("pattern");
-  return {never, pattern["Regex"].is_null() ? Pattern::any_of({pattern.text("String")})
+  return {never, pattern["Regex"].is_null() ? Pattern::literal(pattern.text("String"))
                                             : Pattern(pattern.text("Regex"))};
 }
 
@@ -275,8 +275,11 @@ Tokenizer read_tokenizer(const fs::path& file) {
     for (const char* name : {"single_word", "lstrip", "rstrip"}) {
       token.one_of(name, {false});
     }
-    if (!settings["normalizer"].is_null()) {
+    if (!stages_of(settings.section("normalizer"), "normalizers").empty()) {
       token.one_of("normalized", {false});
+    }
+    if (token.text("content").empty()) {
+      token.refuse("content", "a token needs some text");
     }
     tables.add_token(token.text("content"), token["id"]);
   }

@@ -36,9 +36,6 @@ class Loader {
       : file_(std::move(file)), unused_(td::io::load(file_, {.memory_map = true})) {
     std::erase_if(unused_,
                   [](const auto& entry) { return entry.first.ends_with(".rotary_emb.inv_freq"); });
-    if (!unused_.contains(kEmbedding)) {
-      fail(file_, " has no tensor ", kEmbedding, ", so it is not a Llama with a language head");
-    }
   }
 
   Model load(const Config& config, std::optional<td::DType> dtype) {
@@ -46,11 +43,17 @@ class Loader {
       fail(file_, " has ", unused_.size(), " tensors, too few for the ", config.layers,
            " layers of ", kConfig);
     }
-    if (config.is_tied) {
+    // A tied table may be stored under either of its names.
+    const std::string table =
+        config.is_tied && !unused_.contains(kEmbedding) ? "lm_head" : "model.embed_tokens";
+    if (!unused_.contains(table + ".weight")) {
+      fail(file_, " has no tensor ", kEmbedding, ", so it is not a Llama with a language head");
+    }
+    if (config.is_tied && unused_.contains(kEmbedding)) {
       drop_tied_head();
     }
     const bool quantizes = dtype == td::int8;
-    const td::DType stored = unused_.at(kEmbedding).dtype();
+    const td::DType stored = unused_.at(table + ".weight").dtype();
     const td::DType usual = stored == td::bfloat16 || stored == td::float16 ? stored : td::float32;
     Model made =
         nn::shapes_only(make_model, config, quantizes ? usual : dtype.value_or(usual), td::Rngs(0));
@@ -62,7 +65,7 @@ class Loader {
       }
     };
     // The largest come first, while little else is held.
-    load_matrices("model.embed_tokens", made.model.embed_tokens);
+    load_matrices(table, made.model.embed_tokens);
     if (made.lm_head) {
       load_matrices("lm_head", *made.lm_head);
     }
@@ -158,11 +161,13 @@ Checkpoint load_checkpoint(const fs::path& folder, std::optional<td::DType> dtyp
 }
 
 void save_checkpoint(const Checkpoint& checkpoint, const fs::path& folder) {
-  Model merged = td::clone(checkpoint.model);
-  nn::merge_lora(merged);
-  nn::dequantize(merged, td::float32);
-  merged =
-      td::tree::map([](const td::Tensor& weight) { return weight.astype(td::float32); }, merged);
+  // The published weights, since those in memory may have been rounded.
+  Model merged = load_checkpoint(checkpoint.folder, td::float32).model;
+  if (const auto& first = checkpoint.model.model.layers.front().mlp.up_proj.lora) {
+    nn::add_lora(merged.model.layers, td::Rngs(0), {.rank = first->a.value().shape()[-1]});
+    td::update(merged, td::state(checkpoint.model, td::path_contains("lora")));
+    nn::merge_lora(merged);
+  }
 
   Json config = language::read_json_object(checkpoint.folder / kConfig);
   config[config.contains("dtype") ? "dtype" : "torch_dtype"] = "float32";

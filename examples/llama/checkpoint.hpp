@@ -16,8 +16,8 @@ using Checkpoint = language::Checkpoint<Model>;
 Checkpoint load_checkpoint(const std::filesystem::path& folder,
                            std::optional<td::DType> dtype = {});
 
-/// Writes a folder that transformers loads: the weights in float32, with any adapters merged, and
-/// copies of the other files.
+/// Writes a folder that transformers loads: the published weights in float32, with the adapters of
+/// the blocks merged in, and copies of the other files.
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& folder);
 
 }  // namespace llama

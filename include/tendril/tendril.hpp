@@ -1,10 +1,11 @@
 #pragma once
 
-// Tensors, trees, transforms, state and files.
+// Tensors, trees, transforms, state, files and quantisation.
 
 #include <tendril/core.hpp>
 #include <tendril/io.hpp>
 #include <tendril/nan_check.hpp>
+#include <tendril/nn/quantize.hpp>
 #include <tendril/profiler.hpp>
 #include <tendril/state.hpp>
 #include <tendril/transforms.hpp>

@@ -1,5 +1,6 @@
 #include <cmath>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -28,11 +29,14 @@ Lora make_adapter(const Linear& layer, std::int64_t rank, double scale, const Rn
     return make_param(kOp, initializer, rngs, shape, at_least_single(weight.dtype)).value();
   };
   const double deviation = 1 / std::sqrt(static_cast<double>(weight.shape[-2]));
-  return {factor(init::normal(deviation), -1), factor(init::zeros(), -2), scale};
+  const Shape stack = std::span(weight.shape.data(), weight.shape.size() - 2);
+  return {factor(init::normal(deviation), -1), factor(init::zeros(), -2),
+          full(stack, scale, at_least_single(weight.dtype))};
 }
 
 Param merged_weight(const Linear& layer, const Lora& lora) {
-  const Tensor change = matmul(lora.a.value(), lora.b.value()) * lora.scale.value();
+  const Tensor change =
+      matmul(lora.a.value(), lora.b.value()) * expand_dims(lora.scale.value(), {-2, -1});
   if (!layer.quantized) {
     return {layer.weight.value() + change, {.tags = layer.weight.tags()}};
   }
@@ -59,7 +63,11 @@ void add_adapters(const Layers& layers, const Rngs& rngs, const LoraOptions& opt
     adapters.push_back(make_adapter(*layer, rank, scale, rngs));
   }
   for (std::size_t i = 0; i < adapters.size(); ++i) {
-    layers.linears[i]->lora = std::move(adapters[i]);
+    Linear& layer = *layers.linears[i];
+    layer.lora = std::move(adapters[i]);
+    // Assigning a handle ends the recordings of `jit` that used it, even through a copy of the
+    // layer.
+    layer.weight = Param(std::move(layer.weight));
   }
 }
 

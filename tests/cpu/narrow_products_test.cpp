@@ -125,6 +125,15 @@ TEST_CASE("the extremes of codes and activations do not saturate a dot product")
   });
 }
 
+TEST_CASE("an outlier does not drown the other activations of a quantised product") {
+  const Tensor x = normal(0, {1, 128}).at(0, 0).set(3000);
+  const Tensor codes =
+      random::randint(random::key(0), {99, 128}, -127, 128).astype(int8).at(slice(), 0).set(0);
+  for_each_instruction_set([&] {
+    CHECK(error_of(detail::quantized_matmul(x, codes, ones({99, 2})), x, transpose(codes)) < 1e-6);
+  });
+}
+
 TEST_CASE("an activation that is not finite spoils its own row of a quantised product") {
   const Tensor x =
       ones({3, 128}).at(slice(0, 2), 70).set(tensor({std::nan(""), HUGE_VAL}, float32));

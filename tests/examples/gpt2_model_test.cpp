@@ -1,3 +1,4 @@
+#include <cmath>
 #include <limits>
 #include <stdexcept>
 #include <vector>
@@ -81,6 +82,12 @@ TEST_CASE("Tokens are drawn by their tempered probabilities, from the likeliest"
   expect_close(shares({.temperature = 1, .top_k = 2}), td::tensor({0., 3., 2.}) / 5, 0.025);
 }
 
+TEST_CASE("No token is drawn from logits that are not finite") {
+  const td::Tensor logits = td::tensor({1.F, GENERATE(NAN, INFINITY), 2.F});
+  check_throws<std::runtime_error>(
+      [&] { return sample(logits, td::random::key(0), {.temperature = 0}); }, {"not finite"});
+}
+
 TEST_CASE("A prompt that is empty or fills the context is refused") {
   const Model model = tiny_model();
   const auto with = [&](std::size_t length) {
@@ -126,6 +133,8 @@ TEST_CASE("Fine-tuning refuses a short text, a long window and a loss that diver
   check_throws<std::runtime_error>(tune(8, {.length = 8}), {"has 8 tokens", "lower --length"});
   check_throws<std::runtime_error>(tune(99, {.length = 33}), {"is 33", "context is 32"});
   check_throws<std::runtime_error>(tune(99, {.length = 32, .learning_rate = 1e30}),
+                                   {"lower --learning_rate"});
+  check_throws<std::runtime_error>(tune(99, {.steps = 1, .length = 32, .learning_rate = 1e30}),
                                    {"lower --learning_rate"});
 }
 

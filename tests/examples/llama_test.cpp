@@ -133,6 +133,25 @@ TEST_CASE(
   for (const auto& [path, tensor] : published) {
     CHECK(saved.at(path).shape() == tensor.shape());
   }
+  const std::string table = "model.embed_tokens.weight";
+  expect_close(saved.at(table), published.at(table).astype(td::float32), 0);
+}
+
+TEST_CASE("A tied table loads under the name of the output layer too") {
+  const Patched folder("bytes", "config.json", "{}");
+  auto weights = td::io::load(folder / "model.safetensors");
+  weights["lm_head.weight"] = weights.extract("model.embed_tokens.weight").mapped();
+  td::io::save(folder / "model.safetensors", weights);
+  expect_close(load_checkpoint(folder.path(), td::float32).model(prompt_of("bytes")),
+               answer("bytes.logits"), 2e-5);
+}
+
+TEST_CASE("Of thousands of added tokens, the longest that fits is taken") {
+  language::Tokenizer tokenizer = language::read_tokenizer(fixture("bytes/tokenizer.json"));
+  for (Token token = 1000; token < 30'000; ++token) {
+    tokenizer.added["<(" + std::to_string(token)] = token;
+  }
+  CHECK(tokenizer.encode("<(2999<(29999</s><(1000") == Tokens{2999, 29'999, 1, 1000});
 }
 
 TEST_CASE("A variant of Llama that is not implemented is refused by the name of its setting") {

@@ -200,12 +200,16 @@ TEST_CASE("merging keeps a change that half precision would round away") {
 TEST_CASE("a jitted function notices that its captured model was adapted, merged or quantised") {
   Net net = make_net(0);
   const auto jitted = jit([&](const Tensor& x) { return net(x); });
-  const auto check = [&] { expect_close(jitted(ids()), net(ids()), 1e-5); };
+  const auto through_copy = jit([&](const Tensor& x) { return nn::cast(net, float32)(x); });
+  const auto check = [&] {
+    expect_close(jitted(ids()), net(ids()), 1e-5);
+    expect_close(through_copy(ids()), net(ids()), 1e-5);
+  };
   check();
   nn::add_lora(net, Rngs(1));
   disturb_adapters(net);
   check();
-  net.head.lora.value().scale = 3;
+  net.head.lora.value().scale.set(tensor(3.F));
   check();
   nn::merge_lora(net);
   check();
@@ -219,9 +223,9 @@ TEST_CASE("adapters are saved and loaded, and a second one is refused") {
   nn::add_lora(net, Rngs(1), {.filter = path_contains("query")});
   CHECK(state(net, of_kind<nn::LoraParam>).size() == 2);
   disturb_adapters(net);
-  io::save(folder / "adapters.npz", state(net, of_kind<nn::LoraParam>));
+  io::save(folder / "adapters.npz", state(net, path_contains("lora")));
   Net loaded = make_net(0);
-  nn::add_lora(loaded, Rngs(2), {.filter = path_contains("query")});
+  nn::add_lora(loaded, Rngs(2), {.alpha = 1, .filter = path_contains("query")});
   io::load_into(folder / "adapters.npz", loaded, {.allow_missing = true});
   expect_close(loaded(ids()), net(ids()), 0);
 

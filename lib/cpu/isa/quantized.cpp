@@ -74,7 +74,11 @@ template <bool Fused>
   const int8x16_t b = digits.batch.data;
   int32x4_t total = sums.batch.data;
   if constexpr (Fused) {
+#if defined(__ARM_FEATURE_DOTPROD)
+    total = vdotq_s32(total, a, b);
+#else
     asm(".arch armv8.2-a+dotprod\n sdot %0.4s, %1.16b, %2.16b" : "+w"(total) : "w"(a), "w"(b));
+#endif
   } else {
     total = vpadalq_s16(total, vmlal_high_s8(vmull_s8(vget_low_s8(a), vget_low_s8(b)), a, b));
   }
@@ -112,6 +116,10 @@ template <bool Fused, std::invocable<std::int64_t> Codes>
 
 bool to_digits(DigitGroup* groups, const float* row, std::int64_t depth) {
   constexpr float kMostUnits = 8192;
+  constexpr double kMostError = 0x1p-9;
+  // Sums of squares: of what rounding loses, and of all but the largest element of each group.
+  double error = 0;
+  double signal = 0;
   for (std::int64_t p = 0; p < depth; p += kGroup, ++groups) {
     float x[kGroup] = {};
     std::copy_n(row + p, std::min<std::int64_t>(kGroup, depth - p), x);
@@ -127,10 +135,18 @@ bool to_digits(DigitGroup* groups, const float* row, std::int64_t depth) {
     }
     groups->unit = top / kMostUnits;
     std::int32_t units[kGroup];
+    Floats lost = 0;
+    Floats kept = 0;
     for (int i = 0; i < kGroup; i += Floats::kLanes) {
-      cast<std::int32_t>(round(Floats::load(x + i) * (top == 0 ? 0 : kMostUnits / top)))
-          .store(units + i);
+      const Floats exact = Floats::load(x + i) * (top == 0 ? 0 : kMostUnits / top);
+      const Floats rounded = round(exact);
+      cast<std::int32_t>(rounded).store(units + i);
+      lost = fma(exact - rounded, exact - rounded, lost);
+      kept = kept + select(abs(rounded) < kMostUnits, exact * exact, Floats(0));
     }
+    const double unit = groups->unit;
+    error += sum_lanes(lost) * unit * unit;
+    signal += sum_lanes(kept) * unit * unit;
     for (int i = 0; i < kGroup; ++i) {
       const std::int32_t high = (units[i] + 64) >> 7;
       groups->high[i] = static_cast<std::int8_t>(high);
@@ -139,7 +155,7 @@ bool to_digits(DigitGroup* groups, const float* row, std::int64_t depth) {
     dot_group<false>([](std::int64_t /*first*/) { return Bytes(0); }, *groups)
         .store(groups->excess);
   }
-  return true;
+  return error <= kMostError * kMostError * signal;
 }
 
 /// Takes `Rows` rows that lie `apart`, from `first` on.

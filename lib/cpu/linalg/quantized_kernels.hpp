@@ -32,7 +32,8 @@ struct alignas(64) DigitGroup {
 };
 
 struct QuantizedKernels {
-  /// Returns false if a group has an element that is not finite, or only such as are too small.
+  /// Returns false if the digits do not do the row justice: an element is not finite or of an
+  /// extreme size, or dwarfs the others.
   bool (*to_digits)(DigitGroup* groups, const float* row, std::int64_t depth);
   /// The dot product of one row of activations with each of `rows`.
   void (*dots)(float* out, const DigitGroup* activations, const QuantizedRows& rows);

@@ -6,7 +6,6 @@
 #include <tendril/nn/init.hpp>
 #include <tendril/state/rngs.hpp>
 #include <tendril/tree/fields.hpp>
-#include <tendril/tree/static.hpp>
 
 // A layer's parameters are made on the default device, from the stream "params". A constructor
 // throws ValueError for a size below 1, and DTypeError for a dtype that is not floating.
@@ -17,6 +16,8 @@ namespace tendril::kinds {
 struct Quantized {};
 /// A Param of a low-rank adapter.
 struct LoraParam : Param {};
+/// The factor of such an adapter, which is not trained.
+struct LoraScale {};
 
 }  // namespace tendril::kinds
 
@@ -39,11 +40,8 @@ struct Lora {
   LoraParam a;
   /// [rank, out].
   LoraParam b;
-  Static<double> scale = 1.0;
-
-  static constexpr io::detail::LayerMember tendril_members[] = {
-      {"scale", io::detail::Role::kSetting}};
-  TENDRIL_FIELDS(a, b, scale)
+  /// 0-d.
+  Variable<kinds::LoraScale> scale;
 };
 
 struct LinearOptions {

@@ -25,8 +25,9 @@ void merge_adapters(const Layers& layers);
 }  // namespace detail
 
 /// Gives each Linear an adapter in at least float32, which adds nothing at first. To train only the
-/// adapters, give `grad` and the optimizer the filter `of_kind<LoraParam>`. Throws ValueError, and
-/// changes nothing, if no layer is chosen or one has an adapter already.
+/// adapters, give `grad` and the optimizer the filter `of_kind<LoraParam>`; to save them, use
+/// `path_contains("lora")`. Throws ValueError, and changes nothing, if no layer is chosen or one
+/// has an adapter already.
 template <detail::Changeable T>
 void add_lora(T&& model, const Rngs& rngs, const LoraOptions& options = {}) {
   detail::add_adapters(detail::chosen_layers("add_lora", model, options.filter), rngs, options);

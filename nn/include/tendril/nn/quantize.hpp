@@ -20,8 +20,9 @@ void dequantize_layers(const Layers& layers, DType dtype);
 
 /// Replaces the weight of each Linear and Embedding by 8-bit codes, with a scale for every 64
 /// weights of a dot product. The model takes and gives what it did, and passes gradients to its
-/// inputs and its other Params. Tied weights stay tied, and copies of the model keep their weights.
-/// Throws ValueError, and changes nothing, if no layer is chosen or a weight is not finite.
+/// inputs and its other Params. Two layers of one type that share a weight share its codes. Other
+/// holders of the weight, such as copies of the model, keep it as it is. Throws ValueError, and
+/// changes nothing, if no layer is chosen or a weight is not finite.
 template <detail::Changeable T>
 void quantize(T&& model, const QuantizeOptions& options = {}) {
   detail::quantize_layers(detail::chosen_layers("quantize", model, options.filter), options.bits);
