@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
+#include <exception>
 #include <vector>
 
 #include <tendril/nn.hpp>
@@ -56,7 +57,7 @@ std::vector<double> time_in_turns(const std::vector<Layers>& models, const td::T
 
 }  // namespace
 
-int main() {
+int main() try {
   std::puts(
       "| in, out | stored as | rows | float32 | bfloat16 | float16 | int8 |\n| --- | --- | --- | "
       "--- | --- | --- | --- |");
@@ -76,4 +77,7 @@ int main() {
       }
     }
   }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

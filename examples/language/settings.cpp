@@ -30,7 +30,7 @@ const Json& Settings::operator[](const std::string& name) const {
   return found == json_->end() ? null : *found;
 }
 
-const Json& Settings::get(const std::string& name, const Json& otherwise) const {
+Json Settings::get(const std::string& name, const Json& otherwise) const {
   return (*this)[name].is_null() ? otherwise : (*this)[name];
 }
 
@@ -44,7 +44,7 @@ Settings Settings::element(const std::string& name, const Json& object) const {
 }
 
 std::int64_t Settings::size(const std::string& name, const Json& otherwise) const {
-  const Json& value = get(name, otherwise);
+  const Json value = get(name, otherwise);
   if (!value.is_number_integer() || value < 1 || value > std::numeric_limits<int>::max()) {
     refuse(name, "must be a positive 32-bit integer");
   }
@@ -52,7 +52,7 @@ std::int64_t Settings::size(const std::string& name, const Json& otherwise) cons
 }
 
 double Settings::fraction(const std::string& name, const Json& otherwise) const {
-  const Json& value = get(name, otherwise);
+  const Json value = get(name, otherwise);
   if (!value.is_number() || value < 0 || value > 1) {
     refuse(name, "must be from 0 to 1");
   }
@@ -60,7 +60,7 @@ double Settings::fraction(const std::string& name, const Json& otherwise) const 
 }
 
 double Settings::positive(const std::string& name, const Json& otherwise) const {
-  const Json& value = get(name, otherwise);
+  const Json value = get(name, otherwise);
   if (!value.is_number() || value <= 0) {
     refuse(name, "must be a positive number");
   }
@@ -86,7 +86,7 @@ const Json& Settings::list(const std::string& name) const {
 }
 
 Json Settings::one_of(const std::string& name, std::initializer_list<Json> supported) const {
-  const Json& value = get(name, *supported.begin());
+  Json value = get(name, *supported.begin());
   if (std::ranges::find(supported, value) == supported.end()) {
     std::string choices;
     for (const Json& choice : supported) {

@@ -51,7 +51,7 @@ class Settings {
   }
 
  private:
-  const Json& get(const std::string& name, const Json& otherwise) const;
+  Json get(const std::string& name, const Json& otherwise) const;
 
   std::filesystem::path file_;
   const Json* json_;

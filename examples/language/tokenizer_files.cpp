@@ -237,7 +237,7 @@ Tokenizer read_tokenizer(const fs::path& vocabulary, const fs::path& merges) {
   for (std::size_t number = 1; std::getline(lines, line); ++number) {
     absl::RemoveExtraAsciiWhitespace(&line);
     std::ranges::replace(line, '\t', ' ');
-    if (!line.empty() && !(number == 1 && line.starts_with("#version"))) {
+    if (!line.empty() && (number > 1 || !line.starts_with("#version"))) {
       tables.add_merge(line, absl::StrFormat("\"%s\": line %d", merges.string(), number));
     }
   }

@@ -63,6 +63,9 @@ class Matching {
       torch_names_.emplace(inventory, Layout::torch);
       is_ambiguous_ = archive.may_have_torch_layout();
     }
+    if (layout_ == Layout::torch) {
+      require_unstacked(kOp, inventory);
+    }
     for (std::size_t entry = 0; entry < archive.names().size(); ++entry) {
       for (Source* source : claim(archive.names()[entry])) {
         match_entry(*source, entry);
@@ -176,9 +179,7 @@ class Matching {
     mismatches_.insert(concatenate(quote(part.name), ": ", words...));
   }
 
-  bool is_transposed(const Part& part) const {
-    return layout_ == Layout::torch && part.treatment.role == Role::kWeight;
-  }
+  bool is_transposed(const Part& part) const { return layout_ == Layout::torch && is_weight(part); }
 
   /// Records that a name in the file stands for some parts: none, if it is unknown or they are
   /// taken.
@@ -240,8 +241,7 @@ class Matching {
     const auto fits = [&](const Shape& shape) {
       return !present.defined() || shape == present.shape();
     };
-    const bool fits_from_torch =
-        part.treatment.role == Role::kWeight && fits(shape_from_torch(array.shape));
+    const bool fits_from_torch = is_weight(part) && fits(shape_from_torch(array.shape));
     if (is_transposed(part) ? !fits_from_torch : !fits(array.shape)) {
       object(part, "the file has shape ", array.shape,
              is_transposed(part) ? " in PyTorch's order of axes" : "", ", the tree ",

@@ -26,8 +26,13 @@ inline bool is_vacant(const Part& part) {
   return !is_field(part) && !part.tensor.defined() && (is_handle(part) || part.treatment.is_static);
 }
 
+/// Whether PyTorch keeps its axes in another order.
+inline bool is_weight(const Part& part) {
+  return part.treatment.role == Role::kWeight || part.treatment.role == Role::kMatrix;
+}
+
 inline bool is_layer_parameter(const Part& part) {
-  return part.treatment.role == Role::kParameter || part.treatment.role == Role::kWeight;
+  return part.treatment.role == Role::kParameter || is_weight(part);
 }
 
 /// A path with one more step.

@@ -7,6 +7,7 @@
 
 #include <tendril/core.hpp>
 
+#include "io/errors.hpp"
 #include "io/parts.hpp"
 
 namespace tendril::io::detail {
@@ -40,7 +41,7 @@ class Conversion {
       const auto found = arrays_.find(part.name);
       if (found != arrays_.end() && part.treatment.role == Role::kNotInTorch) {
         arrays_.erase(found);
-      } else if (found != arrays_.end() && part.treatment.role == Role::kWeight) {
+      } else if (found != arrays_.end() && is_weight(part)) {
         found->second = untransposed(found->second, axes_from_torch(found->second.shape().size()));
       }
     }
@@ -151,6 +152,17 @@ Tensor untransposed(const Tensor& transposed, const Shape& axes) {
   return transpose(transposed, inverse);
 }
 
+void require_unstacked(std::string_view op, const Inventory& inventory) {
+  for (const Part& part : inventory.parts) {
+    if (part.treatment.role == Role::kMatrix && part.tensor.defined() && !is_vacant(part) &&
+        part.tensor.ndim() > 2) {
+      fail<TreeError>(
+          op, ": ", quote(part.name), " has shape ", part.tensor.shape(),
+          ", but PyTorch's layout has no stacks of layers; use a container of single layers");
+    }
+  }
+}
+
 void expect_second_biases(Inventory& inventory) {
   std::map<std::string_view, Part*> parts;
   for (Part& part : inventory.parts) {
@@ -172,6 +184,7 @@ void expect_second_biases(Inventory& inventory) {
 
 std::vector<NamedArray> state_dict_of(const Inventory& inventory,
                                       const std::vector<NamedArray>& arrays) {
+  require_unstacked("io::save", inventory);
   return Conversion(inventory, arrays).entries();
 }
 

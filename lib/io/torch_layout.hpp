@@ -3,6 +3,7 @@
 // What loading and saving share of PyTorch's layout, and the conversion of a tree to it.
 
 #include <cstddef>
+#include <string_view>
 #include <vector>
 
 #include <tendril/io/parts.hpp>
@@ -16,6 +17,9 @@ Shape axes_from_torch(std::size_t rank);
 
 /// The view of `transposed` from which `transpose(view, axes)` gives it back.
 Tensor untransposed(const Tensor& transposed, const Shape& axes);
+
+/// Throws TreeError if the tree has a stack of Linear layers, whose weight would pass for a Conv's.
+void require_unstacked(std::string_view op, const Inventory& inventory);
 
 /// Gives each vacant `kSecondBias` the tensor that it is like, to check a file against, and lets
 /// the file lack it.

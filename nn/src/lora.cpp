@@ -51,7 +51,7 @@ Param merged_weight(const Linear& layer, const Lora& lora) {
 void add_adapters(const Layers& layers, const Rngs& rngs, const LoraOptions& options) {
   const std::int64_t rank = positive(kOp, "the rank", options.rank);
   const double scale = options.alpha ? *options.alpha / static_cast<double>(rank) : 1;
-  if (!(scale > 0 && std::isfinite(scale))) {
+  if (scale <= 0 || !std::isfinite(scale)) {
     fail<ValueError>(kOp, ": alpha must be positive and finite, not ", options.alpha.value_or(0));
   }
   if (layers.linears.empty()) {

@@ -172,4 +172,15 @@ TEST_CASE("a file with PyTorch's names and no format is met with the advice to p
 }
 
 }  // namespace
+TEST_CASE("A stack of Linear layers is refused in PyTorch's layout") {
+  const Folder folder;
+  nn::Linear stacked(4, 4, Rngs(0), {.bias = false});
+  stacked.weight.set(ones({4, 4, 4}));
+  const std::string path = folder / "stack.safetensors";
+  check_throws<TreeError>([&] { io::save(path, stacked, {.layout = kTorch}); }, {"no stacks"});
+  io::save(path, stacked);
+  check_throws<TreeError>([&] { return io::load_into(path, stacked, {.layout = kTorch}); },
+                          {"[4, 4, 4]", "no stacks"});
+}
+
 }  // namespace tendril::testing

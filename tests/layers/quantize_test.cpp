@@ -1,4 +1,5 @@
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include <tendril/io.hpp>
@@ -39,6 +40,14 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
           .item<double>());
 }
 
+template <class T>
+const T& present(const std::optional<T>& member) {
+  if (!member) {
+    throw std::bad_optional_access();
+  }
+  return *member;
+}
+
 /// Adapters that add something.
 void disturb_adapters(Net& net) {
   State adapters = state(net, of_kind<nn::LoraParam>);
@@ -59,7 +68,7 @@ TEST_CASE("a quantised model gives what it did within a percent or two, in its d
   CHECK(net(ids()).dtype() == dtype);
   CHECK(relative_error(net(ids()), before) < 0.02);
   CHECK(!net.head.weight.has_value());
-  CHECK(net.head.quantized.value().codes.value().dtype() == int8);
+  CHECK(present(net.head.quantized).codes.value().dtype() == int8);
   expect_close(copy(ids()), before, 0);
 
   const Tensor whole = net(ids());
@@ -121,7 +130,7 @@ TEST_CASE("quantize keeps ties, follows a filter, and takes a stack of layers") 
   std::vector<nn::Linear> layers{{70, 3, Rngs(0)}, {70, 3, Rngs(1)}, {70, 3, Rngs(2)}};
   layers[1].weight = tied(layers[0].weight);
   nn::quantize(layers, {.filter = !at_path("2")});
-  CHECK(layers[0].quantized.value().codes.is_same(layers[1].quantized.value().codes));
+  CHECK(present(layers[0].quantized).codes.is_same(present(layers[1].quantized).codes));
   CHECK(!layers[2].quantized);
   nn::dequantize(layers);
   CHECK(layers[0].weight.is_same(layers[1].weight));
@@ -155,8 +164,8 @@ TEST_CASE("an adapter adds its scaled product to the weight") {
   nn::add_lora(layer, Rngs(1), {.rank = 1, .alpha = 3});
   const Tensor x = tensor({1.F, 10.F});
   expect_close(layer(x), tensor({11.F}));
-  layer.lora.value().a.set(tensor({1.F, 2.F}).reshape({2, 1}));
-  layer.lora.value().b.set(full({1, 1}, 0.5));
+  present(layer.lora).a.set(tensor({1.F, 2.F}).reshape({2, 1}));
+  present(layer.lora).b.set(full({1, 1}, 0.5));
   expect_close(layer(x), tensor({42.5F}));
   nn::merge_lora(layer);
   CHECK(!layer.lora);
@@ -191,8 +200,8 @@ TEST_CASE("merging keeps a change that half precision would round away") {
   nn::Linear layer(1, 1, Rngs(0), {.dtype = bfloat16, .weight_init = nn::init::ones()});
   nn::add_lora(layer, Rngs(0), {.rank = 1});
   CHECK(layer(ones({1}, bfloat16)).dtype() == bfloat16);
-  layer.lora.value().a.set(ones({1, 1}));
-  layer.lora.value().b.set(full({1, 1}, 0x1p-12));
+  present(layer.lora).a.set(ones({1, 1}));
+  present(layer.lora).b.set(full({1, 1}, 0x1p-12));
   nn::merge_lora(layer);
   CHECK(layer.weight.value().item<double>() == 1 + 0x1p-12);
 }
@@ -209,7 +218,7 @@ TEST_CASE("a jitted function notices that its captured model was adapted, merged
   nn::add_lora(net, Rngs(1));
   disturb_adapters(net);
   check();
-  net.head.lora.value().scale.set(tensor(3.F));
+  present(net.head.lora).scale.set(tensor(3.F));
   check();
   nn::merge_lora(net);
   check();

@@ -11,6 +11,7 @@ enum class Role {
   kState,        ///< Saved and restored, as any member of a user's struct is.
   kParameter,    ///< The layer may be made without it, and is then not given it.
   kWeight,       ///< A parameter [window..., in, out], which PyTorch keeps as [out, in, window...].
+  kMatrix,       ///< The same with no window. More axes make it a stack, which PyTorch has not.
   kSetting,      ///< Part of the layer's design, so a file must agree with it.
   kMode,         ///< How the layer is being used at present, which is not saved.
   kSequence,     ///< PyTorch numbers its elements with no name before them.

@@ -130,7 +130,7 @@ bool to_digits(DigitGroup* groups, const float* row, std::int64_t depth) {
     }
     const auto top =
         std::bit_cast<float>(fold(largest, [](Sums a, Sums b) { return larger(a, b); }));
-    if (top != 0 && !(top > 0x1p-100F && top < 0x1p100F)) {
+    if (const bool is_usual = top == 0 || (top > 0x1p-100F && top < 0x1p100F); !is_usual) {
       return false;
     }
     groups->unit = top / kMostUnits;

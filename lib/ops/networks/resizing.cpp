@@ -156,7 +156,9 @@ Tensor resized(std::string_view op, const Tensor& x, const Shape& shape, const S
     return zeros(shape, dtype);
   }
   // The axes that shrink come first, so no step is larger than both the image and the result.
-  std::ranges::stable_partition(axes, [&](std::int64_t axis) { return shape[axis] < from[axis]; });
+  // An inner axis has the shortest runs to copy, so it is enlarged while the image is still small.
+  std::ranges::reverse(std::ranges::stable_partition(
+      axes, [&](std::int64_t axis) { return shape[axis] < from[axis]; }));
   Tensor y = sampling.kernel == nullptr ? x : x.astype(working_dtype(dtype));
   for (const std::int64_t axis : axes) {
     y = sampling.kernel == nullptr ? nearest_along(y, axis, shape[axis], sampling.rounds_down)

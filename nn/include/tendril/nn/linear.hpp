@@ -66,7 +66,7 @@ struct Linear {
   std::optional<Lora> lora;
 
   static constexpr io::detail::LayerMember tendril_members[] = {
-      {"weight", io::detail::Role::kWeight}, {"bias", io::detail::Role::kParameter}};
+      {"weight", io::detail::Role::kMatrix}, {"bias", io::detail::Role::kParameter}};
   TENDRIL_FIELDS(weight, bias, quantized, lora)
 };
 
