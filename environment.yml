@@ -27,3 +27,5 @@ dependencies:
   - catch2=3
   - benchmark
   - python>=3.11
+  - numpy
+  - pybind11

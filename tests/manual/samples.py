@@ -25,7 +25,7 @@ namespace td = tendril;
 """
 
 SAMPLE = re.compile(r"^```cpp\n(.*?)^```|^<!-- cpp\s(.*?)-->", re.MULTILINE | re.DOTALL)
-KEYWORD = re.compile(r"#|(namespace|struct|class|template|using namespace)\b")
+KEYWORD = re.compile(r"#|(PYBIND11_MODULE|namespace|struct|class|template|using namespace)\b")
 FUNCTION = re.compile(r"[\w:<>]+ \w+\((\)|(const|int|double|td::Tensor|Stream&) )")
 
 
