@@ -11,7 +11,7 @@
 namespace tendril::detail {
 namespace {
 
-using Variable = Draft::Variable;
+using DraftVariable = Draft::Variable;
 using cpu::is_half;
 
 Instruction reading(Instruction::Kind kind, std::int32_t a, std::int32_t b, std::int32_t c) {
@@ -44,7 +44,7 @@ class Drafter {
   Draft finish() && { return {std::move(code_), std::move(variables_)}; }
 
  private:
-  std::int32_t add_variable(const Variable& variable) {
+  std::int32_t add_variable(const DraftVariable& variable) {
     code_.item_bytes = std::max<std::int64_t>(code_.item_bytes, itemsize(variable.dtype));
     variables_.push_back(variable);
     return static_cast<std::int32_t>(variables_.size() - 1);
@@ -69,7 +69,7 @@ class Drafter {
     return variable_of(value, size_of(program_.specs[value]) == 1 && !is_single_);
   }
 
-  std::int32_t emit(Instruction instruction, const Variable& out) {
+  std::int32_t emit(Instruction instruction, const DraftVariable& out) {
     instruction.out = add_variable(out);
     code_.instructions.push_back(instruction);
     code_.cost += out.formula ? formula::kDescriptions[*out.formula].cost : 1;
@@ -130,7 +130,7 @@ class Drafter {
   bool is_single_ = std::ranges::all_of(shape_, [](std::int64_t size) { return size == 1; });
   FunctionRef<bool(Value)> outlives_;
   BlockCode code_;
-  std::vector<Variable> variables_;
+  std::vector<DraftVariable> variables_;
   /// By value, and by whether it is read as a scalar.
   absl::flat_hash_map<std::pair<Value, bool>, std::int32_t> by_value_;
   /// For a variable of a half type, the same in float32.

@@ -8,7 +8,7 @@ namespace tendril::detail {
 namespace {
 
 using cpu::Stage;
-using Variable = Draft::Variable;
+using DraftVariable = Draft::Variable;
 
 /// Pairing moves the first instruction to the second, and its operands must live that long.
 constexpr std::int32_t kFarthestPair = 16;
@@ -22,7 +22,7 @@ struct Staging {
 /// The instruction as a stage whose running value is its input number `side`, if it is one.
 std::optional<Staging> as_stage(const Draft& draft, const Instruction& instruction,
                                 std::size_t side) {
-  const Variable& out = draft.variables[instruction.out];
+  const DraftVariable& out = draft.variables[instruction.out];
   const std::int32_t running = instruction.in[side];
   const std::int32_t other = instruction.in[1 - side];
   if (instruction.kind != Instruction::Kind::loop || !is_floating(out.dtype) || !out.formula ||
@@ -86,7 +86,7 @@ class Placer {
   explicit Placer(Draft& draft)
       : code_(draft.code), variables_(draft.variables), last_read_(Reads(draft).last) {
     places_.reserve(variables_.size());
-    for (const Variable& variable : variables_) {
+    for (const DraftVariable& variable : variables_) {
       places_.push_back(variable.operand);
     }
   }
@@ -127,7 +127,7 @@ class Placer {
   }
 
   /// The place freed last is taken first, since it is the likeliest to be in the cache.
-  std::int32_t take_place(const Variable& variable) {
+  std::int32_t take_place(const DraftVariable& variable) {
     std::vector<std::int32_t>& freed =
         variable.result == kNone ? free_registers_ : donors_[index_of(variable.dtype)];
     std::int32_t reused = kNone;
@@ -143,7 +143,7 @@ class Placer {
   }
 
   BlockCode& code_;
-  const std::vector<Variable>& variables_;
+  const std::vector<DraftVariable>& variables_;
   std::vector<std::int32_t> last_read_;
   std::vector<std::int32_t> places_;
   std::vector<std::int32_t> free_registers_;

@@ -29,7 +29,7 @@ void apply_path_rules(std::string_view op, const AxisChoice& choice,
   }
 }
 
-std::string to_string(const StateAxis& choice) {
+std::string spelling_of(const StateAxis& choice) {
   const std::optional<std::int64_t>& axis = choice.axis.get();
   return choice.carried ? "carry" : axis ? concatenate("axis ", *axis) : "none";
 }
@@ -51,8 +51,8 @@ bool same_axis(const StateAxis& a, const StateAxis& b, const Tensor& value) {
 void throw_conflicting_axes(std::string_view op, const std::string& first,
                             const StateAxis& first_axis, const std::string& second,
                             const StateAxis& second_axis) {
-  fail<TransformError>(op, ": one Variable has ", to_string(first_axis), " as ", first, " but ",
-                       to_string(second_axis), " as ", second,
+  fail<TransformError>(op, ": one Variable has ", spelling_of(first_axis), " as ", first, " but ",
+                       spelling_of(second_axis), " as ", second,
                        "; give both the same, or pass a clone as the second");
 }
 

@@ -22,7 +22,7 @@ constexpr Elementwise detail::OpOf<formula::Relu>::op = elementwise<formula::Rel
     {kOut | kOneStep, [](Operand d, const Point& at) { return relu_gradient(d, at.out); },
      [](const Point& at) { return at.out != 0; }});
 
-Tensor relu(Operand x) { return compute(kOp<formula::Relu>, x); }
+Tensor relu(Operand x) { return compute(kOpOf<formula::Relu>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::ReluGradient>::op = with_sparse(
@@ -34,7 +34,7 @@ constexpr Elementwise detail::OpOf<formula::ReluGradient>::op = with_sparse(
 namespace {
 
 Tensor relu_gradient(Operand d, const Tensor& out) {
-  return compute(kOp<formula::ReluGradient>, d, out);
+  return compute(kOpOf<formula::ReluGradient>, d, out);
 }
 
 }  // namespace
@@ -47,16 +47,16 @@ constexpr Elementwise detail::OpOf<formula::SigmoidSlope>::op = elementwise<form
 template <>
 constexpr Elementwise detail::OpOf<formula::Sigmoid>::op =
     elementwise<formula::Sigmoid>({kX | kOut | kExactOut, [](Operand d, const Point& at) {
-                                     return d * compute(kOp<formula::SigmoidSlope>, at.x, at.out);
+                                     return d * compute(kOpOf<formula::SigmoidSlope>, at.x, at.out);
                                    }});
 
-Tensor sigmoid(Operand x) { return compute(kOp<formula::Sigmoid>, x); }
+Tensor sigmoid(Operand x) { return compute(kOpOf<formula::Sigmoid>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Softplus>::op = elementwise<formula::Softplus>(
     {kX, [](Operand d, const Point& at) { return d * sigmoid(at.x); }});
 
-Tensor softplus(Operand x) { return compute(kOp<formula::Softplus>, x); }
+Tensor softplus(Operand x) { return compute(kOpOf<formula::Softplus>, x); }
 
 namespace {
 
@@ -86,7 +86,7 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Silu>::op = elementwise<formula::Silu>(
     {kX, [](Operand d, const Point& at) { return d * silu_slope(at.x); }});
 
-Tensor silu(Operand x) { return compute(kOp<formula::Silu>, x); }
+Tensor silu(Operand x) { return compute(kOpOf<formula::Silu>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::GeluSlope>::op = elementwise<formula::GeluSlope>(
@@ -94,15 +94,15 @@ constexpr Elementwise detail::OpOf<formula::GeluSlope>::op = elementwise<formula
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Gelu>::op = elementwise<formula::Gelu>(
-    {kX, [](Operand d, const Point& at) { return d * compute(kOp<formula::GeluSlope>, at.x); }});
+    {kX, [](Operand d, const Point& at) { return d * compute(kOpOf<formula::GeluSlope>, at.x); }});
 
-Tensor gelu(Operand x) { return compute(kOp<formula::Gelu>, x); }
+Tensor gelu(Operand x) { return compute(kOpOf<formula::Gelu>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::GeluTanh>::op = elementwise<formula::GeluTanh>(
     {kX, [](Operand d, const Point& at) { return d * gelu_tanh_slope(at.x); }});
 
-Tensor gelu_tanh(Operand x) { return compute(kOp<formula::GeluTanh>, x); }
+Tensor gelu_tanh(Operand x) { return compute(kOpOf<formula::GeluTanh>, x); }
 
 namespace {
 

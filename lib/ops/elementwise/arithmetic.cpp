@@ -30,19 +30,19 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Add>::op =
     with_sparse(sum_sparse, elementwise<formula::Add>(kOne, kOne));
 
-Tensor add(Operand x, Operand y) { return compute(kOp<formula::Add>, x, y); }
+Tensor add(Operand x, Operand y) { return compute(kOpOf<formula::Add>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Subtract>::op =
     with_sparse(sum_sparse, elementwise<formula::Subtract>(kOne, kMinusOne));
 
-Tensor subtract(Operand x, Operand y) { return compute(kOp<formula::Subtract>, x, y); }
+Tensor subtract(Operand x, Operand y) { return compute(kOpOf<formula::Subtract>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Negative>::op =
     with_sparse(scaling_sparse, elementwise<formula::Negative>(kMinusOne));
 
-Tensor negative(Operand x) { return compute(kOp<formula::Negative>, x); }
+Tensor negative(Operand x) { return compute(kOpOf<formula::Negative>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Multiply>::op = with_sparse(
@@ -50,7 +50,7 @@ constexpr Elementwise detail::OpOf<formula::Multiply>::op = with_sparse(
                         {kY | kOneStep, [](Operand d, const Point& at) { return d * at.y; }},
                         {kX | kOneStep, [](Operand d, const Point& at) { return d * at.x; }}));
 
-Tensor multiply(Operand x, Operand y) { return compute(kOp<formula::Multiply>, x, y); }
+Tensor multiply(Operand x, Operand y) { return compute(kOpOf<formula::Multiply>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Divide>::op =
@@ -59,13 +59,13 @@ constexpr Elementwise detail::OpOf<formula::Divide>::op =
                     {kY | kOneStep, [](Operand d, const Point& at) { return d / at.y; }},
                     {kY | kOut, [](Operand d, const Point& at) { return d * -(at.out / at.y); }}));
 
-Tensor divide(Operand x, Operand y) { return compute(kOp<formula::Divide>, x, y); }
+Tensor divide(Operand x, Operand y) { return compute(kOpOf<formula::Divide>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Remainder>::op = elementwise<formula::Remainder>(
     kOne, {kX | kY, [](Operand d, const Point& at) { return -d * floor_divide(at.x, at.y); }});
 
-Tensor remainder(Operand x, Operand y) { return compute(kOp<formula::Remainder>, x, y); }
+Tensor remainder(Operand x, Operand y) { return compute(kOpOf<formula::Remainder>, x, y); }
 
 namespace {
 
@@ -89,13 +89,13 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Square>::op =
     elementwise<formula::Square>({kX, [](Operand d, const Point& at) { return d * (2 * at.x); }});
 
-Tensor square(Operand x) { return compute(kOp<formula::Square>, x); }
+Tensor square(Operand x) { return compute(kOpOf<formula::Square>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Abs>::op = elementwise<formula::Abs>(
     {kX | kOneStep, [](Operand d, const Point& at) { return d * sign(at.x); }});
 
-Tensor abs(Operand x) { return compute(kOp<formula::Abs>, x); }
+Tensor abs(Operand x) { return compute(kOpOf<formula::Abs>, x); }
 
 namespace {
 
@@ -117,24 +117,24 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Maximum>::op =
     elementwise<formula::Maximum>(kWhereAbove, kWhereBelow);
 
-Tensor maximum(Operand x, Operand y) { return compute(kOp<formula::Maximum>, x, y); }
+Tensor maximum(Operand x, Operand y) { return compute(kOpOf<formula::Maximum>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Minimum>::op =
     elementwise<formula::Minimum>(kWhereBelow, kWhereAbove);
 
-Tensor minimum(Operand x, Operand y) { return compute(kOp<formula::Minimum>, x, y); }
+Tensor minimum(Operand x, Operand y) { return compute(kOpOf<formula::Minimum>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::FloorDivide>::op =
     step_function<formula::FloorDivide>();
 
-Tensor floor_divide(Operand x, Operand y) { return compute(kOp<formula::FloorDivide>, x, y); }
+Tensor floor_divide(Operand x, Operand y) { return compute(kOpOf<formula::FloorDivide>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Sign>::op = step_function<formula::Sign>();
 
-Tensor sign(Operand x) { return compute(kOp<formula::Sign>, x); }
+Tensor sign(Operand x) { return compute(kOpOf<formula::Sign>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Floor>::op = step_function<formula::Floor>();
@@ -179,10 +179,10 @@ bool can_bind(Operand bound, DType dtype, std::partial_ordering side) {
 
 }  // namespace
 
-Tensor floor(Operand x) { return rounded(kOp<formula::Floor>, x); }
-Tensor ceil(Operand x) { return rounded(kOp<formula::Ceil>, x); }
-Tensor trunc(Operand x) { return rounded(kOp<formula::Trunc>, x); }
-Tensor round(Operand x) { return rounded(kOp<formula::Round>, x); }
+Tensor floor(Operand x) { return rounded(kOpOf<formula::Floor>, x); }
+Tensor ceil(Operand x) { return rounded(kOpOf<formula::Ceil>, x); }
+Tensor trunc(Operand x) { return rounded(kOpOf<formula::Trunc>, x); }
+Tensor round(Operand x) { return rounded(kOpOf<formula::Round>, x); }
 
 Tensor positive(Operand x) {
   return as_tensor("positive", x, result_type("positive", x, x), device_of({x}));
@@ -198,15 +198,15 @@ Tensor reciprocal(Operand x) {
 Tensor pow(Operand x, Operand y) {
   if (is_integer(result_type("pow", x, y))) {
     if (!y.is_tensor() && y.number().as<double>() < 0) {
-      return compute(kOp<formula::Pow>, x, y.number().as<double>());
+      return compute(kOpOf<formula::Pow>, x, y.number().as<double>());
     }
     if (y.is_tensor() && is_signed_integer(y.tensor().dtype())) {
-      return compute(kOp<formula::Pow>, x, whole_exponents(x, y.tensor()));
+      return compute(kOpOf<formula::Pow>, x, whole_exponents(x, y.tensor()));
     }
   }
   const bool squares = x.is_tensor() && !y.is_tensor() && y.number().as<double>() == 2 &&
                        result_type("pow", x, y) == x.tensor().dtype();
-  return squares ? square(x) : compute(kOp<formula::Pow>, x, y);
+  return squares ? square(x) : compute(kOpOf<formula::Pow>, x, y);
 }
 
 Tensor clip(Operand x, Bound low, Bound high) {

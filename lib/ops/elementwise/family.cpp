@@ -320,7 +320,7 @@ void broadcast_inputs(std::string_view op, std::span<const Input> inputs, Shape&
 
 PrimitiveList elementwise_primitives() {
   return []<class... Formulas>(formula::List<Formulas...>) {
-    return list_primitives<kOp<Formulas>...>();
+    return list_primitives<kOpOf<Formulas>...>();
   }(formula::All());
 }
 

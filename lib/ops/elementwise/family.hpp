@@ -49,7 +49,7 @@ struct OpOf {
 };
 
 template <class F>
-inline constexpr const Elementwise& kOp = OpOf<F>::op;
+inline constexpr const Elementwise& kOpOf = OpOf<F>::op;
 
 inline const Elementwise& as_elementwise(const Primitive& primitive) {
   return static_cast<const Elementwise&>(primitive);

@@ -25,45 +25,45 @@ constexpr Elementwise detail::OpOf<formula::LessEqual>::op = step_function<formu
 template <>
 constexpr Elementwise detail::OpOf<formula::IsNan>::op = step_function<formula::IsNan>();
 
-Tensor isnan(Operand x) { return compute(kOp<formula::IsNan>, x); }
+Tensor isnan(Operand x) { return compute(kOpOf<formula::IsNan>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::IsInf>::op = step_function<formula::IsInf>();
 
-Tensor isinf(Operand x) { return compute(kOp<formula::IsInf>, x); }
+Tensor isinf(Operand x) { return compute(kOpOf<formula::IsInf>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::IsFinite>::op = step_function<formula::IsFinite>();
 
-Tensor isfinite(Operand x) { return compute(kOp<formula::IsFinite>, x); }
+Tensor isfinite(Operand x) { return compute(kOpOf<formula::IsFinite>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::BitwiseAnd>::op = step_function<formula::BitwiseAnd>();
 
-Tensor bitwise_and(Operand x, Operand y) { return compute(kOp<formula::BitwiseAnd>, x, y); }
+Tensor bitwise_and(Operand x, Operand y) { return compute(kOpOf<formula::BitwiseAnd>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::BitwiseOr>::op = step_function<formula::BitwiseOr>();
 
-Tensor bitwise_or(Operand x, Operand y) { return compute(kOp<formula::BitwiseOr>, x, y); }
+Tensor bitwise_or(Operand x, Operand y) { return compute(kOpOf<formula::BitwiseOr>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::BitwiseXor>::op = step_function<formula::BitwiseXor>();
 
-Tensor bitwise_xor(Operand x, Operand y) { return compute(kOp<formula::BitwiseXor>, x, y); }
+Tensor bitwise_xor(Operand x, Operand y) { return compute(kOpOf<formula::BitwiseXor>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::BitwiseInvert>::op =
     step_function<formula::BitwiseInvert>();
 
-Tensor bitwise_invert(Operand x) { return compute(kOp<formula::BitwiseInvert>, x); }
+Tensor bitwise_invert(Operand x) { return compute(kOpOf<formula::BitwiseInvert>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::BitwiseLeftShift>::op =
     step_function<formula::BitwiseLeftShift>();
 
 Tensor bitwise_left_shift(Operand x, Operand y) {
-  return compute(kOp<formula::BitwiseLeftShift>, x, y);
+  return compute(kOpOf<formula::BitwiseLeftShift>, x, y);
 }
 
 template <>
@@ -71,7 +71,7 @@ constexpr Elementwise detail::OpOf<formula::BitwiseRightShift>::op =
     step_function<formula::BitwiseRightShift>();
 
 Tensor bitwise_right_shift(Operand x, Operand y) {
-  return compute(kOp<formula::BitwiseRightShift>, x, y);
+  return compute(kOpOf<formula::BitwiseRightShift>, x, y);
 }
 
 namespace {
@@ -97,9 +97,9 @@ namespace {
 /// What a comparison gives when its operands stand in `order`.
 bool holds(const Elementwise& op, std::partial_ordering order) {
   if (std::is_lt(order)) {
-    return &op != &kOp<formula::Equal>;
+    return &op != &kOpOf<formula::Equal>;
   }
-  return &op == &kOp<formula::NotEqual>;
+  return &op == &kOpOf<formula::NotEqual>;
 }
 
 /// Compares integers with a number by its true value, which promotion might not keep.
@@ -165,31 +165,31 @@ Tensor logical(std::string_view name, const Elementwise& op, Operand x, Operand 
 
 }  // namespace
 
-Tensor equal(Operand x, Operand y) { return compare(kOp<formula::Equal>, x, y); }
-Tensor not_equal(Operand x, Operand y) { return compare(kOp<formula::NotEqual>, x, y); }
-Tensor less(Operand x, Operand y) { return compare(kOp<formula::Less>, x, y); }
-Tensor less_equal(Operand x, Operand y) { return compare(kOp<formula::LessEqual>, x, y); }
+Tensor equal(Operand x, Operand y) { return compare(kOpOf<formula::Equal>, x, y); }
+Tensor not_equal(Operand x, Operand y) { return compare(kOpOf<formula::NotEqual>, x, y); }
+Tensor less(Operand x, Operand y) { return compare(kOpOf<formula::Less>, x, y); }
+Tensor less_equal(Operand x, Operand y) { return compare(kOpOf<formula::LessEqual>, x, y); }
 Tensor greater(Operand x, Operand y) {
-  return compare_swapped("greater", kOp<formula::Less>, x, y);
+  return compare_swapped("greater", kOpOf<formula::Less>, x, y);
 }
 
 Tensor greater_equal(Operand x, Operand y) {
-  return compare_swapped("greater_equal", kOp<formula::LessEqual>, x, y);
+  return compare_swapped("greater_equal", kOpOf<formula::LessEqual>, x, y);
 }
 
 Tensor logical_and(Operand x, Operand y) {
-  return logical("logical_and", kOp<formula::BitwiseAnd>, x, y);
+  return logical("logical_and", kOpOf<formula::BitwiseAnd>, x, y);
 }
 Tensor logical_or(Operand x, Operand y) {
-  return logical("logical_or", kOp<formula::BitwiseOr>, x, y);
+  return logical("logical_or", kOpOf<formula::BitwiseOr>, x, y);
 }
 Tensor logical_xor(Operand x, Operand y) {
-  return logical("logical_xor", kOp<formula::BitwiseXor>, x, y);
+  return logical("logical_xor", kOpOf<formula::BitwiseXor>, x, y);
 }
 Tensor logical_not(Operand x) { return ~as_tensor("logical_not", x, bool_, device_of({x})); }
 
 Tensor where(Operand condition, Operand x, Operand y) {
-  const DType dtype = result_type(kOp<formula::Where>.name, x, y);
+  const DType dtype = result_type(kOpOf<formula::Where>.name, x, y);
   const Device device = device_of({condition, x, y});
   if (is_complex(dtype)) {
     broadcast_shape("where", {condition, x, y});
@@ -198,10 +198,10 @@ Tensor where(Operand condition, Operand x, Operand y) {
         where(expand_dims(as_tensor("where", condition, bool_, device), -1), parts(x), parts(y)));
   }
   std::array<Tensor, 3> holders;
-  return dispatch(kOp<formula::Where>,
-                  {as_input(kOp<formula::Where>.name, condition, bool_, device, holders[0]),
-                   as_input(kOp<formula::Where>.name, x, dtype, device, holders[1], y),
-                   as_input(kOp<formula::Where>.name, y, dtype, device, holders[2], x)});
+  return dispatch(kOpOf<formula::Where>,
+                  {as_input(kOpOf<formula::Where>.name, condition, bool_, device, holders[0]),
+                   as_input(kOpOf<formula::Where>.name, x, dtype, device, holders[1], y),
+                   as_input(kOpOf<formula::Where>.name, y, dtype, device, holders[2], x)});
 }
 
 Tensor isclose(Operand x, Operand y, const Tolerance& tolerance) {

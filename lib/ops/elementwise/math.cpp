@@ -12,37 +12,37 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Exp>::op =
     elementwise<formula::Exp>({kOut, [](Operand d, const Point& at) { return d * at.out; }});
 
-Tensor exp(Operand x) { return compute(kOp<formula::Exp>, x); }
+Tensor exp(Operand x) { return compute(kOpOf<formula::Exp>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Expm1>::op =
     elementwise<formula::Expm1>({kX, [](Operand d, const Point& at) { return d * exp(at.x); }});
 
-Tensor expm1(Operand x) { return compute(kOp<formula::Expm1>, x); }
+Tensor expm1(Operand x) { return compute(kOpOf<formula::Expm1>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Log>::op =
     elementwise<formula::Log>({kX, [](Operand d, const Point& at) { return d / at.x; }});
 
-Tensor log(Operand x) { return compute(kOp<formula::Log>, x); }
+Tensor log(Operand x) { return compute(kOpOf<formula::Log>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Log1p>::op =
     elementwise<formula::Log1p>({kX, [](Operand d, const Point& at) { return d / (1 + at.x); }});
 
-Tensor log1p(Operand x) { return compute(kOp<formula::Log1p>, x); }
+Tensor log1p(Operand x) { return compute(kOpOf<formula::Log1p>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Log2>::op = elementwise<formula::Log2>(
     {kX, [](Operand d, const Point& at) { return d / (at.x * std::numbers::ln2); }});
 
-Tensor log2(Operand x) { return compute(kOp<formula::Log2>, x); }
+Tensor log2(Operand x) { return compute(kOpOf<formula::Log2>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Log10>::op = elementwise<formula::Log10>(
     {kX, [](Operand d, const Point& at) { return d * std::numbers::log10e / at.x; }});
 
-Tensor log10(Operand x) { return compute(kOp<formula::Log10>, x); }
+Tensor log10(Operand x) { return compute(kOpOf<formula::Log10>, x); }
 
 namespace {
 
@@ -58,13 +58,13 @@ constexpr Elementwise detail::OpOf<formula::LogAddExp>::op = elementwise<formula
     {kX | kY, [](Operand d, const Point& at) { return d * weight(at.x, at.y); }},
     {kX | kY, [](Operand d, const Point& at) { return d * weight(at.y, at.x); }});
 
-Tensor logaddexp(Operand x, Operand y) { return compute(kOp<formula::LogAddExp>, x, y); }
+Tensor logaddexp(Operand x, Operand y) { return compute(kOpOf<formula::LogAddExp>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Sqrt>::op =
     elementwise<formula::Sqrt>({kOut, [](Operand d, const Point& at) { return d / (2 * at.out); }});
 
-Tensor sqrt(Operand x) { return compute(kOp<formula::Sqrt>, x); }
+Tensor sqrt(Operand x) { return compute(kOpOf<formula::Sqrt>, x); }
 
 namespace {
 
@@ -78,7 +78,7 @@ constexpr Elementwise detail::OpOf<formula::Hypot>::op = elementwise<formula::Hy
     {kX | kY, [](Operand d, const Point& at) { return d * hypot_slope(at.x, at.y); }},
     {kX | kY, [](Operand d, const Point& at) { return d * hypot_slope(at.y, at.x); }});
 
-Tensor hypot(Operand x, Operand y) { return compute(kOp<formula::Hypot>, x, y); }
+Tensor hypot(Operand x, Operand y) { return compute(kOpOf<formula::Hypot>, x, y); }
 
 namespace {
 
@@ -97,7 +97,7 @@ constexpr Elementwise detail::OpOf<formula::HypotSlope>::op = elementwise<formul
 namespace {
 
 Tensor hypot_slope(const Tensor& x, const Tensor& y) {
-  return compute(kOp<formula::HypotSlope>, x, y);
+  return compute(kOpOf<formula::HypotSlope>, x, y);
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ constexpr Elementwise detail::OpOf<formula::Erf>::op =
                                  return d * (exp(-at.x * at.x) * (2 * std::numbers::inv_sqrtpi));
                                }});
 
-Tensor erf(Operand x) { return compute(kOp<formula::Erf>, x); }
+Tensor erf(Operand x) { return compute(kOpOf<formula::Erf>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::ErfInv>::op =
@@ -117,13 +117,13 @@ constexpr Elementwise detail::OpOf<formula::ErfInv>::op =
                                            (exp(square(at.out)) * (0.5 / std::numbers::inv_sqrtpi));
                                   }});
 
-Tensor erfinv(Operand x) { return compute(kOp<formula::ErfInv>, x); }
+Tensor erfinv(Operand x) { return compute(kOpOf<formula::ErfInv>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Lgamma>::op = elementwise<formula::Lgamma>(
     {kX, [](Operand d, const Point& at) { return d * digamma(at.x); }});
 
-Tensor lgamma(Operand x) { return compute(kOp<formula::Lgamma>, x); }
+Tensor lgamma(Operand x) { return compute(kOpOf<formula::Lgamma>, x); }
 
 namespace {
 
@@ -138,7 +138,7 @@ constexpr Elementwise detail::OpOf<formula::Polygamma>::op = elementwise<formula
 namespace {
 
 Tensor polygamma_of(const Tensor& x, Operand order) {
-  return compute(kOp<formula::Polygamma>, x, order);
+  return compute(kOpOf<formula::Polygamma>, x, order);
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Erfc>::op = elementwise<formula::Erfc>(
     {kX, [](Operand d, const Point& at) { return d * (exp(-square(at.x)) * (-2 * inv_sqrtpi)); }});
 
-Tensor erfc(Operand x) { return compute(kOp<formula::Erfc>, x); }
+Tensor erfc(Operand x) { return compute(kOpOf<formula::Erfc>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Erfcx>::op =
@@ -80,7 +80,7 @@ constexpr Elementwise detail::OpOf<formula::Erfcx>::op =
                                    return d * erfcx_slope(at.x, at.out);
                                  }});
 
-Tensor erfcx(Operand x) { return compute(kOp<formula::Erfcx>, x); }
+Tensor erfcx(Operand x) { return compute(kOpOf<formula::Erfcx>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Ndtr>::op =
@@ -88,7 +88,7 @@ constexpr Elementwise detail::OpOf<formula::Ndtr>::op =
                                   return d * (exp(-0.5 * square(at.x)) * (inv_sqrtpi / sqrt2));
                                 }});
 
-Tensor ndtr(Operand x) { return compute(kOp<formula::Ndtr>, x); }
+Tensor ndtr(Operand x) { return compute(kOpOf<formula::Ndtr>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Ndtri>::op =
@@ -96,13 +96,13 @@ constexpr Elementwise detail::OpOf<formula::Ndtri>::op =
                                    return d * (exp(0.5 * square(at.out)) * (sqrt2 / inv_sqrtpi));
                                  }});
 
-Tensor ndtri(Operand p) { return compute(kOp<formula::Ndtri>, p); }
+Tensor ndtri(Operand p) { return compute(kOpOf<formula::Ndtri>, p); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::I0>::op =
     elementwise<formula::I0>({kX, [](Operand d, const Point& at) { return d * i1(at.x); }});
 
-Tensor i0(Operand x) { return compute(kOp<formula::I0>, x); }
+Tensor i0(Operand x) { return compute(kOpOf<formula::I0>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::I1>::op = elementwise<formula::I1>(
@@ -110,7 +110,7 @@ constexpr Elementwise detail::OpOf<formula::I1>::op = elementwise<formula::I1>(
        return d * where(isinf(at.out), abs(at.out), i0(at.x) - i1_over_x(at.x, at.out, 1));
      }});
 
-Tensor i1(Operand x) { return compute(kOp<formula::I1>, x); }
+Tensor i1(Operand x) { return compute(kOpOf<formula::I1>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::I0e>::op = elementwise<formula::I0e>(
@@ -118,7 +118,7 @@ constexpr Elementwise detail::OpOf<formula::I0e>::op = elementwise<formula::I0e>
        return d * scaled_bessel_slope(0, at.x, i1e(at.x) - sign(at.x) * at.out);
      }});
 
-Tensor i0e(Operand x) { return compute(kOp<formula::I0e>, x); }
+Tensor i0e(Operand x) { return compute(kOpOf<formula::I0e>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::I1e>::op = elementwise<formula::I1e>(
@@ -127,7 +127,7 @@ constexpr Elementwise detail::OpOf<formula::I1e>::op = elementwise<formula::I1e>
                       1, at.x, i0e(at.x) - abs(at.out) - i1_over_x(at.x, at.out, exp(-abs(at.x))));
      }});
 
-Tensor i1e(Operand x) { return compute(kOp<formula::I1e>, x); }
+Tensor i1e(Operand x) { return compute(kOpOf<formula::I1e>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Sinc>::op =
@@ -135,33 +135,33 @@ constexpr Elementwise detail::OpOf<formula::Sinc>::op =
                                   return d * sinc_slope(at.x, at.out);
                                 }});
 
-Tensor sinc(Operand x) { return compute(kOp<formula::Sinc>, x); }
+Tensor sinc(Operand x) { return compute(kOpOf<formula::Sinc>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Cbrt>::op = elementwise<formula::Cbrt>(
     {kOut, [](Operand d, const Point& at) { return d / (3 * square(at.out)); }});
 
-Tensor cbrt(Operand x) { return compute(kOp<formula::Cbrt>, x); }
+Tensor cbrt(Operand x) { return compute(kOpOf<formula::Cbrt>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Logit>::op = elementwise<formula::Logit>(
     {kX, [](Operand d, const Point& at) { return d / (at.x * (1 - at.x)); }});
 
-Tensor logit(Operand p) { return compute(kOp<formula::Logit>, p); }
+Tensor logit(Operand p) { return compute(kOpOf<formula::Logit>, p); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::XLogY>::op = elementwise<formula::XLogY>(
     {kY, [](Operand d, const Point& at) { return d * log(at.y); }},
     {kX | kY, [](Operand d, const Point& at) { return d * guarded_ratio(at.x, at.y); }});
 
-Tensor xlogy(Operand x, Operand y) { return compute(kOp<formula::XLogY>, x, y); }
+Tensor xlogy(Operand x, Operand y) { return compute(kOpOf<formula::XLogY>, x, y); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::XLog1pY>::op = elementwise<formula::XLog1pY>(
     {kY, [](Operand d, const Point& at) { return d * log1p(at.y); }},
     {kX | kY, [](Operand d, const Point& at) { return d * guarded_ratio(at.x, 1 + at.y); }});
 
-Tensor xlog1py(Operand x, Operand y) { return compute(kOp<formula::XLog1pY>, x, y); }
+Tensor xlog1py(Operand x, Operand y) { return compute(kOpOf<formula::XLog1pY>, x, y); }
 
 Tensor digamma(Operand x) { return polygamma(0, x); }
 
@@ -172,7 +172,7 @@ Tensor polygamma(Integer order, Operand x) {
   // A high power of x would leave the range of float32 before the factorial brings it back.
   const auto operands = floating_operands<1>("polygamma", {x}, order > 3 ? float64 : float32);
   return operands.narrowed(
-      compute(kOp<formula::Polygamma>, operands.tensors[0], std::int64_t{order}));
+      compute(kOpOf<formula::Polygamma>, operands.tensors[0], std::int64_t{order}));
 }
 
 Tensor log_ndtr(Operand x) {
@@ -192,6 +192,6 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Rsqrt>::op = elementwise<formula::Rsqrt>(
     {kX | kOut, [](Operand d, const Point& at) { return d * (-0.5 * at.out / at.x); }});
 
-Tensor rsqrt(Operand x) { return compute(kOp<formula::Rsqrt>, x); }
+Tensor rsqrt(Operand x) { return compute(kOpOf<formula::Rsqrt>, x); }
 
 }  // namespace tendril

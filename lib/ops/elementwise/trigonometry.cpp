@@ -13,7 +13,7 @@ constexpr Elementwise detail::OpOf<formula::OneMinusSquare>::op =
 
 namespace {
 
-Tensor one_minus_square(const Tensor& x) { return compute(kOp<formula::OneMinusSquare>, x); }
+Tensor one_minus_square(const Tensor& x) { return compute(kOpOf<formula::OneMinusSquare>, x); }
 
 /// side / (x² + y²), without squares that could overflow.
 Tensor over_squared_length(const Tensor& side, const Point& at) {
@@ -27,31 +27,31 @@ template <>
 constexpr Elementwise detail::OpOf<formula::Sin>::op =
     elementwise<formula::Sin>({kX, [](Operand d, const Point& at) { return d * cos(at.x); }});
 
-Tensor sin(Operand x) { return compute(kOp<formula::Sin>, x); }
+Tensor sin(Operand x) { return compute(kOpOf<formula::Sin>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Cos>::op =
     elementwise<formula::Cos>({kX, [](Operand d, const Point& at) { return d * -sin(at.x); }});
 
-Tensor cos(Operand x) { return compute(kOp<formula::Cos>, x); }
+Tensor cos(Operand x) { return compute(kOpOf<formula::Cos>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Tan>::op = elementwise<formula::Tan>(
     {kOut, [](Operand d, const Point& at) { return d * (1 + square(at.out)); }});
 
-Tensor tan(Operand x) { return compute(kOp<formula::Tan>, x); }
+Tensor tan(Operand x) { return compute(kOpOf<formula::Tan>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Asin>::op = elementwise<formula::Asin>(
     {kX, [](Operand d, const Point& at) { return d / sqrt(one_minus_square(at.x)); }});
 
-Tensor asin(Operand x) { return compute(kOp<formula::Asin>, x); }
+Tensor asin(Operand x) { return compute(kOpOf<formula::Asin>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Acos>::op = elementwise<formula::Acos>(
     {kX, [](Operand d, const Point& at) { return d / -sqrt(one_minus_square(at.x)); }});
 
-Tensor acos(Operand x) { return compute(kOp<formula::Acos>, x); }
+Tensor acos(Operand x) { return compute(kOpOf<formula::Acos>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Atan>::op =
@@ -61,26 +61,26 @@ constexpr Elementwise detail::OpOf<formula::Atan>::op =
                                   return d / length / length;
                                 }});
 
-Tensor atan(Operand x) { return compute(kOp<formula::Atan>, x); }
+Tensor atan(Operand x) { return compute(kOpOf<formula::Atan>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Atan2>::op = elementwise<formula::Atan2>(
     {kX | kY, [](Operand d, const Point& at) { return d * over_squared_length(at.y, at); }},
     {kX | kY, [](Operand d, const Point& at) { return d * -over_squared_length(at.x, at); }});
 
-Tensor atan2(Operand y, Operand x) { return compute(kOp<formula::Atan2>, y, x); }
+Tensor atan2(Operand y, Operand x) { return compute(kOpOf<formula::Atan2>, y, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Sinh>::op =
     elementwise<formula::Sinh>({kX, [](Operand d, const Point& at) { return d * cosh(at.x); }});
 
-Tensor sinh(Operand x) { return compute(kOp<formula::Sinh>, x); }
+Tensor sinh(Operand x) { return compute(kOpOf<formula::Sinh>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Cosh>::op =
     elementwise<formula::Cosh>({kX, [](Operand d, const Point& at) { return d * sinh(at.x); }});
 
-Tensor cosh(Operand x) { return compute(kOp<formula::Cosh>, x); }
+Tensor cosh(Operand x) { return compute(kOpOf<formula::Cosh>, x); }
 
 /// Its second input follows from the first, which gets the whole derivative.
 template <>
@@ -90,27 +90,27 @@ constexpr Elementwise detail::OpOf<formula::TanhSlope>::op = elementwise<formula
 template <>
 constexpr Elementwise detail::OpOf<formula::Tanh>::op =
     elementwise<formula::Tanh>({kX | kOut | kExactOut, [](Operand d, const Point& at) {
-                                  return d * compute(kOp<formula::TanhSlope>, at.x, at.out);
+                                  return d * compute(kOpOf<formula::TanhSlope>, at.x, at.out);
                                 }});
 
-Tensor tanh(Operand x) { return compute(kOp<formula::Tanh>, x); }
+Tensor tanh(Operand x) { return compute(kOpOf<formula::Tanh>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Asinh>::op = elementwise<formula::Asinh>(
     {kX, [](Operand d, const Point& at) { return d / hypot(at.x, 1); }});
 
-Tensor asinh(Operand x) { return compute(kOp<formula::Asinh>, x); }
+Tensor asinh(Operand x) { return compute(kOpOf<formula::Asinh>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Acosh>::op = elementwise<formula::Acosh>(
     {kX, [](Operand d, const Point& at) { return d / (sqrt(at.x - 1) * sqrt(at.x + 1)); }});
 
-Tensor acosh(Operand x) { return compute(kOp<formula::Acosh>, x); }
+Tensor acosh(Operand x) { return compute(kOpOf<formula::Acosh>, x); }
 
 template <>
 constexpr Elementwise detail::OpOf<formula::Atanh>::op = elementwise<formula::Atanh>(
     {kX, [](Operand d, const Point& at) { return d / one_minus_square(at.x); }});
 
-Tensor atanh(Operand x) { return compute(kOp<formula::Atanh>, x); }
+Tensor atanh(Operand x) { return compute(kOpOf<formula::Atanh>, x); }
 
 }  // namespace tendril
