@@ -41,10 +41,12 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
 
-  # With paths relative to the checkout, every clone and worktree shares one cache.
+  # With paths relative to the checkout, every clone and worktree shares one cache. The depend
+  # mode spares a miss a run of the preprocessor.
   find_program(TENDRIL_CCACHE ccache)
   if(TENDRIL_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TENDRIL_CCACHE})
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_DEPEND=1
+                                    ${TENDRIL_CCACHE})
   endif()
 else()
   # A host project with no build type would otherwise get unoptimised kernels.

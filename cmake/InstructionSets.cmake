@@ -5,6 +5,20 @@
 # might keep the AVX-512 one for everybody. So each set is first linked into a single object, in
 # which every symbol but the set's KernelTable is made local.
 
+option(TENDRIL_NATIVE_KERNELS "Compile kernels for this machine's instruction set alone" OFF)
+
+# Whether this machine has the feature of each flag, such as avx2 for -mavx2.
+function(tendril_machine_has variable)
+  file(STRINGS /proc/cpuinfo features REGEX "^flags" LIMIT_COUNT 1)
+  set(${variable} ON PARENT_SCOPE)
+  foreach(flag IN LISTS ARGN)
+    string(SUBSTRING ${flag} 2 -1 feature)
+    if(NOT features MATCHES " ${feature}( |$)")
+      set(${variable} OFF PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
+
 function(tendril_add_instruction_sets library)
   cmake_path(GET CMAKE_CURRENT_FUNCTION_LIST_DIR PARENT_PATH root)
   file(GLOB sources CONFIGURE_DEPENDS "${root}/lib/cpu/isa/*.cpp")
@@ -23,9 +37,16 @@ function(tendril_add_instruction_sets library)
 
   set(sets baseline)
   if(CMAKE_EXECUTABLE_FORMAT STREQUAL "ELF" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
-    list(APPEND sets avx2 avx512)
-    set_property(SOURCE "${root}/lib/cpu/runtime/dispatch.cpp" TARGET_DIRECTORY ${library}
-                 APPEND PROPERTY COMPILE_DEFINITIONS TENDRIL_HAS_AVX_KERNELS)
+    foreach(set avx2 avx512)
+      if(NOT TENDRIL_NATIVE_KERNELS)
+        list(APPEND sets ${set})
+      else()
+        tendril_machine_has(is_runnable ${flags_${set}})
+        if(is_runnable)
+          set(sets ${set})
+        endif()
+      endif()
+    endforeach()
   endif()
 
   # CMAKE_LINKER may be an lld that is too old for --force-group-allocation.
@@ -36,6 +57,8 @@ function(tendril_add_instruction_sets library)
     set(objects ${library}_${set})
     set(table tendril_kernels_${set})
     string(TOUPPER ${set} upper)
+    set_property(SOURCE "${root}/lib/cpu/runtime/dispatch.cpp" TARGET_DIRECTORY ${library}
+                 APPEND PROPERTY COMPILE_DEFINITIONS TENDRIL_HAS_${upper}_KERNELS)
     add_library(${objects} OBJECT ${sources})
     set_target_properties(${objects} PROPERTIES
       POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)

@@ -39,11 +39,33 @@ if(TENDRIL_ONEDNN)
   endif()
 endif()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} lib/*.cpp
-     autodiff/src/*.cpp nn/src/*.cpp solve/src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "^lib/(cpu/isa|cuda|distributed/mpi)/")
+set(folders lib autodiff/src nn/src solve/src)
+foreach(layer IN LISTS TENDRIL_WITHOUT)
+  if(NOT layer MATCHES "^(nn|solve)$")
+    message(FATAL_ERROR "TENDRIL_WITHOUT names '${layer}'; only nn and solve can be left out.")
+  endif()
+  list(REMOVE_ITEM folders ${layer}/src)
+endforeach()
+list(TRANSFORM folders APPEND /*.cpp)
+file(GLOB_RECURSE TENDRIL_SOURCES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folders})
+list(FILTER TENDRIL_SOURCES EXCLUDE REGEX "^lib/(cpu/isa|cuda|distributed/mpi)/")
 
-add_library(tendril ${sources})
+# These run once for a recording or a file, and not for each op, so -O3 would not repay its time.
+set(sources ${TENDRIL_SOURCES})
+list(FILTER sources INCLUDE REGEX
+     "^lib/(cpu/codegen|debug|distributed|io|lowering|scalar)/|^autodiff/src/(control|program)/")
+set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>
+                                                               -ftree-vectorize)
+
+# Every small op runs through these. In a group, g++ would reach its limit of inlining too soon.
+set(sources ${TENDRIL_SOURCES})
+list(FILTER sources INCLUDE REGEX
+     "^lib/(base/|core/|ops/elementwise/family)|^autodiff/src/interpreters/")
+set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS
+             $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
+
+# The top CMakeLists.txt adds the sources, once the modules have set the flags of theirs.
+add_library(tendril)
 add_library(tendril::tendril ALIAS tendril)
 set_target_properties(
   tendril

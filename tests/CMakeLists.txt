@@ -137,11 +137,18 @@ endforeach()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(package)
+  add_subdirectory(python)
 endif()
 
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME scripts/check_includes
            COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/scripts/check_includes_test.py)
+  if(NOT CMAKE_CROSSCOMPILING)
+    add_test(NAME scripts/groups COMMAND Python3::Interpreter -B
+                                         ${CMAKE_CURRENT_SOURCE_DIR}/scripts/groups_test.py)
+    set_property(TEST scripts/groups PROPERTY ENVIRONMENT CXX=${CMAKE_CXX_COMPILER}
+                                                          CMAKE_GENERATOR=${CMAKE_GENERATOR})
+  endif()
   add_subdirectory(manual)
 endif()

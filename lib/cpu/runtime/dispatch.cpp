@@ -11,7 +11,7 @@
 #include "cpu/runtime/kernel_table.hpp"
 #include "cpu/runtime/table_cache.hpp"
 
-#if defined(TENDRIL_HAS_AVX_KERNELS)
+#if defined(__x86_64__)
 #include <cpuid.h>
 #endif
 
@@ -26,7 +26,7 @@ constinit std::atomic<const KernelTable*> cached_direct_kernels{nullptr};
 
 namespace {
 
-#if defined(TENDRIL_HAS_AVX_KERNELS)
+#if defined(TENDRIL_HAS_AVX2_KERNELS) || defined(TENDRIL_HAS_AVX512_KERNELS)
 
 // These match the flags in cmake/InstructionSets.cmake.
 bool has_avx2() {
@@ -40,7 +40,7 @@ bool has_avx2() {
          __builtin_cpu_supports("bmi2");
 }
 
-bool has_avx512() {
+[[maybe_unused]] bool has_avx512() {
   return has_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
          __builtin_cpu_supports("avx512vl");
@@ -49,15 +49,24 @@ bool has_avx512() {
 #endif
 
 std::vector<const KernelTable*> runnable_tables() {
-  std::vector<const KernelTable*> tables{&tendril_kernels_baseline};
-#if defined(TENDRIL_HAS_AVX_KERNELS)
+  std::vector<const KernelTable*> tables;
+#if defined(TENDRIL_HAS_BASELINE_KERNELS)
+  tables.push_back(&tendril_kernels_baseline);
+#endif
+#if defined(TENDRIL_HAS_AVX2_KERNELS)
   if (has_avx2()) {
     tables.push_back(&tendril_kernels_avx2);
   }
+#endif
+#if defined(TENDRIL_HAS_AVX512_KERNELS)
   if (has_avx512()) {
     tables.push_back(&tendril_kernels_avx512);
   }
 #endif
+  if (tables.empty()) {
+    fail<Error>("this Tendril has kernels only for the processor that built it; build it again ",
+                "on this machine, or with TENDRIL_NATIVE_KERNELS=OFF");
+  }
   return tables;
 }
 
@@ -69,10 +78,11 @@ const KernelTable* table_named(std::string_view name) {
     }
     choices.append(choices.empty() ? "" : ", ").append(table->name);
   }
-  const bool known = name == "avx2" || name == "avx512";
-  fail<ValueError>("TENDRIL_ISA: \"", name, "\" is ",
-                   known ? "not available on this machine" : "not an instruction set",
-                   "; leave it unset, or choose from ", choices);
+  const bool known = name == "baseline" || name == "avx2" || name == "avx512";
+  fail<ValueError>(
+      "TENDRIL_ISA: \"", name, "\" is ",
+      known ? "not available on this machine or in this build" : "not an instruction set",
+      "; leave it unset, or choose from ", choices);
 }
 
 }  // namespace
