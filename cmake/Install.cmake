@@ -1,8 +1,12 @@
-# The package that find_package(tendril) and pkg-config find, and its archive.
+# The package that find_package(tendril) and pkg-config find.
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tendril)
 
+if(TENDRIL_WITHOUT)
+  install(CODE [[message(FATAL_ERROR "./dev run has built only a part of Tendril here. Run "
+                "cmake --preset release && cmake --build --preset release, then install.")]])
+endif()
 install(TARGETS tendril tendril_tree EXPORT tendril-targets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY tree/include/ include/ autodiff/include/ nn/include/ solve/include/
@@ -39,12 +43,11 @@ endif()
 configure_file(cmake/tendril.pc.in package/tendril.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/tendril.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+if(TENDRIL_NATIVE_KERNELS)
+  install(CODE [[message(WARNING "This Tendril has kernels only for this machine's processor. To "
+                "run it elsewhere, build it with -DTENDRIL_NATIVE_KERNELS=OFF.")]])
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
-  set(CPACK_GENERATOR TGZ)
-  set(CPACK_PACKAGE_FILE_NAME tendril-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
-  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
-  set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "/\\.cache/" "^${PROJECT_SOURCE_DIR}/build/")
-  set(CPACK_STRIP_FILES ON)
-  set(CPACK_VERBATIM_VARIABLES ON)
-  include(CPack)
+  include(cmake/Packages.cmake)
 endif()

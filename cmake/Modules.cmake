@@ -30,6 +30,6 @@ function(tendril_make_module target exports)
   endif()
   if(TENDRIL_INSTALL)
     # Optional, so that a build of the target `tendril` alone can be installed.
-    install(TARGETS ${target} OPTIONAL)
+    install(TARGETS ${target} OPTIONAL COMPONENT ${target})
   endif()
 endfunction()

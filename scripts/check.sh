@@ -8,7 +8,8 @@ cd "$root"
 # shellcheck source=scripts/dependencies.sh
 source scripts/dependencies.sh
 
-all_stages=(ci long without_avx sanitizers threads clang minimal conda aarch64)
+all_stages=(ci long python without_avx sanitizers threads clang minimal conda aarch64
+  deb recipe fetch)
 kernel_folders=(cpu math attention networks executable lowering)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export OMP_WAIT_POLICY=passive
@@ -45,6 +46,23 @@ stage_long() {
   for folder in process ops executable lowering; do
     run_matching "build/release/tests/${folder}_tests" '[long]'
   done
+}
+
+stage_python() {
+  local python=${TENDRIL_PEER_PYTHON:-} work=$root/build/check/python
+  need library examples tests pybind11
+  if [[ -z $python ]]; then
+    python_environment .cache/peers benchmarks/peers/requirements.txt
+    python=$root/.cache/peers/bin/python
+  fi
+  cmake --preset release
+  cmake --build build/release --parallel "$jobs" --target tendril
+  rm -rf "$work"
+  cmake --install build/release --prefix "$work/tendril"
+  cmake -S tests/python -B "$work" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+    -DCMAKE_PREFIX_PATH="$work/tendril" -DPython_EXECUTABLE="$python"
+  cmake --build "$work" --parallel "$jobs"
+  ctest --test-dir "$work" --output-on-failure --no-tests=error
 }
 
 stage_without_avx() {
@@ -85,12 +103,14 @@ stage_minimal() {
   TENDRIL_PRESET=minimal ./dev test
 }
 
+find_conda() {
+  command -v micromamba || command -v mamba || command -v conda ||
+    { echo "This stage needs micromamba, mamba or conda." >&2 && return 1; }
+}
+
 stage_conda() {
   local conda prefix=$root/.cache/conda
-  if ! conda=$(command -v micromamba || command -v mamba || command -v conda); then
-    echo "This stage needs micromamba, mamba or conda."
-    return 1
-  fi
+  conda=$(find_conda)
   if ! cmp -s environment.yml "$prefix/environment.yml"; then
     rm -rf "$prefix"
     "$conda" env create --yes --prefix "$prefix" --file environment.yml
@@ -123,6 +143,56 @@ stage_aarch64() {
   unpack_arm64_packages
   build aarch64 "${kernel_folders[@]}"
   run_each qemu-aarch64 -L .cache/aarch64/root 'build/aarch64/tests/{}_tests'
+}
+
+# Sets `outside` to a folder outside the checkout, which goes when the stage ends. Its `project` has
+# the README's program, and a script that builds and runs it.
+make_outside_project() {
+  outside=$(mktemp -d)
+  trap 'rm -rf --one-file-system "$outside"' EXIT
+  cp -r tests/package/consumer "$outside/project"
+  awk '/^```/ && inside { exit } inside; /^```cpp/ { inside = 1 }' README.md \
+    >"$outside/project/readme.cpp"
+}
+
+# In a new, minimal Debian, where a dependency that the package does not name would be missing.
+stage_deb() {
+  local release package
+  need mmdebstrap
+  ./dev package
+  make_outside_project
+  cp build/packages/tendril_*.deb "$outside"
+  chmod -R a+rX "$outside"
+  package=("$outside"/*.deb)
+  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+  # shellcheck disable=SC2016 # The variables are those of apt.
+  apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' "Codename: $release" | sort -u |
+    mmdebstrap --variant=essential --include=g++,cmake,ninja-build --include="${package[0]}" \
+      --hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount \
+      --customize-hook="copy-in '$outside/project' /" \
+      --chrooted-customize-hook='sh /project/run_readme.sh' "$release" /dev/null -
+}
+
+stage_recipe() {
+  local conda version channels=(--override-channels --channel conda-forge)
+  conda=$(find_conda)
+  version=$(sed -n 's/^  VERSION //p' CMakeLists.txt)
+  make_outside_project
+  "$conda" create --yes --prefix "$outside/tools" "${channels[@]}" rattler-build
+  "$outside/tools/bin/rattler-build" build --recipe packaging/conda --output-dir "$outside/built"
+  "$conda" create --yes --prefix "$outside/user" --channel "file://$outside/built" "${channels[@]}" \
+    "tendril=$version" cxx-compiler cmake ninja
+  "$conda" run --prefix "$outside/user" sh "$outside/project/run_readme.sh"
+}
+
+# The last commit, with nothing taken from another build.
+stage_fetch() {
+  need library git
+  make_outside_project
+  git init --quiet --bare --initial-branch=main "$outside/tendril.git"
+  git push --quiet "$outside/tendril.git" HEAD:refs/heads/main
+  CMAKE_BUILD_PARALLEL_LEVEL=$jobs sh "$outside/project/run_readme.sh" \
+    -DTENDRIL_REPOSITORY="file://$outside/tendril.git"
 }
 
 if [[ $# -eq 0 ]]; then

@@ -16,6 +16,8 @@ packages() {
     tests)
       echo 'libcatch2-dev|catch2 libxtensor-dev libeigen3-dev libdlpack-dev python3 git pkgconf'
       ;;
+    pybind11) echo 'pybind11-dev python3-dev python3-numpy' ;;
+    packaging) echo 'dpkg-dev file' ;;
     mpi) echo 'libopenmpi-dev? openmpi-bin?' ;;
     repl) echo 'clang-19? clang-tools-19? python3 doxygen?' ;;
     docs) echo 'python3 doxygen' ;;
@@ -29,7 +31,7 @@ packages() {
     clang_tidy) echo 'clang-tidy-22|clang-tidy-19 clang-tools-19' ;;
     python) echo 'python3' ;;
     venv) echo 'python3-venv' ;;
-    git | shellcheck) echo "$1" ;;
+    git | mmdebstrap | shellcheck) echo "$1" ;;
   esac
 }
 

@@ -13,6 +13,12 @@ endif()
 add_executable(gradient gradient.cpp)
 target_link_libraries(gradient PRIVATE tendril::tendril)
 
+# `./dev check` copies this folder, and adds the README's program to the copy.
+if(EXISTS ${PROJECT_SOURCE_DIR}/readme.cpp)
+  add_executable(readme readme.cpp)
+  target_link_libraries(readme PRIVATE tendril::tendril)
+endif()
+
 add_executable(tree_alone tree_alone.cpp)
 target_link_libraries(tree_alone PRIVATE tendril::tree)
 

@@ -1,0 +1,3 @@
+# The oldest glibc that the package runs on.
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
