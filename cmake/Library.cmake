@@ -58,11 +58,10 @@ set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Releas
                                                                -ftree-vectorize)
 
 # Every small op runs through these. In a group, g++ would reach its limit of inlining too soon.
-set(sources ${TENDRIL_SOURCES})
-list(FILTER sources INCLUDE REGEX
-     "^lib/(base/|core/|ops/elementwise/family)|^autodiff/src/interpreters/")
-set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS
-             $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
+set_property(
+  SOURCE lib/base/pool.cpp lib/core/array.cpp lib/core/dispatch.cpp lib/core/recipe.cpp
+         lib/core/tracer.cpp lib/ops/elementwise/family.cpp autodiff/src/interpreters/tape.cpp
+  PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The top CMakeLists.txt adds the sources, once the modules have set the flags of theirs.
 add_library(tendril)

@@ -8,7 +8,7 @@
 # text does not show, such as a private name that hides one from a header.
 
 # Larger groups save little more, and make the build after an edit slower.
-set(TENDRIL_GROUP_BYTES 150000)
+set(TENDRIL_GROUP_BYTES 110000)
 set(TENDRIL_SOURCE_FLAGS COMPILE_OPTIONS COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
 
 function(tendril_declared_names variable text)
@@ -77,6 +77,11 @@ function(tendril_add_sources target)
 
   set(groups)
   foreach(source IN LISTS ARGN)
+    get_property(stands_alone SOURCE ${source} PROPERTY SKIP_UNITY_BUILD_INCLUSION)
+    if(stands_alone)
+      target_sources(${target} PRIVATE ${source})
+      continue()
+    endif()
     file(READ ${source} text)
     string(LENGTH "${text}" bytes)
     tendril_declared_names(names "${text}")
