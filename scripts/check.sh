@@ -165,12 +165,13 @@ stage_deb() {
   chmod -R a+rX "$outside"
   package=("$outside"/*.deb)
   release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-  # shellcheck disable=SC2016 # The variables are those of apt.
+  # shellcheck disable=SC2016 # The variables are those of apt and of mmdebstrap.
   apt-get indextargets --format 'deb $(REPO_URI) $(RELEASE) main' "Codename: $release" | sort -u |
     mmdebstrap --variant=essential --include=g++,cmake,ninja-build --include="${package[0]}" \
       --hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount \
       --customize-hook="copy-in '$outside/project' /" \
-      --chrooted-customize-hook='sh /project/run_readme.sh' "$release" /dev/null -
+      --customize-hook='chroot "$1" env -i PATH=/usr/bin:/bin sh /project/run_readme.sh' \
+      "$release" /dev/null -
 }
 
 stage_recipe() {
