@@ -22,6 +22,7 @@ def words_of(text: str) -> str:
 
 class ReferenceTest(unittest.TestCase):
     headers: list[api_reference.Header]
+    maxDiff = None
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -39,7 +40,7 @@ class ReferenceTest(unittest.TestCase):
             (file.as_posix().rpartition("include/tendril/")[2], words_of(comment))
             for pattern in ("include/**/*.hpp", "*/include/**/*.hpp")
             for file in api_reference.ROOT.glob(pattern)
-            if file.parent.name != "detail"
+            if "detail" not in file.relative_to(api_reference.ROOT).parts
             for comment in re.findall(r"(?:^ */// .*\n)+", HIDDEN.sub("", file.read_text()), re.M)
         ]
         self.assertGreater(len(comments), 500)
