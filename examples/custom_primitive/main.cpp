@@ -11,7 +11,6 @@
 #include <vector>
 
 #include <tendril/backend.hpp>
-#include <tendril/backend/standard_rules.hpp>
 #include <tendril/tendril.hpp>
 
 namespace td = tendril;

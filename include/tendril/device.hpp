@@ -28,6 +28,7 @@ class Device {
   std::uint8_t index_ = 0;
 };
 
+/// The host, which is the default device.
 inline constexpr Device cpu{};
 
 /// GPU number `index` of the module registered as "cuda". Throws DeviceError if there is none.

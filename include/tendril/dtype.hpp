@@ -40,6 +40,7 @@ constexpr std::size_t index_of(DType dtype) { return static_cast<std::size_t>(dt
 
 /// True for the four real floating dtypes.
 constexpr bool is_floating(DType dtype) { return dtype >= float16 && dtype <= float64; }
+/// True for complex64 and complex128.
 constexpr bool is_complex(DType dtype) { return dtype >= complex64; }
 
 /// True for floating and complex dtypes.
@@ -50,6 +51,7 @@ constexpr DType component_dtype(DType dtype) {
   return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype;
 }
 
+/// True for int8 to int64, and for uint8 to uint64.
 constexpr bool is_signed_integer(DType dtype) { return dtype >= int8 && dtype <= int64; }
 constexpr bool is_unsigned_integer(DType dtype) { return dtype >= uint8 && dtype <= uint64; }
 

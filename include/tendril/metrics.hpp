@@ -100,7 +100,7 @@ class CounterWatch {
   /// The counters that match and have changed, with how much they grew, in order of name.
   std::vector<Counter> changed(std::string_view pattern = "*") const;
 
-  // These throw Error, with the counters that did change, unless some or none that match did.
+  /// These throw Error, with the counters that did change, unless some or none that match did.
   void expect_changed(std::string_view pattern) const;
   void expect_unchanged(std::string_view pattern) const;
 

@@ -203,7 +203,7 @@ class [[nodiscard]] Tensor {
     return {tensor, detail::iteration_length(tensor)};
   }
 
-  // The free functions of the same names, for chains such as `x.square().sum().sqrt()`.
+  /// The free functions of the same names, for chains such as `x.square().sum().sqrt()`.
   Tensor abs() const&;
   Tensor abs() &&;
   Tensor sign() const&;

@@ -1,7 +1,6 @@
 #include <absl/container/inlined_vector.h>
 
 #include <tendril/backend/rules.hpp>
-#include <tendril/backend/standard_rules.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/reduction.hpp>

@@ -1,5 +1,4 @@
 #include <tendril/backend.hpp>
-#include <tendril/backend/standard_rules.hpp>
 #include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"

@@ -132,7 +132,7 @@ struct Primitive {
   /// its `jvp` is `linear_jvp`, and refuses them if not.
   bool takes_complex = false;
 
-  // The rest is for Tendril's own primitives.
+  // The rest, except for `lower`, is for Tendril's own primitives.
 
   detail::PrimitiveKind kind = detail::PrimitiveKind::general;
 
@@ -151,7 +151,8 @@ struct Primitive {
   bool selects = false;
   void (*sparse)(detail::Sparse& rule) = nullptr;
 
-  /// The op element by element, for generated code. See Note [Lowering].
+  /// The op element by element, for generated code. See Note [Lowering]. For a primitive of your
+  /// own, use `lower_by_definition`.
   void (*lower)(const detail::lowering::Step& step) = nullptr;
 };
 

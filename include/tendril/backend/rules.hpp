@@ -82,7 +82,7 @@ class Backward {
   /// Whether anything depends on the cotangent of this input.
   bool needs(std::size_t i) const { return inputs_[i].source != detail::TapeSlot::kConstant; }
 
-  // Only the values that the primitive's `residuals` declare are defined.
+  /// Only the values that the primitive's `residuals` declare are defined.
   const Tensor& input(std::size_t i) const { return inputs_[i].residual; }
   const Tensor& output(std::size_t i = 0) const { return outputs_[i].residual; }
 
@@ -166,6 +166,13 @@ void linear_jvp(Forward& rule);
 /// The batching rule of a primitive whose inputs broadcast together and whose attributes do not
 /// count axes from the front.
 void broadcasting_batch(Batch& rule);
+
+/// The `lower` rule for a primitive of your own. With it, `jit` may compile the primitive's
+/// `definition` together with the ops and loops around it, instead of calling its kernel.
+void lower_by_definition(const detail::lowering::Step& step);
+
+/// For `infer`: the shape to which all inputs broadcast. Throws ShapeError if there is none.
+Shape broadcast_shape(const Call& call);
 
 /// The transpose of broadcasting: sums `cotangent` down to `shape`.
 Tensor sum_to_shape(Tensor cotangent, Sizes shape);

@@ -124,14 +124,15 @@ inline Tensor asarray(std::initializer_list<detail::Literal> values,
 Tensor empty(const Shape& shape, std::optional<DType> dtype = {});
 Tensor empty_like(const Tensor& x, std::optional<DType> dtype = {});
 
+/// 0 or 1 in every element.
 Tensor zeros(const Shape& shape, std::optional<DType> dtype = {});
 Tensor ones(const Shape& shape, std::optional<DType> dtype = {});
 
 /// `value` everywhere. Without a dtype it is bool, int64 or the default one, as `value` is.
 Tensor full(const Shape& shape, Scalar value, std::optional<DType> dtype = {});
 
-// These have the shape, dtype and device of `x`. A value that the dtype of `x` cannot hold, such as
-// 0.5 for integers, is a ValueError.
+/// These have the shape, dtype and device of `x`. A value that the dtype of `x` cannot hold, such
+/// as 0.5 for integers, is a ValueError.
 Tensor zeros_like(const Tensor& x);
 Tensor ones_like(const Tensor& x);
 Tensor full_like(const Tensor& x, Scalar value, std::optional<DType> dtype = {});
@@ -152,6 +153,7 @@ struct LinspaceOptions {
   bool endpoint = true;
 };
 
+/// The same, with a choice of whether `stop` is included.
 Tensor linspace(double start, double stop, Integer count, const LinspaceOptions& options,
                 std::optional<DType> dtype = {});
 

@@ -10,6 +10,7 @@
 
 namespace tendril {
 
+/// Integers wrap around. On bools, `add` is logical or and `multiply` is logical and.
 Tensor add(Operand x, Operand y);
 Tensor subtract(Operand x, Operand y);
 Tensor multiply(Operand x, Operand y);
@@ -19,7 +20,10 @@ Tensor divide(Operand x, Operand y);
 Tensor floor_divide(Operand x, Operand y);
 /// Has the sign of `y`, as in Python. An integer divided by zero gives 0.
 Tensor remainder(Operand x, Operand y);
+/// `x` to the power `y`; `pow(0, 0)` is 1. An integer to a negative power is floating if `y` is a
+/// C++ number, and a ValueError if `y` is an integer tensor, unless the base is 1 or -1.
 Tensor pow(Operand x, Operand y);
+/// `x`, `-x`, the magnitude, the sign as -1, 0 or 1, `x * x` and `1 / x`.
 Tensor positive(Operand x);
 Tensor negative(Operand x);
 Tensor abs(Operand x);
@@ -48,18 +52,22 @@ class Bound {
 /// `minimum(maximum(x, low), high)`.
 Tensor clip(Operand x, Bound low = none, Bound high = none);
 
+/// Round down, up and towards zero. Integers are unchanged.
 Tensor floor(Operand x);
 Tensor ceil(Operand x);
 Tensor trunc(Operand x);
 /// Halves go to the even neighbour.
 Tensor round(Operand x);
 
-// For a real `x`, `real` and `conj` give `x`, and `imag` gives zeros like it.
+/// For a real `x`, `real` and `conj` give `x`, and `imag` gives zeros like it.
 Tensor real(Operand x);
 Tensor imag(Operand x);
 Tensor conj(Operand x);
 
 // From here to `nextafter`, integers and bools are converted to the default floating dtype.
+
+/// Exponentials and logarithms. `expm1` is `exp(x) - 1` and `log1p` is `log(1 + x)`, both accurate
+/// near 0.
 Tensor exp(Operand x);
 Tensor expm1(Operand x);
 Tensor log(Operand x);
@@ -68,10 +76,12 @@ Tensor log2(Operand x);
 Tensor log10(Operand x);
 /// `log(exp(x) + exp(y))` without overflow.
 Tensor logaddexp(Operand x, Operand y);
+/// The square root, which is NaN for a negative real `x`.
 Tensor sqrt(Operand x);
 /// `sqrt(x * x + y * y)` without overflow or underflow, and with gradient 0 at the origin.
 Tensor hypot(Operand x, Operand y);
 
+/// Trigonometric functions and their inverses, in radians.
 Tensor sin(Operand x);
 Tensor cos(Operand x);
 Tensor tan(Operand x);
@@ -81,6 +91,7 @@ Tensor atan(Operand x);
 /// The angle of the point (x, y), from -pi to pi.
 Tensor atan2(Operand y, Operand x);
 
+/// Hyperbolic functions and their inverses.
 Tensor sinh(Operand x);
 Tensor cosh(Operand x);
 Tensor tanh(Operand x);
@@ -88,6 +99,7 @@ Tensor asinh(Operand x);
 Tensor acosh(Operand x);
 Tensor atanh(Operand x);
 
+/// The error function and its inverse.
 Tensor erf(Operand x);
 Tensor erfinv(Operand x);
 /// The logarithm of the magnitude of the gamma function.
@@ -98,7 +110,7 @@ Tensor copysign(Operand x, Operand y);
 /// The neighbour of `x` on the side of `y` in the promoted dtype, or `y` if they are equal.
 Tensor nextafter(Operand x, Operand y);
 
-// These give bools. A number outside an integer dtype's range compares by its true value.
+/// These give bools. A number outside an integer dtype's range compares by its true value.
 Tensor equal(Operand x, Operand y);
 Tensor not_equal(Operand x, Operand y);
 Tensor less(Operand x, Operand y);
@@ -111,7 +123,7 @@ Tensor isfinite(Operand x);
 /// True for -0 too, and for a NaN whose sign bit is set.
 Tensor signbit(Operand x);
 
-// These take anything but zero as true.
+/// These take anything but zero as true.
 Tensor logical_and(Operand x, Operand y);
 Tensor logical_or(Operand x, Operand y);
 Tensor logical_xor(Operand x, Operand y);
@@ -120,6 +132,7 @@ Tensor logical_not(Operand x);
 /// `x` where `condition` is not zero, and `y` elsewhere.
 Tensor where(Operand condition, Operand x, Operand y);
 
+/// For integers and bools.
 Tensor bitwise_and(Operand x, Operand y);
 Tensor bitwise_or(Operand x, Operand y);
 Tensor bitwise_xor(Operand x, Operand y);
@@ -220,8 +233,8 @@ Tensor operator>=(Operand x, Operand y) {
   return greater_equal(x, y);
 }
 
-// `x += y` is `x = x + y`: other tensors that share the old value keep it, and so does `x` if the
-// op throws.
+/// `x += y` is `x = x + y`: other tensors that share the old value keep it, and so does `x` if the
+/// op throws.
 inline Tensor& operator+=(Tensor& x, Operand y) { return x = add(std::move(x), y); }
 inline Tensor& operator-=(Tensor& x, Operand y) { return x = subtract(std::move(x), y); }
 inline Tensor& operator*=(Tensor& x, Operand y) { return x = multiply(std::move(x), y); }

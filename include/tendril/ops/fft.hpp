@@ -12,6 +12,7 @@ namespace tendril::fft {
 /// Which direction is divided by the length. With `ortho`, both are divided by its square root.
 enum class Norm : std::uint8_t { backward, ortho, forward };
 
+/// The complex transform along one axis, and its inverse.
 Tensor fft(const Tensor& x, OptionalInteger n = none, Integer axis = -1,
            Norm norm = Norm::backward);
 Tensor ifft(const Tensor& x, OptionalInteger n = none, Integer axis = -1,
@@ -32,7 +33,7 @@ Tensor hfft(const Tensor& x, OptionalInteger n = none, Integer axis = -1,
 Tensor ihfft(const Tensor& x, OptionalInteger n = none, Integer axis = -1,
              Norm norm = Norm::backward);
 
-// The same along several axes. The real ones halve the last of them.
+/// Transforms along several axes. The real ones halve the last of those axes.
 Tensor fft2(const Tensor& x, const Shape& sizes = {}, const Axes& axes = {-2, -1},
             Norm norm = Norm::backward);
 Tensor ifft2(const Tensor& x, const Shape& sizes = {}, const Axes& axes = {-2, -1},

@@ -25,6 +25,7 @@ Tensor permute_dims(const Tensor& x, const Axes& axes);
 
 /// Swaps the last two axes.
 Tensor matrix_transpose(const Tensor& x);
+/// Swaps two axes.
 Tensor swapaxes(const Tensor& x, Integer first, Integer second);
 
 /// Moves the `source` axes to `destination`; the others keep their order.
@@ -36,6 +37,7 @@ Tensor expand_dims(const Tensor& x, const Axes& axes = 0);
 /// Removes axes of size 1: those named, or else all of them.
 Tensor squeeze(const Tensor& x, const Axes& axes = none);
 
+/// A view that repeats `x` to fill `shape`. Throws ShapeError if `x` does not broadcast to it.
 Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
 /// Reverses the order of the elements along `axes`.

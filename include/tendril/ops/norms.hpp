@@ -8,6 +8,7 @@ namespace tendril::norms {
 
 /// The int64 number of elements that are not zero.
 Tensor l0(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
+/// The sum of the magnitudes, the Euclidean length, and the largest magnitude.
 Tensor l1(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 Tensor l2(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 Tensor linf(const Tensor& x, const Axes& axes = none, KeepDims keep = {});

@@ -20,9 +20,6 @@ struct SearchOptions {
 /// has any NaN last. A uint64 tensor and a signed one are compared as float64.
 Tensor searchsorted(const Tensor& sorted, Operand values, const SearchOptions& options = {});
 
-// The distinct values of a flattened tensor, ascending. Each NaN is distinct, and -0 equals 0. The
-// shapes depend on the data, so `vmap` throws TransformError.
-
 struct UniqueAll {
   Tensor values;
   /// Where each value first occurs in the flat tensor.
@@ -42,6 +39,8 @@ struct UniqueInverse {
   Tensor inverse_indices;
 };
 
+/// The distinct values of a flattened tensor, ascending. Each NaN is distinct, and -0 equals 0. The
+/// shapes depend on the data, so `jit` and `vmap` throw TransformError.
 UniqueAll unique_all(const Tensor& x);
 UniqueCounts unique_counts(const Tensor& x);
 UniqueInverse unique_inverse(const Tensor& x);

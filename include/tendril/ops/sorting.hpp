@@ -17,6 +17,7 @@ struct SortOptions {
   bool stable = true;
 };
 
+/// The same, with a choice of direction.
 Tensor argsort(const Tensor& x, Integer axis, const SortOptions& options);
 Tensor sort(const Tensor& x, Integer axis, const SortOptions& options);
 

@@ -18,8 +18,8 @@ struct NanToNumOptions {
 /// `x` with finite numbers in place of NaN and the infinities.
 Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options = {});
 
-// These skip each NaN. With nothing left a sum is 0, a product 1, an index an IndexError, and any
-// other result NaN.
+/// These skip each NaN. With nothing left a sum is 0, a product 1, an index an IndexError, and any
+/// other result NaN.
 Tensor nansum(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 Tensor nanprod(const Tensor& x, const Axes& axes = none, KeepDims keep = {});
 Tensor nanmean(const Tensor& x, const Axes& axes = none, KeepDims keep = {});

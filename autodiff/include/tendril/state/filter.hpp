@@ -146,6 +146,7 @@ inline constinit const Filter of_kind{detail::ConstantTest{detail::test_kind<T>}
 
 /// The tensors that are not in a Variable.
 inline constinit const Filter plain_tensors{detail::ConstantTest{detail::test_plain}};
+/// Every leaf, and no leaf.
 inline constinit const Filter everything{detail::ConstantTest{detail::test_true}};
 inline constinit const Filter nothing{detail::ConstantTest{detail::test_false}};
 
@@ -155,17 +156,21 @@ Filter at_path(std::string pattern);
 /// What has this step anywhere in its path, such as "bias".
 Filter path_contains(const std::string& step);
 
+/// The Variables that have this tag.
 Filter with_tag(std::string tag);
 
+/// What either filter matches, what both match, and what the filter does not match.
 Filter operator||(const Filter& a, const Filter& b);
 Filter operator&&(const Filter& a, const Filter& b);
 Filter operator!(const Filter& filter);
 
+/// What at least one of the filters matches.
 template <std::convertible_to<Filter>... Filters>
 Filter any_of(const Filters&... filters) {
   return (nothing || ... || Filter(filters));
 }
 
+/// What every one of the filters matches.
 template <std::convertible_to<Filter>... Filters>
 Filter all_of(const Filters&... filters) {
   return (everything && ... && Filter(filters));

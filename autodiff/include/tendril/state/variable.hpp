@@ -87,6 +87,7 @@ class Variable {
   detail::CellHandle handle_;
 };
 
+/// A Variable of each built-in kind. A Param is a weight, which `grad` differentiates.
 using Param = Variable<kinds::Param>;
 using BatchStat = Variable<kinds::BatchStat>;
 using Cache = Variable<kinds::Cache>;

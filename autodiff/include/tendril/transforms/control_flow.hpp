@@ -26,6 +26,7 @@ struct Length {
   std::int64_t steps;
 };
 
+/// The number of steps of a `scan` that has nothing to slice.
 constexpr Length length(Integer steps) { return {steps}; }
 
 struct ScanOptions {

@@ -36,6 +36,7 @@ Tensor covariance_of(const Tensor& factor, const Tensor& variance);
 
 }  // namespace detail
 
+/// What `least_squares` returns.
 template <class X>
 struct Fit {
   /// s² (JᵀJ)⁻¹, with rows and columns in the order of `ravel(x)`. Those of a parameter at its

@@ -6,6 +6,7 @@
 
 namespace tendril::solve {
 
+/// What `minimize` returns.
 template <class X>
 struct Minimum {
   X x;

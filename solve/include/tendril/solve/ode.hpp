@@ -9,6 +9,7 @@
 
 namespace tendril::solve {
 
+/// The method of `ode`.
 enum class Ode : std::uint8_t {
   nonstiff,  ///< Dormand and Prince's explicit method of order 5.
   stiff,     ///< Rodas, an L-stable Rosenbrock method of order 4.
@@ -32,6 +33,7 @@ struct OdeOptions {
   Watch watch{};
 };
 
+/// What `ode` returns.
 template <class Y>
 struct Path {
   /// Like the state, with a first axis along the times. It is NaN at times that were not reached.
