@@ -41,5 +41,7 @@ target_compile_options(machine_limits PRIVATE -ffp-contract=fast)
 add_executable(short_gradient EXCLUDE_FROM_ALL costs/short_gradient.cpp)
 target_link_libraries(short_gradient PRIVATE tendril::tendril)
 
-add_executable(gpu_workloads EXCLUDE_FROM_ALL gpu/workloads.cpp)
+add_executable(gpu_workloads EXCLUDE_FROM_ALL gpu/workloads.cpp ${examples}/gpt2/model.cpp
+                                              ${examples}/language/fine_tuning.cpp)
+target_include_directories(gpu_workloads PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(gpu_workloads PRIVATE tendril::tendril)

@@ -57,8 +57,9 @@ endif()
 list(JOIN architectures "," code)
 
 # Only an explicit fma may fuse, as on the CPU. Warning 1675 is for the formulas' GCC pragmas.
-set(nvcc_flags -std=c++20 -O2 -arch=compute_${oldest} -code=${code} --fmad=false
-               --expt-relaxed-constexpr -diag-suppress=1675 -Xcompiler=-fPIC,-fvisibility=hidden)
+set(nvcc_flags -std=c++20 -O2 -arch=compute_${oldest} --fmad=false
+               --expt-relaxed-constexpr -diag-suppress=1675 -Xcompiler=-fPIC,-fvisibility=hidden
+               -Xptxas=--verbose)
 if(TENDRIL_WARNINGS_AS_ERRORS)
   list(APPEND nvcc_flags -Werror=all-warnings)
 endif()
@@ -67,6 +68,8 @@ if(CMAKE_CUDA_HOST_COMPILER)
 endif()
 list(TRANSFORM TENDRIL_CUDA_INCLUDES PREPEND -I OUTPUT_VARIABLE includes)
 
+set(TENDRIL_NVCC ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} ${includes})
+
 set(objects)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/CMakeFiles/tendril_cuda.dir)
 foreach(source IN LISTS TENDRIL_CUDA_KERNEL_SOURCES)
@@ -74,8 +77,10 @@ foreach(source IN LISTS TENDRIL_CUDA_KERNEL_SOURCES)
   set(object CMakeFiles/tendril_cuda.dir/${name}.o)
   add_custom_command(
     OUTPUT ${object}
-    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${CUDAToolkit_NVCC_EXECUTABLE} ${nvcc_flags} ${includes}
-            -MD -MF ${object}.d -o ${object} -c ${source}
+    COMMAND ${PROJECT_SOURCE_DIR}/cmake/keep_ptxas_report.sh ${object}.report
+            ${CMAKE_CXX_COMPILER_LAUNCHER} ${TENDRIL_NVCC} -code=${code} -MD -MF ${object}.d
+            -o ${object} -c ${source}
+    BYPRODUCTS ${object}.report
     DEPENDS ${source}
     DEPFILE ${object}.d
     COMMENT "Building CUDA object lib/cuda/${name}"
@@ -85,5 +90,10 @@ endforeach()
 
 add_library(tendril_cuda SHARED ${TENDRIL_CUDA_HOST_SOURCES} ${objects})
 target_include_directories(tendril_cuda PRIVATE ${TENDRIL_CUDA_INCLUDES})
-target_link_libraries(tendril_cuda PRIVATE CUDA::cudart_static CUDA::cublas absl::config)
+target_link_libraries(tendril_cuda PRIVATE CUDA::cudart_static CUDA::cublas absl::config
+                                           ${CMAKE_DL_LIBS})
+# These two are loaded if they are there.
+target_compile_definitions(
+  tendril_cuda PRIVATE TENDRIL_DRIVER_FILE="libcuda.so.1"
+                       TENDRIL_NVRTC_FILE="libnvrtc.so.${CUDAToolkit_VERSION_MAJOR}")
 tendril_make_module(tendril_cuda ${PROJECT_SOURCE_DIR}/cmake/cuda_exports.map)

@@ -9,6 +9,8 @@
 #include "base/memory_meter.hpp"
 #include "core/census.hpp"
 #include "core/external.hpp"
+#include "core/gpu.hpp"
+#include "core/host_copy.hpp"
 #include "core/recipe.hpp"
 #include "core/tracer.hpp"
 
@@ -40,9 +42,13 @@ void* take_device_memory(Device device, std::size_t bytes) {
 }
 
 Tensor allocate_on_device(Sizes shape, std::int64_t size, DType dtype, Device device) {
-  ArrayHeader* header = new_header(header_bytes(shape.size()), shape.size(), size, dtype);
+  ArrayHeader* header =
+      new_header(header_bytes(shape.size()) + sizeof(HostCopy), shape.size(), size, dtype);
   header->flags = Header::kDense | Header::kWritable;
   header->device = device;
+  if (HostCopy* copy = host_copy_of(*header)) {
+    new (copy) HostCopy;
+  }
   header->memory = nullptr;
   set_dense_layout(*header, shape);
   Tensor tensor = TensorAccess::adopt(header);
@@ -74,7 +80,7 @@ ArrayHeader* new_view(const ArrayHeader& base, std::size_t rank, std::int64_t si
   set_origin(*array, Origin::data);
   if (array->storage != array) {
     release(array->storage);
-  } else if (array->has(Header::kExternal | Header::kHost)) {
+  } else if (array->has(Header::kExternal) && !array->has(Header::kWritable)) {
     static_cast<ExternalHeader*>(array)->~ExternalHeader();
   } else if (array->has(Header::kExternal)) {
     backend::module_of(array->device)
@@ -214,7 +220,15 @@ bool is_dense(const Tensor& tensor) {
   return detail::checked_array("is_dense", tensor).has(detail::Header::kDense);
 }
 
-void* data(const Tensor& tensor) { return detail::checked_array("data", tensor).data(); }
+void* data(const Tensor& tensor) {
+  const detail::ArrayHeader& array = detail::checked_array("data", tensor);
+  if (detail::is_gpu(array.device)) {
+    // The caller's own work must find the elements there, and come after all that is held back.
+    detail::drop_host_copy(array);
+    detail::gpu_module().stream(array.device.index());
+  }
+  return array.data();
+}
 
 Tensor allocate(const Spec& spec) {
   return detail::allocate("allocate", spec.shape, spec.dtype, spec.device);

@@ -27,7 +27,7 @@ void check_strides(std::string_view op, Sizes shape, Sizes strides) {
   }
 }
 
-Tensor external_storage(const std::byte* first, std::int64_t count, DType dtype,
+Tensor external_storage(const std::byte* first, std::int64_t count, DType dtype, Device device,
                         std::shared_ptr<const void> owner) {
   auto* header = new (take_block(sizeof(ExternalHeader))) ExternalHeader;
   header->size = count;
@@ -36,7 +36,11 @@ Tensor external_storage(const std::byte* first, std::int64_t count, DType dtype,
   header->references.store(1, std::memory_order_relaxed);
   header->dtype = dtype;
   header->rank = 1;
-  header->flags = Header::kDense | Header::kHost | Header::kExternal;
+  header->flags = Header::kDense | Header::kExternal;
+  if (device == tendril::cpu) {
+    header->flags |= Header::kHost;
+  }
+  header->device = device;
   header->size_class = size_class_of(sizeof(ExternalHeader));
   header->storage = header;
   header->memory = const_cast<std::byte*>(first);
@@ -69,7 +73,7 @@ Tensor wrap_external(const void* data, DType dtype, Sizes shape, Sizes strides,
                      std::shared_ptr<const void> owner, const ExternalOptions& options) {
   const std::int64_t size = checked_size(options.op, shape);
   if (size == 0) {
-    return allocate(options.op, shape, dtype);
+    return allocate(options.op, shape, dtype, options.device);
   }
   if (data == nullptr) {
     fail<ValueError>(options.op, ": the elements of shape ", Shape(shape),
@@ -82,9 +86,15 @@ Tensor wrap_external(const void* data, DType dtype, Sizes shape, Sizes strides,
   }
   const std::byte* first = static_cast<const std::byte*>(data) + extent.begin * itemsize(dtype);
   const std::int64_t count = extent.end - extent.begin;
-  const Tensor storage = kernels_can_read(first, count, dtype, options.valid_bools)
-                             ? external_storage(first, count, dtype, std::move(owner))
-                             : readable_copy(first, count, dtype);
+  const bool is_on_cpu = options.device == tendril::cpu;
+  const bool is_readable = kernels_can_read(first, count, dtype, options.valid_bools || !is_on_cpu);
+  if (!is_readable && !is_on_cpu) {
+    fail<ValueError>(options.op, ": the elements on ", options.device, " are not aligned to their ",
+                     itemsize(dtype), " bytes; copy the array before exporting it");
+  }
+  const Tensor storage =
+      is_readable ? external_storage(first, count, dtype, options.device, std::move(owner))
+                  : readable_copy(first, count, dtype);
   return strides.empty() ? make_dense_view(storage, shape)
                          : make_view(storage, shape, strides, -extent.begin);
 }

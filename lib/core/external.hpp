@@ -6,7 +6,7 @@
 
 #include "core/array.hpp"
 
-// CPU tensors over memory that Tendril did not allocate, and therefore never writes to.
+// Tensors over memory that Tendril did not allocate, and therefore never writes to.
 
 namespace tendril::detail {
 
@@ -21,6 +21,8 @@ struct ExternalOptions {
   std::string_view op = "astensor";
   /// The bools are C++ objects, so they need no check.
   bool valid_bools = false;
+  /// Where the memory is. Memory of another device needs an owner, and is never copied.
+  Device device{};
 };
 
 /// A tensor that reads `data` in place and keeps `owner` until its last view is gone. `data` points

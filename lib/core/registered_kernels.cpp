@@ -67,6 +67,12 @@ bool lists_cpu_kernel(const backend::Primitive& primitive) {
          0;
 }
 
+bool lists_kernel(const backend::Primitive& primitive, Device device) {
+  return std::ranges::any_of(entries_for(device), [&](const KernelList::Entry& entry) {
+    return entry.primitive == &primitive && entry.module == module_or_null(device);
+  });
+}
+
 backend::Kernel find_registered_kernel(const backend::Call& call, Device device) {
   for (const KernelList::Entry& entry : entries_for(device)) {
     if (entry.primitive == &call.primitive && entry.module == module_or_null(device) &&

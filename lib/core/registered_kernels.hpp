@@ -24,6 +24,9 @@ inline bool has_registered_cpu_kernel(const backend::Primitive& primitive) {
   return any_registered_cpu_kernel() && lists_cpu_kernel(primitive);
 }
 
+/// Whether one is registered for the module of `device`, whichever calls it accepts.
+bool lists_kernel(const backend::Primitive& primitive, Device device);
+
 /// The newest one that accepts the call, or null.
 backend::Kernel find_registered_kernel(const backend::Call& call, Device device);
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "cuda/attention_scores.cuh"
+#include "cuda/attention_halves.cuh"
 #include "cuda/copy.hpp"
 #include "cuda/kernels.hpp"
 
@@ -61,8 +61,9 @@ __host__ __device__ std::int64_t task_count(const Problem<T>& problem) {
          divide_up(problem.v.columns, kSlab<T>);
 }
 
+/// Without the second bound, the compiler would spill registers to fit two blocks.
 template <class T>
-__global__ void __launch_bounds__(kBlock)
+__global__ void __launch_bounds__(kBlock, 1)
     attend(const __grid_constant__ Problem<T> problem, const __grid_constant__ Stack result,
            const __grid_constant__ Stack log_sum_exp) {
   const std::int64_t slabs = divide_up(problem.v.columns, kSlab<T>);
@@ -96,9 +97,12 @@ template <class T>
 void forward_as(Stream& stream, const Job& job) {
   const Operands<T> operands(stream, job.inputs, job.attributes<backend::AttentionAttributes>());
   const Problem<T>& problem = operands.problem();
-  launch(stream, attend<T>, grid_of<T>(stream, task_count(problem)), problem,
-         Stack::of_vectors(job.outputs[0]),
-         Stack::of_scores(job.outputs[1], job.inputs[0], problem.q.rows, 2));
+  const Stack result = Stack::of_vectors(job.outputs[0]);
+  const Stack log_sum_exp = Stack::of_scores(job.outputs[1], job.inputs[0], problem.q.rows, 2);
+  if (!halves::attend(stream, problem, result, log_sum_exp)) {
+    launch(stream, attend<T>, grid_of<T>(stream, task_count(problem)), problem, result,
+           log_sum_exp);
+  }
 }
 
 void forward(Stream& stream, const Job& job) {

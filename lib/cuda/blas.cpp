@@ -36,16 +36,23 @@ cudaDataType_t data_type(DType dtype) {
 
 }  // namespace
 
-Blas::Blas(Stream& stream) : workspace_(stream, kWorkspaceBytes) {
+Blas::Blas(Stream& stream) : stream_(stream), workspace_(stream, kWorkspaceBytes) {
   check(cublasCreate(&handle_), "cublasCreate");
-  // In this order, because setting the stream forgets the workspace.
-  check(cublasSetStream(handle_, stream.handle()), "cublasSetStream");
-  check(cublasSetWorkspace(handle_, workspace_.get(), kWorkspaceBytes), "cublasSetWorkspace");
   check(cublasSetMathMode(handle_, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
         "cublasSetMathMode");
 }
 
 void Blas::multiply(const Products& products) {
+  stream_.submit([this, products](cudaStream_t stream) { issue(products, stream); });
+}
+
+void Blas::issue(const Products& products, cudaStream_t stream) {
+  if (stream != current_) {
+    // In this order, because setting the stream forgets the workspace.
+    check(cublasSetStream(handle_, stream), "cublasSetStream");
+    check(cublasSetWorkspace(handle_, workspace_.get(), kWorkspaceBytes), "cublasSetWorkspace");
+    current_ = stream;
+  }
   const auto& [dtype, count, rows, depth, columns, a, b, out] = products;
   constexpr float kSingle[] = {0, 1};
   constexpr double kDouble[] = {0, 1};
@@ -58,7 +65,6 @@ void Blas::multiply(const Products& products) {
   // cuBLAS is column-major, so it sees each row-major matrix transposed: out' = b' a'.
   const cublasOperation_t read_a = a.column_major ? CUBLAS_OP_T : CUBLAS_OP_N;
   const cublasOperation_t read_b = b.column_major ? CUBLAS_OP_T : CUBLAS_OP_N;
-  const std::scoped_lock lock(mutex_);
   if (count == 1) {
     check(cublasGemmEx_64(handle_, read_b, read_a, columns, rows, depth, one, b.data, type,
                           b.leading, a.data, type, a.leading, zero, out, type, columns, compute,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 
 #include <tendril/dtype.hpp>
 
@@ -46,8 +45,12 @@ class Blas {
   void multiply(const Products& products);
 
  private:
-  /// One call may be several kernels that share the workspace.
-  std::mutex mutex_;
+  /// The Stream issues one command at a time.
+  void issue(const Products& products, cudaStream_t stream);
+
+  Stream& stream_;
+  /// The stream that the handle is set to.
+  cudaStream_t current_ = nullptr;
   cublasContext* handle_ = nullptr;
   Scratch<std::byte> workspace_;
 };

@@ -1,6 +1,7 @@
 // Copies, and the primitives that are nothing more.
 
 #include <array>
+#include <cstring>
 
 #include <tendril/backend/builtin_attributes.hpp>
 
@@ -33,6 +34,28 @@ __global__ void count_up(std::int64_t* to, std::int64_t count) {
   for (std::int64_t item = first_item(); item < count; item += item_step()) {
     to[item] = item;
   }
+}
+
+template <std::size_t Size>
+struct Bytes {
+  std::byte bytes[Size];
+};
+
+template <std::size_t Size>
+__global__ void store_bytes(std::byte* to, const __grid_constant__ Bytes<Size> from,
+                            std::int64_t count) {
+  for (std::int64_t item = first_item(); item < count; item += item_step()) {
+    to[item] = from.bytes[item];
+  }
+}
+
+template <std::size_t Size>
+void write_through(Stream& stream, void* to, const void* from, std::size_t bytes) {
+  Bytes<Size> copy{};
+  std::memcpy(copy.bytes, from, bytes);
+  const auto count = static_cast<std::int64_t>(bytes);
+  launch(stream, store_bytes<Size>, grid_for(stream, count), static_cast<std::byte*>(to), copy,
+         count);
 }
 
 constexpr int kTile = 32;
@@ -146,15 +169,6 @@ void iota_of_output(Stream& stream, const Job& job) {
   iota(stream, job.outputs[0].as<std::int64_t>(), job.outputs[0].size());
 }
 
-void concat(Stream& stream, const Job& job) {
-  const int axis = job.attributes<backend::ConcatAttributes>().axis;
-  std::int64_t start = 0;
-  for (const View& part : job.inputs) {
-    copy(stream, sliced(job.outputs[0], axis, start, part.shape[axis]), part);
-    start += part.shape[axis];
-  }
-}
-
 /// Copies the first input to the output, and gives the slice of that.
 View slice_of_copy(Stream& stream, const Job& job) {
   const auto& slice = job.attributes<backend::SliceAttributes>();
@@ -185,16 +199,21 @@ void copy(Stream& stream, const View& to, const View& from) {
   if (to.dtype != from.dtype) {
     cast(stream, to, from);
   } else if (!copy_transposed(stream, to, broadcast(from, to.sizes()))) {
-    const MapKernels kernels =
-        with_word_type(to.dtype, []<class T>(Tag<T>) { return map_kernels<Same, T, T>(); });
-    map(stream, kernels, to, {&from, 1});
+    const MapKernel kernel =
+        with_word_type(to.dtype, []<class T>(Tag<T>) { return map_kernel_of<Same, T, T>(); });
+    map(stream, kernel, to, {&from, 1});
   }
 }
 
 void fill(Stream& stream, const View& to, std::uint64_t bits) {
-  const MapKernels kernels =
-      with_word_type(to.dtype, [&]<class T>(Tag<T>) { return map_kernels<Constant<T>, T>(bits); });
-  map(stream, kernels, to, {});
+  const MapKernel kernel = with_word_type(
+      to.dtype, [&]<class T>(Tag<T>) { return map_kernel_of<Constant<T>, T>(bits); });
+  map(stream, kernel, to, {});
+}
+
+void write_bytes(Stream& stream, void* to, const void* from, std::size_t bytes) {
+  constexpr std::size_t kFew = 32;
+  (bytes <= kFew ? write_through<kFew> : write_through<kMostWrittenBytes>)(stream, to, from, bytes);
 }
 
 void iota(Stream& stream, std::int64_t* to, std::int64_t count) {
@@ -209,9 +228,12 @@ Dense::Dense(Stream& stream, const View& from, DType dtype)
 
 Entries copy_kernels() {
   static constexpr Entry kEntries[] = {
-      {"add_slice", add_slice},   {"astype", copy_input}, {"concat", concat},
-      {"contiguous", copy_input}, {"full", full},         {"iota", iota_of_output},
-      {"set_slice", set_slice},
+      {"add_slice", add_slice, nullptr, takes_any_number},
+      {"astype", copy_input, nullptr, takes_any_number},
+      {"contiguous", copy_input, nullptr, takes_any_number},
+      {"full", full, nullptr, takes_any_number},
+      {"iota", iota_of_output},
+      {"set_slice", set_slice, nullptr, takes_any_number},
   };
   return kEntries;
 }

@@ -14,6 +14,11 @@ void copy(Stream& stream, const View& to, const View& from);
 /// Gives every element the low bytes of `bits`.
 void fill(Stream& stream, const View& to, std::uint64_t bits);
 
+inline constexpr std::size_t kMostWrittenBytes = 4000;
+
+/// Uploads so few bytes as the arguments of a kernel.
+void write_bytes(Stream& stream, void* to, const void* from, std::size_t bytes);
+
 /// The int64 numbers below `count`.
 void iota(Stream& stream, std::int64_t* to, std::int64_t count);
 

@@ -202,6 +202,18 @@ __device__ void store_pack(T* to, const Pack<T, Lanes>& pack) {
   *reinterpret_cast<Pack<T, Lanes>*>(to) = pack;
 }
 
+/// An input that is in memory, or else travels with the kernel's arguments. See `View::number`.
+template <class T>
+struct Source {
+  const T* address;
+  std::uint64_t number;
+
+  __device__ T operator[](std::int64_t offset) const {
+    return address != nullptr ? address[offset]
+                              : same_bits<T>(static_cast<WordOf<sizeof(T)>>(number));
+  }
+};
+
 /// Element `offset` of an array whose dtype `with_wide_type` maps to `Wide`.
 template <class Wide>
 __device__ Wide load_as(const void* data, std::int64_t offset, DType dtype) {

@@ -3,6 +3,7 @@
 #include "cuda/elementwise.hpp"
 #include "cuda/formulas.cuh"
 #include "cuda/kernels.hpp"
+#include "cuda/view.hpp"
 
 namespace tendril::detail::gpu {
 namespace {
@@ -17,31 +18,31 @@ struct Choose {
   }
 };
 
-MapKernels kernels_of(std::size_t index, DType dtype) {
+MapKernel kernel_of(std::size_t index, DType dtype) {
   if (index == formula::kIndex<formula::Where>) {
     return with_word_type(dtype,
-                          []<class T>(Tag<T>) { return map_kernels<Choose, T, bool, T, T>(); });
+                          []<class T>(Tag<T>) { return map_kernel_of<Choose, T, bool, T, T>(); });
   }
-  return is_floating(dtype) ? floating_formula_kernels(index, dtype)
-                            : integer_formula_kernels(index, dtype);
+  return is_floating(dtype) ? floating_formula_kernel(index, dtype)
+                            : integer_formula_kernel(index, dtype);
 }
 
 template <std::size_t Index>
 void run_formula(Stream& stream, const Job& job) {
-  map(stream, kernels_of(Index, job.inputs.back().dtype), job.outputs[0], job.inputs);
+  map(stream, kernel_of(Index, job.inputs.back().dtype), job.outputs[0], job.inputs);
 }
 
 template <class... Formulas>
 Entries entries_of(formula::List<Formulas...> /*formulas*/) {
   static constexpr Entry kEntries[] = {
-      {Formulas::kName, run_formula<formula::kIndex<Formulas>>}...};
+      {Formulas::kName, run_formula<formula::kIndex<Formulas>>, nullptr, takes_any_number}...};
   return kEntries;
 }
 
 }  // namespace
 
 void add(Stream& stream, const View& out, const View& a, const View& b) {
-  map(stream, kernels_of(formula::kIndex<formula::Add>, out.dtype), out, std::array{a, b});
+  map(stream, kernel_of(formula::kIndex<formula::Add>, out.dtype), out, std::array{a, b});
 }
 
 Entries elementwise_kernels() { return entries_of(formula::All{}); }

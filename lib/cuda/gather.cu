@@ -1,6 +1,7 @@
 // Reading and writing at the positions that other arrays give. A scatter sorts its indices, and
-// one thread then applies all the values for an element in their order. So it needs no atomics,
-// the last `set` wins, and a sum has the bits that it has on the CPU.
+// one thread then applies all the values for an element in their order, so it needs no atomics.
+// Where many values meet, whole spans of them are first combined side by side. The bits are the
+// same on every run, and for an element with fewer than kSpan values they are the CPU's.
 
 #include <bit>
 #include <cstdint>
@@ -89,6 +90,11 @@ void gather(Stream& stream, const Job& job) {
 
 enum class Update { set, add, multiply, min, max };
 
+/// A span of level 1 has so many sorted entries, and one of each further level so many spans.
+constexpr int kSpanBits = 7;
+constexpr std::int64_t kSpan = 1 << kSpanBits;
+constexpr int kMostLevels = 4;
+
 /// Dense values [outer, entries, inner] go to a dense output [outer, slab].
 struct ScatterPlan {
   Update update;
@@ -103,6 +109,12 @@ struct ScatterPlan {
   const std::int64_t* offsets;
   /// The entries in the order of their offsets.
   const std::int64_t* order;
+  /// For each level from 1, [outer, spans, inner]: the combined values of each span that lies
+  /// within one element's entries.
+  void* spans[kMostLevels];
+  int levels;
+
+  __device__ std::int64_t offset_at(std::int64_t rank) const { return offsets[order[rank]]; }
 };
 
 template <class Wide>
@@ -121,28 +133,86 @@ __device__ Wide updated(Update update, Wide old, Wide value) {
   }
 }
 
+/// Applies to `element` the values from rank `first` on that go to `offset`, up to rank `end`.
 template <class Wide>
-__global__ void __launch_bounds__(kBlock) write_runs(const __grid_constant__ ScatterPlan plan) {
+__device__ Wide with_values(const ScatterPlan& plan, Wide element, bool has_element,
+                            std::int64_t outer, std::int64_t column, std::int64_t first,
+                            std::int64_t end) {
   const std::int64_t entries = plan.entries.value();
   const std::int64_t inner = plan.inner.value();
+  const std::int64_t offset = plan.offset_at(first);
+  for (std::int64_t rank = first; rank < end && plan.offset_at(rank) == offset;) {
+    int level = 0;
+    for (std::int64_t span = kSpan; level < plan.levels && (rank & (span - 1)) == 0 &&
+                                    rank + span <= end && plan.offset_at(rank + span - 1) == offset;
+         span *= kSpan) {
+      ++level;
+    }
+    const int shift = level * kSpanBits;
+    const Wide value =
+        level == 0
+            ? load_as<Wide>(plan.values, (outer * entries + plan.order[rank]) * inner + column,
+                            plan.dtype)
+            : static_cast<const Wide*>(
+                  plan.spans[level - 1])[(outer * (entries >> shift) + (rank >> shift)) * inner +
+                                         column];
+    element = has_element ? updated(plan.update, element, value) : value;
+    has_element = true;
+    rank += std::int64_t{1} << shift;
+  }
+  return element;
+}
+
+/// Fills the level after those that the plan has.
+template <class Wide>
+__global__ void __launch_bounds__(kBlock)
+    combine_spans(const __grid_constant__ ScatterPlan plan, Divisor spans, std::int64_t count,
+                  Wide* combined) {
+  const int shift = (plan.levels + 1) * kSpanBits;
+  for (std::int64_t item = first_item(); item < count; item += item_step()) {
+    const std::int64_t line = plan.inner.quotient(item);
+    const std::int64_t outer = spans.quotient(line);
+    const std::int64_t first = (line - outer * spans.value()) << shift;
+    const std::int64_t end = first + (std::int64_t{1} << shift);
+    if (plan.offset_at(first) == plan.offset_at(end - 1)) {
+      combined[item] =
+          with_values(plan, Wide{}, false, outer, item - line * plan.inner.value(), first, end);
+    }
+  }
+}
+
+template <class Wide>
+__global__ void __launch_bounds__(kBlock) write_runs(const __grid_constant__ ScatterPlan plan) {
   for (std::int64_t item = first_item(); item < plan.count; item += item_step()) {
     const std::int64_t line = plan.inner.quotient(item);
-    const std::int64_t column = item - line * inner;
+    const std::int64_t column = item - line * plan.inner.value();
     const std::int64_t outer = plan.entries.quotient(line);
-    const std::int64_t first = line - outer * entries;
-    const auto offset_at = [&](std::int64_t rank) { return plan.offsets[plan.order[rank]]; };
-    const std::int64_t offset = offset_at(first);
-    if (offset == plan.slab || (first > 0 && offset_at(first - 1) == offset)) {
+    const std::int64_t first = line - outer * plan.entries.value();
+    const std::int64_t offset = plan.offset_at(first);
+    if (offset == plan.slab || (first > 0 && plan.offset_at(first - 1) == offset)) {
       continue;
     }
     const std::int64_t place = outer * plan.slab + offset + column;
-    Wide element = load_as<Wide>(plan.out, place, plan.dtype);
-    for (std::int64_t rank = first; rank < entries && offset_at(rank) == offset; ++rank) {
-      const std::int64_t source = (outer * entries + plan.order[rank]) * inner + column;
-      element = updated(plan.update, element, load_as<Wide>(plan.values, source, plan.dtype));
-    }
-    store_as(plan.out, place, plan.dtype, element);
+    const Wide old = load_as<Wide>(plan.out, place, plan.dtype);
+    store_as(plan.out, place, plan.dtype,
+             with_values(plan, old, true, outer, column, first, plan.entries.value()));
   }
+}
+
+template <class Wide>
+void write_sorted(Stream& stream, ScatterPlan plan) {
+  // A few spans are not worth a launch.
+  constexpr std::int64_t kFewestSpans = 4;
+  Scratch<Wide> levels[kMostLevels];
+  for (std::int64_t spans = plan.entries.value() / kSpan;
+       spans >= kFewestSpans && plan.levels < kMostLevels; spans /= kSpan) {
+    const std::int64_t count = plan.count / plan.entries.value() * spans;
+    Wide* combined = (levels[plan.levels] = Scratch<Wide>(stream, count)).get();
+    launch(stream, combine_spans<Wide>, grid_for(stream, count), plan, Divisor(spans), count,
+           combined);
+    plan.spans[plan.levels++] = combined;
+  }
+  launch(stream, write_runs<Wide>, grid_for(stream, plan.count), plan);
 }
 
 template <Update How>
@@ -175,10 +245,10 @@ void scatter(Stream& stream, const Job& job) {
                          .inner = Divisor(out.size(selection.end_axis(), out.rank)),
                          .slab = slab,
                          .offsets = offsets.get(),
-                         .order = order.get()};
-  with_wide_type(plan.dtype, [&]<class Wide>(Tag<Wide>) {
-    launch(stream, write_runs<Wide>, grid_for(stream, plan.count), plan);
-  });
+                         .order = order.get(),
+                         .spans = {},
+                         .levels = 0};
+  with_wide_type(plan.dtype, [&]<class Wide>(Tag<Wide>) { write_sorted<Wide>(stream, plan); });
 }
 
 /// `counts` is the running sum of a mask.

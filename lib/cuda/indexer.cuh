@@ -21,7 +21,7 @@ class Divisor {
   /// Requires a positive `value`.
   explicit Divisor(std::int64_t value) : value_(value) {
     const auto divisor = static_cast<std::uint64_t>(value);
-    shift_ = static_cast<int>(std::bit_width(divisor - 1));
+    shift_ = static_cast<std::int64_t>(std::bit_width(divisor - 1));
     const __uint128_t excess = (std::uint64_t{1} << shift_) - divisor;
     factor_ = static_cast<std::uint64_t>((excess << 64) / divisor) + 1;
   }
@@ -30,13 +30,14 @@ class Divisor {
 
   __device__ std::int64_t quotient(std::int64_t dividend) const {
     const auto n = static_cast<std::uint64_t>(dividend);
-    return static_cast<std::int64_t>((__umul64hi(n, factor_) + n) >> shift_);
+    return static_cast<std::int64_t>((__umul64hi(n, factor_) + n) >> static_cast<int>(shift_));
   }
 
  private:
   std::int64_t value_ = 1;
   std::uint64_t factor_ = 1;
-  int shift_ = 0;
+  /// As wide as the others, so that a kernel's arguments have no padding here to differ in.
+  std::int64_t shift_ = 0;
 };
 
 /// One number for each of the arrays that a kernel walks together.

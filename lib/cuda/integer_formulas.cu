@@ -2,8 +2,9 @@
 
 namespace tendril::detail::gpu {
 
-MapKernels integer_formula_kernels(std::size_t index, DType dtype) {
-  return with_integer_type(dtype, [&]<class T>(Tag<T>) { return formula_kernels<T>(index); });
+MapKernel integer_formula_kernel(std::size_t index, DType dtype) {
+  return with_integer_type(
+      dtype, [&]<class T>(Tag<T>) { return formula_kernel<T>(index, formula::All{}); });
 }
 
 }  // namespace tendril::detail::gpu

@@ -7,7 +7,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <typeinfo>
 
@@ -23,7 +25,9 @@ inline constexpr int kMaxRank = 64;
 /// An array in a GPU's memory. It owns nothing. Strides count elements and may be zero or negative;
 /// `data` points at the element whose indices are all zero.
 struct View {
+  /// Null if the elements are those of `number`, which only a kernel that `takes_number` is given.
   std::byte* data;
+  std::uint64_t number = 0;
   DType dtype;
   int rank;
   std::int64_t shape[kMaxRank];
@@ -85,7 +89,38 @@ struct Entry {
   void (*run)(Stream& stream, const Job& job);
   /// Whether `run` can do a job, which has no outputs yet. Null accepts all.
   bool (*accepts)(const Job& job) = nullptr;
+  /// Whether an input of at most 8 bytes may travel as an argument of the kernel. See Note [Numbers
+  /// on a GPU].
+  bool (*takes_number)(std::size_t position, const View& input) = nullptr;
 };
+
+/// The first check that a kernel has failed. scalar/cuda_printer.cpp prints the same struct.
+struct IndexFault {
+  int raised;
+  std::int64_t index;
+  std::int64_t size;
+  /// The function that the user called.
+  char op[40];
+};
+
+/// One launch of a kernel that `Module::compile` gave.
+struct GeneratedLaunch {
+  void* kernel;
+  std::int64_t blocks;
+  int threads;
+  std::span<void* const> addresses;
+  /// Whether it also takes, last, the IndexFault that the next wait reads.
+  bool takes_fault;
+};
+
+/// The CUDA graphs of one program on one GPU. See Note [Holding launches back].
+class Replay {
+ public:
+  virtual ~Replay() = default;
+};
+
+/// Adds one to the counter "cuda::`name`".
+using Count = void (*)(std::string_view name);
 
 /// The GPUs, much as backend::DeviceModule describes them. Any thread may call them.
 class Module {
@@ -100,12 +135,31 @@ class Module {
   virtual void download(int device, void* to, const void* from, std::size_t bytes) = 0;
   virtual void synchronize(int device) = 0;
 
-  /// Also makes the device this thread's current one.
+  /// With all earlier work in it. Also makes the device this thread's current one.
   virtual CUstream_st* stream(int device) = 0;
+
+  /// Makes later work in the stream `after` wait for what is now in `before`. Both are on `device`.
+  virtual void order(int device, CUstream_st* before, CUstream_st* after) = 0;
+
+  /// Waits for every stream of the device, and leaves errors for `synchronize`.
+  virtual void drain(int device) noexcept = 0;
 
   /// Null if the table has no such primitive.
   virtual const Entry* find(std::string_view name) const = 0;
   virtual void run(int device, const Entry& entry, const Job& job) = 0;
+
+  /// Work between these two may be merged, and with a `replay` launched as a graph. Pairs may nest.
+  virtual void hold(int device, Replay* replay) = 0;
+  virtual void release(int device, Replay* replay) = 0;
+  virtual std::unique_ptr<Replay> make_replay() = 0;
+
+  /// Whether NVRTC is there, and knows this GPU.
+  virtual bool can_compile(int device) = 0;
+
+  /// The kernel `tendril_kernel` of CUDA source, whose parameters are pointers. It lives as long as
+  /// the process, and the same source is compiled only once. Requires `can_compile`.
+  virtual void* compile(int device, const std::string& source) = 0;
+  virtual void launch(int device, const GeneratedLaunch& launch) = 0;
 
  protected:
   ~Module() = default;
@@ -116,4 +170,4 @@ class Module {
 /// The shared object's only export. The module lives as long as the process. Gives null unless
 /// `version` is the module's own version of Tendril.
 extern "C" [[gnu::visibility("default")]] tendril::detail::gpu::Module* tendril_cuda_module(
-    const char* version);
+    const char* version, tendril::detail::gpu::Count count);

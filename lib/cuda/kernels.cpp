@@ -10,6 +10,7 @@ const Entry* find_entry(std::string_view name) {
     auto* by_name = new std::unordered_map<std::string_view, const Entry*>;
     for (const Entries family : {
              attention_kernels(),
+             concat_kernels(),
              copy_kernels(),
              elementwise_kernels(),
              gather_kernels(),
@@ -20,6 +21,7 @@ const Entry* find_entry(std::string_view name) {
              scan_kernels(),
              softmax_kernels(),
              sorting_kernels(),
+             squares_kernels(),
              update_kernels(),
          }) {
       for (const Entry& entry : family) {

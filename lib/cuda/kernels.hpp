@@ -10,6 +10,7 @@ namespace tendril::detail::gpu {
 using Entries = std::span<const Entry>;
 
 Entries attention_kernels();
+Entries concat_kernels();
 Entries copy_kernels();
 Entries elementwise_kernels();
 Entries gather_kernels();
@@ -20,6 +21,7 @@ Entries reduction_kernels();
 Entries scan_kernels();
 Entries softmax_kernels();
 Entries sorting_kernels();
+Entries squares_kernels();
 Entries update_kernels();
 
 /// The row for a primitive, or null.

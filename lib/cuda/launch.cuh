@@ -20,6 +20,9 @@ inline constexpr int kBlock = 256;
 /// What a block may have without asking. `launch` asks.
 inline constexpr std::size_t kPlainSharedBytes = std::size_t{48} * 1024;
 
+/// What the parameters of a kernel may take up together.
+inline constexpr std::size_t kParameterBytes = 4096;
+
 struct Grid {
   /// Nothing runs if this is 0. Beyond 2^31 - 1 it is an error, so prefer `grid_for`.
   std::int64_t blocks;
@@ -88,12 +91,14 @@ void launch(Stream& stream, void (*kernel)(Parameters...), const Grid& grid,
                                static_cast<int>(stream.max_shared_bytes())),
           "cudaFuncSetAttribute");
   }
-  cudaLaunchConfig_t config{};
-  config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
-  config.blockDim = dim3(static_cast<unsigned>(grid.threads));
-  config.dynamicSmemBytes = grid.shared_bytes;
-  config.stream = stream.handle();
-  check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  stream.submit([kernel, grid, arguments...](cudaStream_t handle) {
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
+    config.blockDim = dim3(static_cast<unsigned>(grid.threads));
+    config.dynamicSmemBytes = grid.shared_bytes;
+    config.stream = handle;
+    check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
+  });
 }
 
 }  // namespace tendril::detail::gpu

@@ -1,14 +1,27 @@
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <string>
 #include <vector>
 
+#include <absl/cleanup/cleanup.h>
+
+#include "cuda/generated.hpp"
+#include "cuda/graphs.hpp"
 #include "cuda/interface.hpp"
 #include "cuda/kernels.hpp"
 #include "cuda/stream.hpp"
 
 namespace tendril::detail::gpu {
 namespace {
+
+/// The padding in a kernel's arguments holds whatever was on the stack, such as a time. That would
+/// make equal launches differ, and have their graph captured again. `__builtin_clear_padding` is no
+/// way out, because GCC 12 clears the wrong bytes in arrays of structs.
+[[gnu::noinline]] void clear_stack() {
+  std::array<std::byte, std::size_t{24} << 10> below{};
+  asm volatile("" : : "r"(below.data()) : "memory");
+}
 
 class Gpus final : public Module {
  public:
@@ -43,10 +56,40 @@ class Gpus final : public Module {
 
   cudaStream_t stream(int device) override { return enter(device).handle(); }
 
+  void order(int device, cudaStream_t before, cudaStream_t after) override {
+    enter(device);
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+    // An event that is still waited for is freed when it has happened.
+    const absl::Cleanup destroy = [&] { static_cast<void>(cudaEventDestroy(event)); };
+    check(cudaEventRecord(event, before), "cudaEventRecord");
+    check(cudaStreamWaitEvent(after, event, 0), "cudaStreamWaitEvent");
+  }
+
+  void drain(int device) noexcept override { streams_[device].load()->drain(); }
+
   const Entry* find(std::string_view name) const override { return find_entry(name); }
 
   void run(int device, const Entry& entry, const Job& job) override {
-    entry.run(enter(device), job);
+    Stream& stream = enter(device);
+    if (stream.is_recording()) {
+      clear_stack();
+    }
+    entry.run(stream, job);
+  }
+
+  void hold(int device, Replay* replay) override { enter(device).hold(replay); }
+  void release(int device, Replay* replay) override { enter(device).release(replay); }
+  std::unique_ptr<Replay> make_replay() override { return std::make_unique<Graphs>(); }
+
+  bool can_compile(int device) override { return generated::can_compile(enter(device)); }
+
+  void* compile(int device, const std::string& source) override {
+    return generated::compile(enter(device), source);
+  }
+
+  void launch(int device, const GeneratedLaunch& launch) override {
+    generated::launch(enter(device), launch);
   }
 
  private:
@@ -72,10 +115,12 @@ class Gpus final : public Module {
 }  // namespace
 }  // namespace tendril::detail::gpu
 
-tendril::detail::gpu::Module* tendril_cuda_module(const char* version) {
+tendril::detail::gpu::Module* tendril_cuda_module(const char* version,
+                                                  tendril::detail::gpu::Count count) {
   if (std::string_view(version) != TENDRIL_VERSION) {
     return nullptr;
   }
+  tendril::detail::gpu::count_event = count;
   static auto* const gpus = new tendril::detail::gpu::Gpus;
   return gpus;
 }

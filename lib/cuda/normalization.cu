@@ -1,4 +1,4 @@
-// Layer norm and RMS norm along the last axis, in float32 or float64.
+// Layer norm and RMS norm along the last axis, which are computed in float32 or float64.
 
 #include <array>
 #include <cstdint>
@@ -24,14 +24,17 @@ struct Statistics : formula::RowStatistics<T> {
   __device__ T standardize(T x) const { return distance(x) * this->gain; }
 };
 
-template <class T>
+/// Of elements that are stored as `S`.
+template <class S>
 struct Norm {
+  using T = Working<S>;
+
   Rows rows;
   /// Whether the mean is removed, as in layer norm.
   bool is_centred;
   T eps;
-  const T* x;
-  const T* scale;
+  const S* x;
+  const S* scale;
 
   /// The mean over a row of `function` of the elements at `arrays`.
   template <int Lanes, class Function, class... Arrays>
@@ -43,7 +46,7 @@ struct Norm {
 
   template <int Lanes>
   __device__ Statistics<T> measure_scaled(const Row& row, T factor) const {
-    const T* elements = x + row.offset;
+    const S* elements = x + row.offset;
     Statistics<T> found{};
     found.factor = factor;
     const auto distance = [&](T value) { return found.distance(value); };
@@ -71,9 +74,10 @@ struct Norm {
 };
 
 /// `bias` is null for RMS norm.
-template <class T, int Lanes>
-__global__ void __launch_bounds__(kLargestBlock)
-    normalize_rows(Norm<T> norm, const T* bias, T* out) {
+template <class S, int Lanes>
+__global__ void __launch_bounds__(kLargestBlock, 1)
+    normalize_rows(Norm<S> norm, const S* bias, S* out) {
+  using T = Working<S>;
   norm.rows.for_each([&](const Row& row) {
     const Statistics<T> statistics = norm.template measure<Lanes>(row);
     const auto scaled = [&](T x, T scale) { return statistics.standardize(x) * scale; };
@@ -92,16 +96,17 @@ __global__ void __launch_bounds__(kLargestBlock)
 }
 
 /// Gives the cotangent of `x` from that of the result, and keeps each row's statistics.
-template <class T, int Lanes>
-__global__ void __launch_bounds__(kLargestBlock)
-    pull_back_rows(Norm<T> norm, const T* d_out, T* d_x, Statistics<T>* by_row) {
+template <class S, int Lanes>
+__global__ void __launch_bounds__(kLargestBlock, 1)
+    pull_back_rows(Norm<S> norm, const S* d_out, S* d_x, Statistics<Working<S>>* by_row) {
+  using T = Working<S>;
   norm.rows.for_each([&](const Row& row) {
     const Statistics<T> statistics = norm.template measure<Lanes>(row);
     if (row.leads) {
       by_row[row.index] = statistics;
     }
-    const T* d = d_out + row.offset;
-    const T* x = norm.x + row.offset;
+    const S* d = d_out + row.offset;
+    const S* x = norm.x + row.offset;
     const auto d_unit = [](T d_y, T scale) { return d_y * scale; };
     const auto projected = [&](T d_y, T scale, T value) {
       return d_y * scale * statistics.standardize(value);
@@ -123,9 +128,9 @@ __global__ void __launch_bounds__(kLargestBlock)
 constexpr std::int64_t kRowsPerBand = 32;
 
 /// Each band of rows' share of the parameters' cotangents, as [bands, length] each.
-template <class T>
+template <class S, class T = Working<S>>
 __global__ void __launch_bounds__(kBlock)
-    pull_back_parameters(Norm<T> norm, Divisor length, const T* d_out, const Statistics<T>* by_row,
+    pull_back_parameters(Norm<S> norm, Divisor length, const S* d_out, const Statistics<T>* by_row,
                          T* d_scale, T* d_bias) {
   const std::int64_t count = divide_up(norm.rows.count, kRowsPerBand) * length.value();
   for (std::int64_t item = first_item(); item < count; item += item_step()) {
@@ -136,8 +141,9 @@ __global__ void __launch_bounds__(kBlock)
     T by_bias = 0;
     for (std::int64_t row = band * kRowsPerBand; row < end; ++row) {
       const std::int64_t at = row * length.value() + column;
-      by_scale = ::fma(d_out[at], by_row[row].standardize(norm.x[at]), by_scale);
-      by_bias += d_out[at];
+      const T d = convert<T>(d_out[at]);
+      by_scale = ::fma(d, by_row[row].standardize(convert<T>(norm.x[at])), by_scale);
+      by_bias += d;
     }
     d_scale[item] = by_scale;
     d_bias[item] = by_bias;
@@ -145,8 +151,8 @@ __global__ void __launch_bounds__(kBlock)
 }
 
 template <class T>
-T eps_of(const Job& job) {
-  return static_cast<T>(job.attributes<backend::NormAttributes>().eps);
+Working<T> eps_of(const Job& job) {
+  return static_cast<Working<T>>(job.attributes<backend::NormAttributes>().eps);
 }
 
 /// The inputs are x, the scale and, for layer norm, the bias.
@@ -171,30 +177,30 @@ void backward_as(Stream& stream, const Job& job) {
   const Dense scale(stream, job.inputs[2]);
   const Rows rows = rows_of(d_x, {d_x.data, d_out.as<T>(), x.as<T>(), scale.as<T>()});
   const Norm<T> norm{rows, job.outputs.size() == 3, eps_of<T>(job), x.as<T>(), scale.as<T>()};
-  const Scratch<Statistics<T>> by_row(stream, rows.count);
+  const Scratch<Statistics<Working<T>>> by_row(stream, rows.count);
   launch(stream, rows.lanes > 1 ? pull_back_rows<T, kPackLanes<T>> : pull_back_rows<T, 1>,
          rows.grid(stream), norm, d_out.as<T>(), d_x.as<T>(), by_row.get());
 
   const std::array shape{divide_up(rows.count, kRowsPerBand), rows.length};
   const std::int64_t count = shape[0] * shape[1];
-  const Scratch<T> shares(stream, 2 * count);
+  const Scratch<Working<T>> shares(stream, 2 * count);
   launch(stream, pull_back_parameters<T>, grid_for(stream, count), norm, Divisor(rows.length),
          d_out.as<T>(), by_row.get(), shares.get(), shares.get() + count);
   for (std::int64_t parameter = 0; parameter + 1 < std::ssize(job.outputs); ++parameter) {
     sum(stream, job.outputs[parameter + 1],
-        dense_view(shares.get() + parameter * count, shape, d_x.dtype), 0b01);
+        dense_view(shares.get() + parameter * count, shape, dtype_of<Working<T>>), 0b01);
   }
 }
 
 void forward(Stream& stream, const Job& job) {
   if (const View& out = job.outputs[0]; out.size() > 0) {
-    (out.dtype == float32 ? forward_as<float> : forward_as<double>)(stream, job);
+    with_floating_type(out.dtype, [&]<class T>(Tag<T>) { forward_as<T>(stream, job); });
   }
 }
 
 void backward(Stream& stream, const Job& job) {
   if (const View& d_x = job.outputs[0]; d_x.size() > 0) {
-    (d_x.dtype == float32 ? backward_as<float> : backward_as<double>)(stream, job);
+    with_floating_type(d_x.dtype, [&]<class T>(Tag<T>) { backward_as<T>(stream, job); });
     return;
   }
   for (const View& cotangent : job.outputs) {

@@ -37,12 +37,15 @@ __device__ Words encrypt(std::uint64_t counter, Word first_key, Word second_key)
 }
 
 /// Hashes `per_key` counters under each key, from that key's entry in `firsts` on.
-__global__ void hash_counters(void* out, backend::ThreefryAttributes wanted, const Word* keys,
-                              const Word* firsts, Divisor per_key, std::int64_t count) {
+__global__ void hash_counters(void* out, backend::ThreefryAttributes wanted, Source<Word> keys,
+                              Source<Word> firsts, Divisor per_key, std::int64_t count) {
   for (std::int64_t item = first_item(); item < count; item += item_step()) {
     const std::int64_t key = per_key.quotient(item);
     const auto counter = static_cast<std::uint64_t>(firsts[key] + item - key * per_key.value());
-    const Words words = encrypt(counter, keys[2 * key], keys[2 * key + 1]);
+    // A key that travels as a number has its second word in the upper half.
+    const Word second =
+        keys.address != nullptr ? keys[2 * key + 1] : static_cast<Word>(keys.number >> 32);
+    const Words words = encrypt(counter, keys[2 * key], second);
     if (wanted.both_words) {
       static_cast<Words*>(out)[item] = words;
     } else if (wanted.dtype == DType::uint64) {
@@ -62,13 +65,17 @@ void threefry(Stream& stream, const Job& job) {
   const Dense firsts(stream, job.inputs[1]);
   const std::int64_t count = firsts.view().size() * wanted.count;
   launch(stream, hash_counters, grid_for(stream, count), job.outputs[0].data, wanted,
-         keys.as<Word>(), firsts.as<Word>(), Divisor(wanted.count), count);
+         {keys.as<Word>(), job.inputs[0].number}, {firsts.as<Word>(), job.inputs[1].number},
+         Divisor(wanted.count), count);
 }
 
 }  // namespace
 
 Entries random_kernels() {
-  static constexpr Entry kEntries[] = {{"threefry", threefry}};
+  static constexpr Entry kEntries[] = {
+      {"threefry", threefry, nullptr, [](std::size_t position, const View& input) {
+         return position == 0 ? is_dense(input) : input.size() == 1;
+       }}};
   return kEntries;
 }
 

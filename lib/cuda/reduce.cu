@@ -25,6 +25,9 @@ constexpr int kBatch = 4;
 /// A part is not worth its second launch unless each thread takes this many packs.
 constexpr std::int64_t kShortestRun = 16;
 
+/// So many packs in a row take a thread about as long as a second launch would.
+constexpr std::int64_t kStepsOfOneLaunch = 32;
+
 /// No thread takes more packs in a row than this, which bounds the rounding error.
 constexpr std::int64_t kLongestRun = 256;
 
@@ -153,7 +156,7 @@ template <class Wide>
 }
 
 template <class Reducer, class Source>
-__global__ void __launch_bounds__(kBlock) reduce_parts(const __grid_constant__ Plan plan) {
+__global__ void __launch_bounds__(kBlock, 2) reduce_parts(const __grid_constant__ Plan plan) {
   using State = typename Reducer::State;
   const bool across = Source::kLanes == 1 ? plan.across : Source::kResults > 1;
   const int slots = threads_in_block() / plan.team;
@@ -287,8 +290,11 @@ Grid share_out(const Stream& stream, Plan& plan, std::int64_t state_bytes) {
 
   const std::int64_t steps = most(divide_up(plan.length, plan.team), 1);
   const std::int64_t to_fill = divide_up(busy_blocks, plan.tiles.value());
-  const std::int64_t run = std::clamp<std::int64_t>(divide_up(steps, to_fill * kBatch) * kBatch,
-                                                    kShortestRun, kLongestRun);
+  const std::int64_t run =
+      steps <= kStepsOfOneLaunch
+          ? steps
+          : std::clamp<std::int64_t>(divide_up(steps, to_fill * kBatch) * kBatch, kShortestRun,
+                                     kLongestRun);
   plan.parts = divide_up(steps, run);
   plan.part_length = run * plan.team;
   return {capped_blocks(stream, plan.tiles.value() * plan.parts), threads,

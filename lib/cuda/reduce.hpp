@@ -6,8 +6,8 @@
 
 namespace tendril::detail::gpu {
 
-/// Adds along the axes of `in` whose bits are set in `axes`. `out` is dense, has the dtype of `in`
-/// and one element per position of the other axes; its shape is not read.
+/// Adds along the axes of `in` whose bits are set in `axes`. `out` is dense, and has one
+/// element per position of the other axes; its shape is not read.
 void sum(Stream& stream, const View& out, const View& in, std::uint64_t axes);
 
 }  // namespace tendril::detail::gpu

@@ -2,6 +2,7 @@
 #include <cstdint>
 
 #include "cuda/copy.hpp"
+#include "cuda/fault.cuh"
 #include "cuda/indexer.cuh"
 #include "cuda/launch.cuh"
 #include "cuda/selection.hpp"
@@ -23,19 +24,8 @@ struct Plan {
   bool continues;
   std::int64_t* offsets;
   std::int64_t invalid;
-  IndexFault* fault;
-  char op[sizeof(IndexFault::op)];
+  FaultReport report;
 };
-
-__device__ void report(const Plan& plan, std::int64_t index, std::int64_t size) {
-  if (atomicCAS(&plan.fault->raised, 0, 1) == 0) {
-    plan.fault->index = index;
-    plan.fault->size = size;
-    for (std::size_t letter = 0; letter < sizeof(plan.op); ++letter) {
-      plan.fault->op[letter] = plan.op[letter];
-    }
-  }
-}
 
 __global__ void __launch_bounds__(kBlock) add_offsets(const __grid_constant__ Plan plan) {
   for (std::int64_t item = first_item(); item < plan.count; item += item_step()) {
@@ -51,7 +41,7 @@ __global__ void __launch_bounds__(kBlock) add_offsets(const __grid_constant__ Pl
         if (is_valid) {
           offset += (index < 0 ? index + size : index) * plan.strides[array];
         } else {
-          report(plan, index, size);
+          plan.report(index, size);
         }
       }
     }
@@ -71,8 +61,7 @@ Scratch<std::int64_t> selected_offsets(Stream& stream, const Selection& selectio
   }
   plan.offsets = offsets.get();
   plan.invalid = invalid;
-  plan.fault = stream.index_fault();
-  selection.op.copy(plan.op, sizeof(plan.op) - 1);
+  plan.report = {stream, selection.op};
 
   for (int axis = selection.axis; axis < selection.end_axis(); axis += kGroup) {
     plan.arrays = least(selection.end_axis() - axis, kGroup);

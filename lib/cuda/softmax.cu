@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "cuda/copy.hpp"
+#include "cuda/fault.cuh"
 #include "cuda/kernels.hpp"
 #include "cuda/rows.cuh"
 #include "formulas/softmax.hpp"
@@ -30,8 +31,23 @@ __device__ Working<T> largest_of(const Rows& rows, const Row& row, const T* in) 
   return team_reduce(largest, rows.team, larger);
 }
 
+/// The logarithm of the sum of `exp(x - shift)` over a row, whose largest element is `shift`.
+template <int Lanes, class T>
+__device__ Working<T> log_total_of(const Rows& rows, const Row& row, const T* in,
+                                   Working<T> shift) {
+  using W = Working<T>;
+  const auto sum_of = [&](const auto& term) {
+    return static_cast<W>(rows.sum(
+        row, [&](std::int64_t column) { return sum_pack<Lanes>(term, in + row.offset + column); }));
+  };
+  // Terms that are exactly 1 are counted apart, since they would swallow the others.
+  const W ones = sum_of([&](W x) -> W { return x - shift == 0 ? 1 : 0; });
+  const W others = sum_of([&](W x) -> W { return x - shift == 0 ? 0 : ::exp(x - shift); });
+  return ::log1p(others + (ones - 1));
+}
+
 template <class T, int Lanes>
-__global__ void __launch_bounds__(kLargestBlock)
+__global__ void __launch_bounds__(kLargestBlock, 1)
     softmax_rows(Rows rows, Output output, T* out, const T* in) {
   using W = Working<T>;
   rows.for_each([&](const Row& row) {
@@ -40,20 +56,11 @@ __global__ void __launch_bounds__(kLargestBlock)
       shift = 0;
     }
     const auto weight = [&](W x) -> W { return ::exp(x - shift); };
-    const auto sum_of = [&](const auto& term) {
-      return static_cast<W>(rows.sum(row, [&](std::int64_t column) {
-        return sum_pack<Lanes>(term, in + row.offset + column);
-      }));
+    const auto weights = [&](std::int64_t column) {
+      return sum_pack<Lanes>(weight, in + row.offset + column);
     };
-    W by_row = 0;
-    if (output == Output::softmax) {
-      by_row = 1 / sum_of(weight);
-    } else {
-      // Terms that are exactly 1 are counted apart, since they would swallow the others.
-      const W ones = sum_of([&](W x) -> W { return x - shift == 0 ? 1 : 0; });
-      const W others = sum_of([&](W x) -> W { return x - shift == 0 ? 0 : weight(x); });
-      by_row = ::log1p(others + (ones - 1));
-    }
+    const W by_row = output == Output::softmax ? 1 / static_cast<W>(rows.sum(row, weights))
+                                               : log_total_of<Lanes>(rows, row, in, shift);
     if (output == Output::logsumexp) {
       if (row.leads) {
         out[row.index] = convert<T>(by_row + shift);
@@ -72,7 +79,7 @@ __global__ void __launch_bounds__(kLargestBlock)
 
 /// From the cotangent `d` of the result `y` to that of the input. See Note [The leading class].
 template <class T, int Lanes>
-__global__ void __launch_bounds__(kLargestBlock)
+__global__ void __launch_bounds__(kLargestBlock, 1)
     softmax_backward_rows(Rows rows, Output output, T* out, const T* d, const T* y) {
   const bool is_log = output == Output::log_softmax;
   rows.for_each([&](const Row& row) {
@@ -100,6 +107,113 @@ __global__ void __launch_bounds__(kLargestBlock)
       transform_pack<Lanes>(out + at, result, d + at, y + at);
     }
   });
+}
+
+/// Rows of logits, each with the number of its class.
+template <class T>
+struct Labelled {
+  Rows rows;
+  const T* logits;
+  const std::int64_t* labels;
+  FaultReport negative;
+  FaultReport too_large;
+};
+
+/// A row whose label is out of range has the loss 0.
+template <class T, int Lanes>
+__global__ void __launch_bounds__(kLargestBlock, 1)
+    crossentropy_rows(const __grid_constant__ Labelled<T> given, T* losses) {
+  using W = Working<T>;
+  const Rows& rows = given.rows;
+  rows.for_each([&](const Row& row) {
+    const W shift = largest_of<Lanes>(rows, row, given.logits);
+    const W log_total = log_total_of<Lanes>(rows, row, given.logits, shift);
+    if (!row.leads) {
+      return;
+    }
+    W loss = 0;
+    if (const std::int64_t label = given.labels[row.index]; label < 0 || label >= rows.length) {
+      (label < 0 ? given.negative : given.too_large)(label, rows.length);
+    } else {
+      loss = -(convert<W>(given.logits[row.offset + label]) - shift - log_total);
+    }
+    losses[row.index] = convert<T>(loss);
+  });
+}
+
+/// The cotangent of row `i`'s loss is `d[i * d_stride]`.
+template <class T, int Lanes>
+__global__ void __launch_bounds__(kLargestBlock, 1)
+    crossentropy_backward_rows(const __grid_constant__ Labelled<T> given, Source<T> d,
+                               std::int64_t d_stride, T* out) {
+  using W = Working<T>;
+  const Rows& rows = given.rows;
+  rows.for_each([&](const Row& row) {
+    const W shift = largest_of<Lanes>(rows, row, given.logits);
+    const W log_total = log_total_of<Lanes>(rows, row, given.logits, shift);
+    if (row.begin >= row.end) {
+      return;
+    }
+    const W d_loss = convert<W>(d[row.index * d_stride]);
+    const T* logits = given.logits + row.offset;
+    const auto result = [&](W x) -> W { return d_loss * ::exp(x - shift - log_total); };
+    for (std::int64_t column = row.begin; column < row.end; column += row.step) {
+      transform_pack<Lanes>(out + row.offset + column, result, logits + column);
+    }
+    const std::int64_t label = given.labels[row.index];
+    // The step is a power of two.
+    if (label >= 0 && label < row.end && (label & (row.step - Lanes)) == row.begin) {
+      // A probability near 1 would lose its digits if 1 were taken from it.
+      out[row.offset + label] =
+          convert<T>(d_loss * ::expm1(convert<W>(logits[label]) - shift - log_total));
+    }
+  });
+}
+
+template <class T>
+Labelled<T> labelled(const Stream& stream, const Rows& rows, const Dense& logits,
+                     const Dense& labels) {
+  return {rows, logits.as<T>(), labels.as<std::int64_t>(),
+          FaultReport(stream, "crossentropy: a label is negative"),
+          FaultReport(stream, "crossentropy")};
+}
+
+void crossentropy(Stream& stream, const Job& job) {
+  const Dense logits(stream, job.inputs[0]);
+  const Dense labels(stream, job.inputs[1]);
+  const Rows rows = rows_of(logits.view(), {logits.as<void>()});
+  with_floating_type(logits.view().dtype, [&]<class T>(Tag<T>) {
+    launch(stream, rows.lanes > 1 ? crossentropy_rows<T, kPackLanes<T>> : crossentropy_rows<T, 1>,
+           rows.grid(stream), labelled<T>(stream, rows, logits, labels), job.outputs[0].as<T>());
+  });
+  stream.expect_index_fault();
+}
+
+void crossentropy_backward(Stream& stream, const Job& job) {
+  const View& out = job.outputs[0];
+  const View& given = job.inputs[0];
+  const bool is_shared = is_one_element(given);
+  const Dense d(stream, is_shared ? dense_view(given.data, {}, given.dtype) : given);
+  const Dense logits(stream, job.inputs[1]);
+  const Dense labels(stream, job.inputs[2]);
+  const Rows packed = rows_of(out, {out.data, logits.as<void>()});
+  with_floating_type(out.dtype, [&]<class T>(Tag<T>) {
+    // Packs of float64 need more registers than a thread of the largest block has.
+    constexpr int kLanes = sizeof(T) == sizeof(double) ? 1 : kPackLanes<T>;
+    const Rows rows(packed.count, packed.length, packed.lanes > 1 ? kLanes : 1);
+    launch(
+        stream,
+        rows.lanes > 1 ? crossentropy_backward_rows<T, kLanes> : crossentropy_backward_rows<T, 1>,
+        rows.grid(stream), labelled<T>(stream, rows, logits, labels), {d.as<T>(), given.number},
+        is_shared ? 0 : 1, out.as<T>());
+  });
+}
+
+/// The logits come before the labels, which are last.
+bool has_logits(const Job& job) { return job.inputs.last(2)[0].size() > 0; }
+
+bool is_shared_cotangent(std::size_t position, const View& input) {
+  return position == 0 && is_one_element(input);
 }
 
 template <Output Wanted>
@@ -138,6 +252,8 @@ void backward(Stream& stream, const Job& job) {
 
 Entries softmax_kernels() {
   static constexpr Entry kEntries[] = {
+      {"crossentropy", crossentropy, has_logits},
+      {"crossentropy_backward", crossentropy_backward, has_logits, is_shared_cotangent},
       {"log_softmax", forward<Output::log_softmax>},
       {"log_softmax_backward", backward<Output::log_softmax>},
       {"logsumexp", forward<Output::logsumexp>},

@@ -1,5 +1,6 @@
 // Sorting and searching. Elements of any dtype become unsigned keys in the same order. Rows that
-// fit in shared memory are sorted there; longer ones go to CUB's radix sort.
+// fit in shared memory are sorted there; longer ones go to CUB's radix sort. `topk` first selects
+// the best of a long row, and sorts only those.
 
 #include <bit>
 #include <cstdint>
@@ -7,8 +8,8 @@
 #include <tendril/backend/builtin_attributes.hpp>
 
 #include "cuda/copy.hpp"
+#include "cuda/indexer.cuh"
 #include "cuda/kernels.hpp"
-#include "cuda/map.cuh"
 #include "cuda/sort.hpp"
 #include "cuda/teams.cuh"
 
@@ -35,13 +36,34 @@ __device__ std::uint64_t key_of(const void* data, std::int64_t offset, DType dty
   }
 }
 
-/// The plan's setting is the bits to flip, which reverses the order.
-template <class Wide>
-__global__ void __launch_bounds__(kBlock) make_keys(const __grid_constant__ MapPlan plan) {
-  for (std::int64_t item = first_item(); item < plan.count; item += item_step()) {
-    const Offsets<kMapArrays> at = plan.indexer(item);
-    static_cast<std::uint64_t*>(plan.data[0])[at.of[0]] =
-        key_of<Wide>(plan.data[1], at.of[1], plan.dtypes[1]) ^ plan.setting;
+/// Dense rows of elements, which are read as keys. No size is zero.
+struct Sortable {
+  const void* data;
+  DType dtype;
+  /// The bits to flip, which reverses the order.
+  std::uint64_t flip;
+  /// The position that each element stands for. If this is null, that is its own.
+  const std::int64_t* positions;
+  std::int64_t rows;
+  std::int64_t length;
+  int bits;
+
+  __device__ std::uint64_t key(std::int64_t offset) const {
+    return flip ^ (dtype == DType::float64    ? key_of<double>(data, offset, dtype)
+                   : is_floating(dtype)       ? key_of<float>(data, offset, dtype)
+                   : is_signed_integer(dtype) ? key_of<std::int64_t>(data, offset, dtype)
+                                              : key_of<std::uint64_t>(data, offset, dtype));
+  }
+
+  __device__ std::int64_t position(std::int64_t row, std::int64_t column) const {
+    return positions != nullptr ? positions[row * length + column] : column;
+  }
+};
+
+__global__ void make_keys(Sortable elements, std::uint64_t* keys) {
+  for (std::int64_t item = first_item(); item < elements.rows * elements.length;
+       item += item_step()) {
+    keys[item] = elements.key(item);
   }
 }
 
@@ -57,9 +79,9 @@ struct Keyed {
 constexpr int kLongestInBlock = 2048;
 
 /// A bitonic network on tiles of `tile` entries, in which each row is padded to `width`. Both are
-/// powers of two.
+/// powers of two. It writes the first `kept` positions of each row.
 __global__ void __launch_bounds__(kLargestBlock)
-    sort_tiles(KeyRows keys, std::int64_t* positions, int width, int tile) {
+    sort_tiles(Sortable keys, std::int64_t* positions, int kept, int width, int tile) {
   auto* entries = shared_memory<Keyed>();
   const std::int64_t rows = tile / width;
   for (std::int64_t top = blockIdx.x * rows; top < keys.rows; top += gridDim.x * rows) {
@@ -70,7 +92,7 @@ __global__ void __launch_bounds__(kLargestBlock)
     };
     for (int entry = thread_in_block(); entry < tile; entry += threads_in_block()) {
       const std::int64_t offset = offset_of(entry);
-      entries[entry] = {offset < 0 ? UINT64_MAX : keys.keys[offset], entry % width};
+      entries[entry] = {offset < 0 ? UINT64_MAX : keys.key(offset), entry % width};
     }
     __syncthreads();
     for (int run = 2; run <= width; run *= 2) {
@@ -90,8 +112,8 @@ __global__ void __launch_bounds__(kLargestBlock)
     }
     // Each thread reads the entries that it writes next, so the next tile needs no barrier first.
     for (int entry = thread_in_block(); entry < tile; entry += threads_in_block()) {
-      if (const std::int64_t offset = offset_of(entry); offset >= 0) {
-        positions[offset] = entries[entry].position;
+      if (const std::int64_t row = top + entry / width; row < keys.rows && entry % width < kept) {
+        positions[row * kept + entry % width] = keys.position(row, entries[entry].position);
       }
     }
   }
@@ -126,32 +148,170 @@ void sort_long_rows(Stream& stream, std::int64_t* positions, const KeyRows& keys
              static_cast<int>(std::bit_width(static_cast<std::uint64_t>(keys.rows - 1))));
 }
 
-/// Along the last axis of an `x` that is not empty.
-void sort_elements(Stream& stream, std::int64_t* positions, const View& x, bool descending) {
-  const int bits = key_bits(x.dtype);
-  const MapKernel kernel =
-      with_wide_type(x.dtype, []<class Wide>(Tag<Wide>) -> MapKernel { return make_keys<Wide>; });
-  const Scratch<std::uint64_t> keys(stream, x.size());
-  map(stream, {.strided = kernel, .setting = descending ? UINT64_MAX >> (64 - bits) : 0},
-      dense_view(keys.get(), x.sizes(), uint64), {&x, 1});
-  sort_positions(stream, positions, {keys.get(), x.size(0, x.rank - 1), x.sizes().back(), bits});
+void sort_short_rows(Stream& stream, std::int64_t* positions, const Sortable& keys,
+                     std::int64_t kept) {
+  const int width = power_of_two_for(keys.length, kLongestInBlock);
+  const int tile = most(power_of_two_for(keys.rows * width, 2 * kBlock), most(width, 2 * kWarp));
+  const Grid grid{capped_blocks(stream, divide_up(keys.rows, tile / width)), tile / 2,
+                  sizeof(Keyed) * tile};
+  launch(stream, sort_tiles, grid, keys, positions, static_cast<int>(kept), width, tile);
 }
 
-void argsort(Stream& stream, const Job& job) {
-  if (job.outputs[0].size() > 0) {
-    sort_elements(stream, job.outputs[0].as<std::int64_t>(), job.inputs[0], false);
+/// Replaces each column of `elements` by the position that it stands for.
+__global__ void look_up_positions(Sortable elements, Divisor length, std::int64_t* columns) {
+  for (std::int64_t item = first_item(); item < elements.rows * elements.length;
+       item += item_step()) {
+    columns[item] = elements.position(length.quotient(item), columns[item]);
   }
 }
 
-void topk(Stream& stream, const Job& job) {
-  const View& x = job.inputs[0];
+constexpr int kDigitBits = 8;
+static_assert(1 << kDigitBits == kBlock, "a thread has one digit's count");
+
+/// The sum of the values of the threads before this one, and that of all.
+struct Running {
+  std::int64_t before;
+  std::int64_t total;
+};
+
+/// The whole block must call it together.
+__device__ Running running_sum(std::int64_t value) {
+  auto* by_warp = shared_memory<std::int64_t>();
+  const int warp = thread_in_block() / kWarp;
+  const int lane = thread_in_block() % kWarp;
+  std::int64_t sum = value;
+  for (int distance = 1; distance < kWarp; distance *= 2) {
+    const std::int64_t below = shuffle_up(sum, distance);
+    sum += lane >= distance ? below : 0;
+  }
+  if (lane == kWarp - 1) {
+    by_warp[warp] = sum;
+  }
+  __syncthreads();
+  Running running{sum - value, 0};
+  for (int other = 0; other < kBlock / kWarp; ++other) {
+    running.before += other < warp ? by_warp[other] : 0;
+    running.total += by_warp[other];
+  }
+  __syncthreads();
+  return running;
+}
+
+/// The `wanted` least keys of a part are all those below `key`, and the first `equal` that are it.
+struct Threshold {
+  std::uint64_t key;
+  std::int64_t equal;
+};
+
+struct Selecting {
+  std::int64_t by_warp[kBlock / kWarp];
+  unsigned long long counts[kBlock];
+  Threshold found;
+};
+
+/// Finds it digit by digit, from the highest. The whole block must call it together.
+__device__ Threshold threshold_of(const Sortable& elements, std::int64_t begin, std::int64_t end,
+                                  std::int64_t wanted) {
+  Selecting& shared = *shared_memory<Selecting>();
+  Threshold found{0, wanted};
+  for (int shift = elements.bits - kDigitBits; shift >= 0; shift -= kDigitBits) {
+    shared.counts[thread_in_block()] = 0;
+    __syncthreads();
+    for (std::int64_t at = begin + thread_in_block(); at < end; at += kBlock) {
+      if (const std::uint64_t digit = (elements.key(at) ^ found.key) >> shift; digit < kBlock) {
+        atomicAdd(&shared.counts[digit], 1ULL);
+      }
+    }
+    __syncthreads();
+    const auto count = static_cast<std::int64_t>(shared.counts[thread_in_block()]);
+    const std::int64_t before = running_sum(count).before;
+    if (before < found.equal && found.equal <= before + count) {
+      shared.found = {found.key | std::uint64_t{threadIdx.x} << shift, found.equal - before};
+    }
+    __syncthreads();
+    found = shared.found;
+  }
+  return found;
+}
+
+/// Cuts each row into `parts`, of which the last takes the rest. It writes the `wanted` least keys
+/// of each part, in the order in which they stand, and their positions.
+__global__ void __launch_bounds__(kBlock)
+    select_least(Sortable elements, std::int64_t parts, std::int64_t wanted, std::uint64_t* keys,
+                 std::int64_t* positions) {
+  const std::int64_t part_length = elements.length / parts;
+  for (std::int64_t task = blockIdx.x; task < elements.rows * parts; task += gridDim.x) {
+    const std::int64_t row = task / parts;
+    const std::int64_t start = row * elements.length;
+    const std::int64_t begin = start + task % parts * part_length;
+    const std::int64_t end =
+        (task + 1) % parts == 0 ? start + elements.length : begin + part_length;
+    const Threshold threshold = threshold_of(elements, begin, end, wanted);
+    std::int64_t below = 0;
+    std::int64_t equal = 0;
+    for (std::int64_t first = begin; first < end; first += kBlock) {
+      const std::int64_t at = first + thread_in_block();
+      const std::uint64_t key = at < end ? elements.key(at) : 0;
+      const bool is_below = at < end && key < threshold.key;
+      const bool is_equal = at < end && key == threshold.key;
+      // One sum counts both, in its two halves.
+      const Running running = running_sum(is_below ? std::int64_t{1} << 32 : is_equal ? 1 : 0);
+      const std::int64_t earlier_equal = equal + (running.before & UINT32_MAX);
+      if (is_below || (is_equal && earlier_equal < threshold.equal)) {
+        const std::int64_t place =
+            task * wanted + below + (running.before >> 32) + least(earlier_equal, threshold.equal);
+        keys[place] = key;
+        positions[place] = elements.position(row, at - start);
+      }
+      below += running.total >> 32;
+      equal += running.total & UINT32_MAX;
+    }
+  }
+}
+
+/// Writes the positions of the `kept` least keys of each row, in their order.
+void sort_least(Stream& stream, std::int64_t* positions, const Sortable& elements,
+                std::int64_t kept) {
+  if (elements.length <= kLongestInBlock) {
+    sort_short_rows(stream, positions, elements, kept);
+    return;
+  }
+  if (kept == elements.length) {
+    const std::int64_t count = elements.rows * elements.length;
+    const Scratch<std::uint64_t> keys(stream, count);
+    launch(stream, make_keys, grid_for(stream, count), elements, keys.get());
+    sort_long_rows(stream, positions, {keys.get(), elements.rows, elements.length, elements.bits});
+    if (elements.positions != nullptr) {
+      launch(stream, look_up_positions, grid_for(stream, count), elements, Divisor(elements.length),
+             positions);
+    }
+    return;
+  }
+  // A part keeps at most one element in 32, unless it is the whole row.
+  const std::int64_t parts = most(elements.length / most(32 * kept, kLongestInBlock), 1);
+  const std::int64_t tasks = elements.rows * parts;
+  const Scratch<std::uint64_t> keys(stream, tasks * kept);
+  const Scratch<std::int64_t> origins(stream, tasks * kept);
+  launch(stream, select_least, {capped_blocks(stream, tasks), kBlock, sizeof(Selecting)}, elements,
+         parts, kept, keys.get(), origins.get());
+  sort_least(stream, positions,
+             {keys.get(), uint64, 0, origins.get(), elements.rows, parts * kept, elements.bits},
+             kept);
+}
+
+template <bool Descending>
+void sort_last_axis(Stream& stream, const Job& job) {
   const View& out = job.outputs[0];
-  if (out.size() > 0) {
-    const Scratch<std::int64_t> all(stream, x.size());
-    sort_elements(stream, all.get(), x, true);
-    const View sorted = dense_view(all.get(), x.sizes(), int64);
-    copy(stream, out, sliced(sorted, x.rank - 1, 0, out.sizes().back()));
+  if (out.size() == 0) {
+    return;
   }
+  const Dense dense(stream, job.inputs[0]);
+  const View& x = dense.view();
+  const int bits = key_bits(x.dtype);
+  sort_least(stream, out.as<std::int64_t>(),
+             {x.data, x.dtype, Descending ? UINT64_MAX >> (64 - bits) : 0, nullptr,
+              x.size(0, x.rank - 1), x.sizes().back(), bits},
+             out.sizes().back());
 }
 
 struct Search {
@@ -209,20 +369,18 @@ void searchsorted(Stream& stream, const Job& job) {
 void sort_positions(Stream& stream, std::int64_t* positions, const KeyRows& keys) {
   if (keys.length > kLongestInBlock) {
     sort_long_rows(stream, positions, keys);
-    return;
+  } else {
+    sort_short_rows(stream, positions,
+                    {keys.keys, uint64, 0, nullptr, keys.rows, keys.length, keys.bits},
+                    keys.length);
   }
-  const int width = power_of_two_for(keys.length, kLongestInBlock);
-  const int tile = most(power_of_two_for(keys.rows * width, 2 * kBlock), most(width, 2 * kWarp));
-  const Grid grid{capped_blocks(stream, divide_up(keys.rows, tile / width)), tile / 2,
-                  sizeof(Keyed) * tile};
-  launch(stream, sort_tiles, grid, keys, positions, width, tile);
 }
 
 Entries sorting_kernels() {
   static constexpr Entry kEntries[] = {
-      {"argsort", argsort},
+      {"argsort", sort_last_axis<false>},
       {"searchsorted", searchsorted},
-      {"topk", topk},
+      {"topk", sort_last_axis<true>},
   };
   return kEntries;
 }

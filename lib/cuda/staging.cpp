@@ -9,7 +9,6 @@ namespace tendril::detail::gpu {
 
 void Staging::upload(cudaStream_t stream, std::byte* to, const std::byte* from, std::size_t bytes) {
   constexpr std::size_t kAlignment = 256;
-  const std::scoped_lock lock(mutex_);
   for (std::size_t done = 0; done < bytes;) {
     if (used_ == kBufferBytes) {
       advance(stream);

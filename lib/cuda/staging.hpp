@@ -2,14 +2,13 @@
 
 #include <array>
 #include <cstddef>
-#include <mutex>
 
 #include <cuda_runtime.h>
 
 namespace tendril::detail::gpu {
 
 /// A ring of page-locked buffers through which uploads pass. The runtime may wait for the stream
-/// before it copies from ordinary memory; from these it never does.
+/// before it copies from ordinary memory; from these it never does. Its owner locks it.
 class Staging {
  public:
   static constexpr std::size_t kBufferBytes = std::size_t{4} << 20;
@@ -27,7 +26,6 @@ class Staging {
 
   void advance(cudaStream_t stream);
 
-  std::mutex mutex_;
   std::array<Buffer, kBuffers> buffers_;
   std::size_t current_ = 0;
   std::size_t used_ = 0;

@@ -6,6 +6,8 @@
 
 namespace tendril::detail::gpu {
 
+constinit Count count_event = [](std::string_view /*name*/) {};
+
 void throw_failure(cudaError_t status, const char* action) {
   // The runtime also keeps the error, and CUB would take it for one of its own.
   static_cast<void>(cudaGetLastError());

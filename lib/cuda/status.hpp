@@ -2,7 +2,12 @@
 
 #include <cuda_runtime.h>
 
+#include "cuda/interface.hpp"
+
 namespace tendril::detail::gpu {
+
+/// The core's, from before the first use of a GPU.
+extern Count count_event;
 
 [[noreturn]] void throw_failure(cudaError_t status, const char* action);
 

@@ -10,6 +10,8 @@
 #include "base/fail.hpp"
 #include "cuda/blas.hpp"
 #include "cuda/block_cache.hpp"
+#include "cuda/copy.hpp"
+#include "cuda/queue.hpp"
 #include "cuda/staging.hpp"
 
 namespace tendril::detail::gpu {
@@ -48,10 +50,32 @@ cudaMemPool_t make_pool(int device) {
 }  // namespace
 
 struct Stream::State {
-  int device = 0;
-  cudaMemPool_t pool = nullptr;
+  explicit State(Stream& stream)
+      : device(stream.device()),
+        pool(make_pool(device)),
+        queue(stream, [this](Queue::Block block) { free(block); }) {}
+
+  void free(Queue::Block block) noexcept {
+    if (cache.keep(block.second, block.first)) {
+      return;
+    }
+    cudaError_t status = cudaSetDevice(device);
+    if (status == cudaSuccess) {
+      status = cudaFreeAsync(block.second, queue.handle());
+    }
+    if (status != cudaSuccess) {
+      failed_free = status;
+    }
+  }
+
+  int device;
+  cudaMemPool_t pool;
   BlockCache cache{kCachedBytes};
   Staging staging;
+
+  /// For the queue. A batch submits its launch while that is locked.
+  std::recursive_mutex queueing;
+  Queue queue;
 
   /// What `deallocate`, which cannot throw, leaves for `synchronize`.
   std::atomic<cudaError_t> failed_free = cudaSuccess;
@@ -63,26 +87,71 @@ struct Stream::State {
 };
 
 Stream::Stream(int device)
-    : multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, device)),
+    : device_(device),
+      multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, device)),
       max_shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device)),
-      state_(std::make_unique<State>()) {
-  state_->device = device;
-  state_->pool = make_pool(device);
-  check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking), "cudaStreamCreate");
+      state_(std::make_unique<State>(*this)) {
   index_fault_ = static_cast<IndexFault*>(allocate(sizeof(IndexFault)));
-  check(cudaMemsetAsync(index_fault_, 0, sizeof(IndexFault), handle_), "cudaMemsetAsync");
+  check(cudaMemsetAsync(index_fault_, 0, sizeof(IndexFault), handle()), "cudaMemsetAsync");
 }
 
 Stream::~Stream() = default;
 
+cudaStream_t Stream::handle() {
+  const std::scoped_lock lock(state_->queueing);
+  state_->queue.flush();
+  return state_->queue.handle();
+}
+
+void Stream::submit(Issue issue, const void* arguments, std::size_t bytes) {
+  const std::scoped_lock lock(state_->queueing);
+  state_->queue.submit(issue, arguments, bytes);
+}
+
+void Stream::submit_in_batch(const std::function<bool(Batch&)>& join,
+                             const std::function<std::unique_ptr<Batch>()>& start) {
+  const std::scoped_lock lock(state_->queueing);
+  state_->queue.submit_in_batch(join, start);
+}
+
+bool Stream::is_recording() {
+  const std::scoped_lock lock(state_->queueing);
+  return state_->queue.is_recording();
+}
+
+void Stream::hold(Replay* replay) {
+  const std::scoped_lock lock(state_->queueing);
+  state_->queue.hold(static_cast<Graphs*>(replay));
+}
+
+void Stream::release(Replay* replay) {
+  const std::scoped_lock lock(state_->queueing);
+  state_->queue.release(static_cast<Graphs*>(replay));
+}
+
+void Stream::drain() noexcept {
+  // The lock also rules out a capture, during which a device must not be synchronised.
+  const std::scoped_lock lock(state_->queueing);
+  count_event("waits");
+  try {
+    check(cudaSetDevice(device_), "cudaSetDevice");
+    state_->queue.flush();
+    check(cudaDeviceSynchronize(), "the queued work");
+  } catch (const std::exception&) {
+    state_->failed_free = cudaErrorLaunchFailure;
+  }
+}
+
 void* Stream::allocate(std::size_t bytes) {
-  void* memory = state_->cache.take(bytes);
-  if (memory != nullptr) {
+  const std::scoped_lock lock(state_->queueing);
+  const std::size_t size = state_->cache.block_size(bytes);
+  void* memory = state_->queue.take(size);
+  if (memory != nullptr || (memory = state_->cache.take(size)) != nullptr) {
     return memory;
   }
   const auto try_pool = [&] {
     const cudaError_t status =
-        cudaMallocFromPoolAsync(&memory, state_->cache.block_size(bytes), state_->pool, handle_);
+        cudaMallocFromPoolAsync(&memory, size, state_->pool, state_->queue.handle());
     if (status == cudaErrorMemoryAllocation) {
       static_cast<void>(cudaGetLastError());
       return false;
@@ -91,10 +160,12 @@ void* Stream::allocate(std::size_t bytes) {
     return true;
   };
   if (!try_pool()) {
+    cudaStream_t stream = handle();
     for (void* block : state_->cache.drain()) {
-      check(cudaFreeAsync(block, handle_), "cudaFreeAsync");
+      check(cudaFreeAsync(block, stream), "cudaFreeAsync");
     }
-    check(cudaStreamSynchronize(handle_), "the queued work");
+    count_event("waits");
+    check(cudaStreamSynchronize(stream), "the queued work");
     check(cudaMemPoolTrimTo(state_->pool, 0), "cudaMemPoolTrimTo");
     if (!try_pool()) {
       throw std::bad_alloc();
@@ -104,41 +175,53 @@ void* Stream::allocate(std::size_t bytes) {
 }
 
 void Stream::deallocate(void* memory, std::size_t bytes) noexcept {
-  if (state_->cache.keep(memory, bytes)) {
-    return;
-  }
-  cudaError_t status = cudaSetDevice(state_->device);
-  if (status == cudaSuccess) {
-    status = cudaFreeAsync(memory, handle_);
-  }
-  if (status != cudaSuccess) {
-    state_->failed_free = status;
+  const std::scoped_lock lock(state_->queueing);
+  const Queue::Block block{state_->cache.block_size(bytes), memory};
+  try {
+    if (!state_->queue.keep(block)) {
+      state_->free(block);
+    }
+  } catch (const std::bad_alloc&) {
+    state_->failed_free = cudaErrorMemoryAllocation;
   }
 }
 
 void Stream::upload(void* to, const void* from, std::size_t bytes) {
-  state_->staging.upload(handle_, static_cast<std::byte*>(to), static_cast<const std::byte*>(from),
-                         bytes);
+  const std::scoped_lock lock(state_->queueing);
+  Queue& queue = state_->queue;
+  if (bytes > kMostWrittenBytes) {
+    queue.flush();
+  } else if (queue.is_recording()) {
+    // Unlike a copy from the staging memory, a kernel's arguments can be part of a graph.
+    write_bytes(*this, to, from, bytes);
+    return;
+  }
+  queue.close_batch();
+  state_->staging.upload(queue.handle(), static_cast<std::byte*>(to),
+                         static_cast<const std::byte*>(from), bytes);
 }
 
 void Stream::download(void* to, const void* from, std::size_t bytes) {
-  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, handle_), "a download");
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, handle()), "a download");
   synchronize();
 }
 
 void Stream::synchronize() {
   const std::scoped_lock lock(state_->reading_fault);
+  count_event("waits");
+  const bool may_have_fault = state_->may_have_index_fault.exchange(false);
+  cudaStream_t stream = handle();
   IndexFault fault{};
-  if (state_->may_have_index_fault.exchange(false)) {
-    check(cudaMemcpyAsync(&fault, index_fault_, sizeof(fault), cudaMemcpyDeviceToHost, handle_),
+  if (may_have_fault) {
+    check(cudaMemcpyAsync(&fault, index_fault_, sizeof(fault), cudaMemcpyDeviceToHost, stream),
           "the queued work");
   }
-  check(cudaStreamSynchronize(handle_), "the queued work");
-  check(state_->failed_free.exchange(cudaSuccess), "cudaFreeAsync");
+  check(cudaStreamSynchronize(stream), "the queued work");
+  check(state_->failed_free.exchange(cudaSuccess), "freeing memory");
   if (fault.raised != 0) {
-    check(cudaMemsetAsync(index_fault_, 0, sizeof(IndexFault), handle_), "cudaMemsetAsync");
+    check(cudaMemsetAsync(index_fault_, 0, sizeof(IndexFault), stream), "cudaMemsetAsync");
     fail<IndexError>(fault.op, ": index ", fault.index, " is out of range for an axis of size ",
-                     fault.size, "; cuda:", state_->device,
+                     fault.size, "; cuda:", device_,
                      " skipped the access, and reports it now that it is waited for");
   }
 }

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include <cuda_runtime.h>
@@ -12,16 +14,18 @@
 
 namespace tendril::detail::gpu {
 
-/// The first index out of range that a kernel has met since the last synchronisation.
-struct IndexFault {
-  int raised;
-  std::int64_t index;
-  std::int64_t size;
-  /// The function that the user called.
-  char op[40];
+class Blas;
+class Stream;
+
+/// Jobs of one kind that become a single launch.
+class Batch {
+ public:
+  virtual ~Batch() = default;
+  virtual void submit(Stream& stream) const = 0;
 };
 
-class Blas;
+/// Puts work into a stream. `arguments` are a copy of those that it was submitted with.
+using Issue = void (*)(const void* arguments, cudaStream_t stream);
 
 /// One GPU: its stream, and the memory that is handed out in the stream's order. Any thread may
 /// use it, once the GPU is that thread's current one.
@@ -32,11 +36,38 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   ~Stream();
 
-  cudaStream_t handle() const { return handle_; }
+  int device() const { return device_; }
   int multiprocessors() const { return multiprocessors_; }
 
   /// The most `Grid::shared_bytes` that a launch may ask for.
   std::size_t max_shared_bytes() const { return max_shared_bytes_; }
+
+  /// The stream, with all earlier work in it.
+  cudaStream_t handle();
+
+  /// Queues one kernel, or one call of a library. See Note [Holding launches back].
+  void submit(Issue issue, const void* arguments, std::size_t bytes);
+
+  /// The same for `work(stream)`, which may be called later and holds all that it needs by value.
+  template <class Work>
+    requires std::is_trivially_copyable_v<Work>
+  void submit(const Work& work) {
+    submit([](const void* copy, cudaStream_t to) { (*static_cast<const Work*>(copy))(to); }, &work,
+           sizeof(work));
+  }
+
+  /// Queues a job that may share a launch with those around it. `join` adds the job to a batch and
+  /// gives true, if it fits there; `start` makes a batch of it alone.
+  void submit_in_batch(const std::function<bool(Batch&)>& join,
+                       const std::function<std::unique_ptr<Batch>()>& start);
+
+  /// Whether work is being written down for a graph.
+  bool is_recording();
+
+  /// As those of Module.
+  void hold(Replay* replay);
+  void release(Replay* replay);
+  void drain() noexcept;
 
   /// Aligned to 256 bytes. Throws `std::bad_alloc` if the memory cannot be had.
   void* allocate(std::size_t bytes);
@@ -61,7 +92,7 @@ class Stream {
  private:
   struct State;
 
-  cudaStream_t handle_ = nullptr;
+  int device_;
   int multiprocessors_ = 0;
   std::size_t max_shared_bytes_ = 0;
   IndexFault* index_fault_ = nullptr;

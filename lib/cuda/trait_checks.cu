@@ -22,12 +22,12 @@ constexpr DType kDtype<BFloat16> = DType::bfloat16;
 
 constexpr bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
 
-/// The narrowest dtype of the same kind with at least 32 bits; with `is_wide`, an integer has 64.
-constexpr DType widened(DType dtype, bool is_wide) {
+/// The narrowest dtype of the same kind with at least 32 bits.
+constexpr DType widened(DType dtype) {
   if (is_floating(dtype)) {
     return is_half(dtype) ? DType::float32 : dtype;
   }
-  if (is_wide || itemsize(dtype) == 8) {
+  if (itemsize(dtype) == 8) {
     return is_signed_integer(dtype) ? DType::int64 : DType::uint64;
   }
   return is_signed_integer(dtype) ? DType::int32 : DType::uint32;
@@ -46,7 +46,6 @@ constexpr bool check_formula() {
   static_assert(kIsLong<F> == (kFormula.cost >= 8));
   static_assert(kFormula.arity == 3 ||
                 takes<F, T>() == formula::accepts(kFormula.domain, kDtype<T>));
-  static_assert(!takes<F, T>() || kFormula.arity == 3 || takes<F, StridedElement<T>>());
   static_assert(kDtype<typename Apply<F, T>::Out> ==
                 (kFormula.result == formula::Result::boolean ? DType::bool_ : kDtype<T>));
   static_assert(
@@ -64,17 +63,16 @@ constexpr bool check_element(formula::List<Formulas...> /*formulas*/) {
   static_assert(std::signed_integral<T> == is_signed_integer(kOwn));
   static_assert(std::unsigned_integral<T> == (is_unsigned_integer(kOwn) || kOwn == DType::bool_));
   static_assert(kDtype<WordOf<sizeof(T)>> == raw_dtype(kOwn));
-  static_assert(kDtype<Working<T>> == widened(kOwn, false));
-  static_assert(kDtype<StridedElement<T>> == widened(kOwn, true));
+  static_assert(kDtype<Working<T>> == widened(kOwn));
   static_assert(kPackLanes<T> * itemsize(kOwn) == kPackBytes);
   static_assert(kMapLanes<bool, T> == kPackLanes<T>);
 
   using V = Value<Working<T>>;
   static_assert(formula::Floating<V> == is_floating(kOwn));
-  static_assert(formula::Single<V> == (widened(kOwn, false) == DType::float32));
+  static_assert(formula::Single<V> == (widened(kOwn) == DType::float32));
   static_assert(formula::Signed<V> == is_signed_integer(kOwn));
   static_assert(kDtype<typename V::Wrapping> ==
-                (is_floating(kOwn) ? widened(kOwn, false) : raw_dtype(widened(kOwn, false))));
+                (is_floating(kOwn) ? widened(kOwn) : raw_dtype(widened(kOwn))));
   return (check_formula<Formulas, T>() && ...);
 }
 

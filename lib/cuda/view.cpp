@@ -29,8 +29,18 @@ bool is_dense(const View& view) {
   return true;
 }
 
+bool is_one_element(const View& view) {
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.shape[axis] != 1 && view.strides[axis] != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
 View broadcast(const View& view, Sizes shape) {
   View wide = dense_view(view.data, shape, view.dtype);
+  wide.number = view.number;
   for (int axis = 0; axis < wide.rank; ++axis) {
     const int own = axis - (wide.rank - view.rank);
     wide.strides[axis] = own < 0 || view.shape[own] == 1 ? 0 : view.strides[own];

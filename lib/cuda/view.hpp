@@ -16,6 +16,14 @@ View dense_view(void* data, Sizes shape, DType dtype);
 
 bool is_dense(const View& view);
 
+/// Whether it shows the same element at every position.
+bool is_one_element(const View& view);
+
+/// An `Entry::takes_number` for a kernel that reads all its inputs through `map`.
+inline bool takes_any_number(std::size_t /*position*/, const View& input) {
+  return is_one_element(input);
+}
+
 /// Requires a shape that `view` broadcasts to.
 View broadcast(const View& view, Sizes shape);
 

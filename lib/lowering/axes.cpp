@@ -219,7 +219,9 @@ void Axes::bind_batches(const Control& control) {
   }
   const bool is_short =
       std::ranges::all_of(found, [](Class each) { return each.size <= kLongestGrouped; });
-  if (!is_all_small || (cost < kLeastCostToBind && !is_short)) {
+  // A GPU would otherwise need a launch for each step.
+  const bool is_light = cost < kLeastCostToBind && graph_.device() == tendril::cpu;
+  if (!is_all_small || (is_light && !is_short)) {
     bound_.erase(&control);
     return;
   }

@@ -21,7 +21,7 @@ class Axes {
   };
 
   /// Throws Unsupported if hints contradict each other.
-  /// Without vector lanes, a loop over a short axis gains nothing.
+  /// Without vector lanes or the threads of a GPU, a loop over a short axis gains nothing.
   Axes(const Graph& graph, bool has_lanes);
 
   std::size_t class_of(const Node& node, std::size_t axis) const {

@@ -60,10 +60,16 @@ void lower_formula(const Step& step, std::size_t formula) {
 }
 
 void lower_astype(const Step& step) {
-  step.outputs[0] = step.graph.add(combination(
-      step.specs[0], step.inputs,
-      [to = step.specs[0].dtype, from = step.inputs[0]->dtype](
-          Builder& code, std::span<const Ref> x) { return scalar::astype(code, to, from, x[0]); }));
+  const DType from = step.inputs[0]->dtype;
+  if (scalar::is_half(step.specs[0].dtype) && from != bool_ && working_dtype(from) != float32) {
+    // Through float32 it would be rounded twice.
+    throw Unsupported();
+  }
+  step.outputs[0] = step.graph.add(
+      combination(step.specs[0], step.inputs,
+                  [to = step.specs[0].dtype, from](Builder& code, std::span<const Ref> x) {
+                    return scalar::astype(code, to, from, x[0]);
+                  }));
 }
 
 void lower_identity(const Step& step) { step.outputs[0] = step.inputs[0]; }

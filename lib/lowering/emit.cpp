@@ -16,7 +16,7 @@ class BlockWriter {
  public:
   BlockWriter(const Graph& graph, const scalar::Target& target)
       : graph_(graph),
-        axes_(graph, target.vector_bytes > 0),
+        axes_(graph, target.has_threads),
         placement_(place_nodes(graph, axes_)),
         in_(graph, axes_, target),
         nests_(axes_, placement_, in_),

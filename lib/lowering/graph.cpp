@@ -9,7 +9,9 @@
 
 #include "core/array.hpp"
 #include "core/axes.hpp"
+#include "core/gpu.hpp"
 #include "core/transfer.hpp"
+#include "cpu/layout/gather.hpp"
 #include "lowering/evaluator.hpp"
 #include "scalar/lane_choice.hpp"
 
@@ -18,6 +20,9 @@ namespace {
 
 /// What it takes op by op to begin a step of a loop.
 constexpr double kTimeOfStep = 600;
+
+/// A longer constant on a GPU is not worth a wait to learn its elements.
+constexpr std::int64_t kLongestDownloaded = 64;
 
 /// The axis along which a constant is 0, 1, 2 and so on, if it has no other.
 std::optional<std::size_t> counting_axis(const Tensor& array) {
@@ -67,7 +72,7 @@ Node combination(const backend::Spec& spec, std::span<Node* const> operands, Com
 }
 
 Node* Graph::add(Node node) {
-  if (!scalar::has_type(node.dtype) && node.size() > 0) {
+  if (!takes(node.dtype) && node.size() > 0) {
     throw Unsupported();
   }
   int least = 0;
@@ -108,28 +113,34 @@ Node* Graph::input(const backend::Spec& spec) {
 }
 
 Node* Graph::constant(const Tensor& array) {
-  if (array.device() != tendril::cpu) {
-    throw Unsupported();
-  }
   // The owner of foreign memory may change it.
   const bool is_fixed = array_of(array).storage->has(Header::kWritable);
-  if (!is_fixed && !backend::is_dense(array)) {
+  if (array.device() != device_ || (!takes(array.dtype()) && array.size() > 0) ||
+      (!is_fixed && !backend::is_dense(array))) {
     throw Unsupported();
   }
-  const Tensor& dense = arrays_.emplace_back(dense_host_array(array));
-  const std::byte* data = array_of(dense).data();
+  const bool is_on_cpu = device_ == tendril::cpu;
+  const Tensor dense =
+      arrays_.emplace_back(is_on_cpu ? dense_host_array(array) : dense_gpu_array(array));
+  Node node{.shape = array.shape(),
+            .dtype = array.dtype(),
+            .kind = Node::Kind::source,
+            .buffer = {scalar::Buffer::Role::constant, array.dtype(), array.size(),
+                       std::ssize(arrays_) - 1, is_on_cpu ? array_of(dense).data() : nullptr}};
+  if (!is_fixed || (!is_on_cpu && array.size() > kLongestDownloaded)) {
+    return add(std::move(node));
+  }
+  const Tensor host = is_on_cpu ? dense : arrays_.emplace_back(transfer(dense, tendril::cpu));
+  const std::byte* data = array_of(host).data();
   // Each element equals the one before it.
   const auto width = static_cast<std::size_t>(itemsize(array.dtype()));
-  if (is_fixed && array.size() > 1 &&
+  if (array.size() > 1 &&
       std::memcmp(data, data + width, static_cast<std::size_t>(array.size() - 1) * width) == 0) {
     return filled({array.shape(), array.dtype()}, data);
   }
-  return add({.shape = array.shape(),
-              .dtype = array.dtype(),
-              .kind = Node::Kind::source,
-              .counts_along = is_fixed ? counting_axis(dense) : std::nullopt,
-              .known = is_fixed ? data : nullptr,
-              .buffer = {scalar::Buffer::Role::constant, array.dtype(), array.size(), 0, data}});
+  node.counts_along = counting_axis(host);
+  node.known = data;
+  return add(std::move(node));
 }
 
 Node* Graph::filled(const backend::Spec& spec, const std::byte* element) {
@@ -178,6 +189,12 @@ void Graph::hint(const Node* node, std::size_t axis, Hint hint) {
 std::int64_t Graph::add_failure(Failure failure) {
   failures_.push_back(std::move(failure));
   return std::ssize(failures_) - 1;
+}
+
+std::int64_t Graph::add_index_failure(std::string_view op, std::int64_t size) {
+  return add_failure(
+      [check = index_checks_.emplace_back(scalar::IndexCheck{std::string(op), size})](
+          std::int64_t index) { cpu::throw_out_of_range(check.op, index, check.size); });
 }
 
 void Graph::tie(const Node* part, const Node* whole) {

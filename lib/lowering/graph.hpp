@@ -12,6 +12,7 @@
 
 #include <tendril/backend/primitive.hpp>
 
+#include "scalar/cuda_printer.hpp"
 #include "scalar/elementwise.hpp"
 
 // Note [Lowering]
@@ -196,9 +197,17 @@ using Failure = std::function<void(std::int64_t subject)>;
 
 class Graph {
  public:
-  Graph() : open_(&blocks_.emplace_back()) {}
+  /// All its tensors are on `device`, which is the CPU or a GPU.
+  explicit Graph(Device device = {}) : device_(device), open_(&blocks_.emplace_back()) {}
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
+
+  Device device() const { return device_; }
+
+  /// Whether its nodes may have this dtype.
+  bool takes(DType dtype) const {
+    return scalar::has_type(dtype) || (device_ != tendril::cpu && scalar::is_half(dtype));
+  }
 
   /// It goes into the outermost block that has all its operands. Throws Unsupported for its dtype.
   Node* add(Node node);
@@ -217,8 +226,14 @@ class Graph {
   void hint(const Node* node, std::size_t axis, Hint hint);
   std::int64_t add_failure(Failure failure);
 
+  /// The failure of an index out of range, which a GPU may report at its next wait.
+  std::int64_t add_index_failure(std::string_view op, std::int64_t size);
+
   /// Notes the time that the same work takes op by op, where an addition of vectors takes 1.
   void charge(double time) { time_by_ops_ += runs_ * time; }
+
+  /// Notes an op that a GPU would have to launch.
+  void charge_launch() { launches_by_ops_ += runs_; }
 
   using Body = absl::FunctionRef<Nodes(const Nodes& given)>;
 
@@ -244,9 +259,15 @@ class Graph {
   const std::vector<Tie>& ties() const { return ties_; }
   const std::vector<std::pair<std::size_t, Hint>>& hints() const { return hints_; }
   const std::vector<Failure>& failures() const { return failures_; }
-  /// What the sources point into.
+  /// Empty unless every failure is that of an index.
+  std::span<const scalar::IndexCheck> index_checks() const {
+    return std::span(index_checks_)
+        .first(index_checks_.size() == failures_.size() ? failures_.size() : 0);
+  }
+  /// What the sources point into. The buffer of a constant has its position here.
   const std::vector<Tensor>& arrays() const { return arrays_; }
   double time_by_ops() const { return time_by_ops_; }
+  double launches_by_ops() const { return launches_by_ops_; }
 
  private:
   /// Ties each axis of `part` to one of the last of `whole`.
@@ -257,6 +278,7 @@ class Graph {
   const Nodes& add_body(Control& control, double runs, absl::FunctionRef<Nodes()> body);
   void end(Control& control);
 
+  Device device_;
   std::deque<Node> nodes_;
   std::deque<Block> blocks_;
   std::deque<Control> controls_;
@@ -267,10 +289,12 @@ class Graph {
   std::vector<Tie> ties_;
   std::vector<std::pair<std::size_t, Hint>> hints_;
   std::vector<Failure> failures_;
+  std::vector<scalar::IndexCheck> index_checks_;
   std::vector<Tensor> arrays_;
   /// How often the open block runs.
   double runs_ = 1;
   double time_by_ops_ = 0;
+  double launches_by_ops_ = 0;
 };
 
 /// The links of an operand that broadcasts to a reader of `rank` axes, and its index there.

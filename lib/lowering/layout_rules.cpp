@@ -4,7 +4,6 @@
 #include <tendril/backend/builtin_attributes.hpp>
 
 #include "core/axes.hpp"
-#include "cpu/layout/gather.hpp"
 #include "lowering/evaluator.hpp"
 #include "lowering/rules.hpp"
 
@@ -134,9 +133,7 @@ bool is_known_to_fit(const Node& indices, std::int64_t size) {
 /// Indices from 0 up to `size`. One that was out of range fails, and is 0.
 Node* checked_indices(Graph& graph, Node* indices, std::int64_t size, std::string_view op) {
   using namespace formula;
-  const std::int64_t failure = graph.add_failure([op = std::string(op), size](std::int64_t index) {
-    cpu::throw_out_of_range(op, index, size);
-  });
+  const std::int64_t failure = graph.add_index_failure(op, size);
   Node node = combination(
       {indices->shape, int64}, {&indices, 1}, [=](Builder& code, std::span<const Ref> x) {
         const Ref zero = code.constant(scalar::Type::i64, 0);

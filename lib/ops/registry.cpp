@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "ops/fused_on_gpu.hpp"
+
 namespace tendril::backend {
 
 std::span<const Primitive* const> primitives() {
@@ -47,6 +49,7 @@ std::span<const Primitive* const> primitives() {
          }) {
       list.insert(list.end(), family.begin(), family.end());
     }
+    list.push_back(&detail::root_of_squares_primitive());
     return list;
   }();
   return all;

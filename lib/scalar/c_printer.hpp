@@ -4,13 +4,12 @@
 #include <string>
 
 #include "scalar/builder.hpp"
+#include "scalar/statement_printer.hpp"
 
 namespace tendril::detail::scalar {
 
 /// C99 with nothing but libm.
 Target c_target();
-
-std::string_view c_type(DType dtype);
 
 struct CBody {
   /// What must come before the function, and its statements.

@@ -12,7 +12,7 @@
 #include "formulas/all.hpp"
 
 // The scalar IR: numbers that are each assigned once, loads and stores, and nested loops and
-// branches. Machine code, the portable interpreter and exported C are all made from it.
+// branches. Machine code, the portable interpreter, exported C and CUDA are all made from it.
 
 namespace tendril::detail::scalar {
 
@@ -50,10 +50,13 @@ constexpr bool has_type(DType dtype) {
   return dtype == bool_ || (itemsize(dtype) >= 4 && !is_complex(dtype));
 }
 
-/// How the elements of a dtype that `has_type` are stored.
+/// Only code for a GPU has these. Its loads and stores convert them, and its values are f32.
+constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
+
+/// The type of the elements of a dtype that `has_type` or `is_half`.
 constexpr Type type_of(DType dtype) {
   if (is_floating(dtype)) {
-    return dtype == float32 ? Type::f32 : Type::f64;
+    return dtype == float64 ? Type::f64 : Type::f32;
   }
   return dtype == bool_ ? Type::byte : itemsize(dtype) == 4 ? Type::i32 : Type::i64;
 }
@@ -114,8 +117,10 @@ constexpr bool commutes(Op op) {
          (op >= Op::bit_and && op <= Op::bit_xor);
 }
 
-/// A function that `call` names is a formula, or else C's fmod.
+/// A function that `call` names is a formula, C's fmod, or the rounding of an f32 to a half type.
 inline constexpr std::size_t kFmod = formula::kCount;
+inline constexpr std::size_t kRoundToFloat16 = kFmod + 1;
+inline constexpr std::size_t kRoundToBFloat16 = kFmod + 2;
 
 struct Instruction {
   bool operator==(const Instruction&) const = default;

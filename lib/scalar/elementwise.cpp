@@ -145,11 +145,35 @@ Ref real_to_integer(Builder& code, DType to, DType from, Ref a) {
   return code.convert(type_of(to), integer, code.select(integer, is_beyond, highest, whole));
 }
 
+Ref rounded_to(Builder& code, DType half, Ref a) {
+  const std::size_t function = half == float16 ? kRoundToFloat16 : kRoundToBFloat16;
+  return code[a].is_structural ? a
+                               : code.emit({.op = Op::call,
+                                            .type = Type::f32,
+                                            .in = {a, kNone, kNone},
+                                            .immediate = static_cast<std::int64_t>(function)});
+}
+
+float value_of_float16(std::uint64_t bits) {
+  const auto exponent = static_cast<int>(bits >> 10 & 0x1f);
+  const auto fraction = static_cast<float>(bits & 0x3ff);
+  const float magnitude = exponent == 0x1f ? (fraction == 0 ? HUGE_VALF : NAN)
+                          : exponent == 0  ? std::ldexp(fraction, -24)
+                                           : std::ldexp(fraction + 1024, exponent - 25);
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
 }  // namespace
 
 Ref compute(Builder& code, std::size_t formula, DType dtype, Ref a, Ref b) {
   if (dtype == bool_) {
     return compute_on_masks(code, formula, a, b);
+  }
+  if (is_half(dtype)) {
+    const Ref wide = compute(code, formula, float32, a, b);
+    return formula::kDescriptions[formula].result == formula::Result::boolean
+               ? wide
+               : rounded_to(code, dtype, wide);
   }
   const Type type = type_of(dtype);
   for (Ref* operand : {&a, &b}) {
@@ -193,6 +217,12 @@ Ref astype(Builder& code, DType to, DType from, Ref a) {
   if (to == from) {
     return a;
   }
+  if (is_half(from)) {
+    return astype(code, to, float32, a);
+  }
+  if (is_half(to)) {
+    return rounded_to(code, to, astype(code, float32, from, a));
+  }
   if (to == bool_) {
     return compute<formula::NotEqual>(code, from, a, code.constant(type_of(from), 0));
   }
@@ -209,6 +239,10 @@ Ref astype(Builder& code, DType to, DType from, Ref a) {
 Ref literal(Builder& code, DType dtype, const std::byte* data) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, data, static_cast<std::size_t>(itemsize(dtype)));
+  if (is_half(dtype)) {
+    return dtype == float16 ? code.real(Type::f32, value_of_float16(bits))
+                            : code.constant(Type::f32, bits << 16);
+  }
   return dtype == bool_ ? code.constant(Type::i32, -bits) : code.constant(type_of(dtype), bits);
 }
 

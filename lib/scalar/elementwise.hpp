@@ -2,8 +2,8 @@
 
 #include "scalar/builder.hpp"
 
-// Elementwise ops on single elements of a dtype that `has_type`. They give the bits that the
-// kernels do. A bool is a mask.
+// Elementwise ops on single elements of a dtype that `has_type` or `is_half`. They give the bits
+// that the kernels do. A bool is a mask.
 
 namespace tendril::detail::scalar {
 
@@ -17,6 +17,7 @@ Ref compute(Builder& code, DType dtype, Ref a, Ref b = kNone) {
 
 Ref where(Builder& code, DType dtype, Ref condition, Ref a, Ref b);
 
+/// To a half type, it is from a half type, float32 or bool.
 Ref astype(Builder& code, DType to, DType from, Ref a);
 
 /// The element that is stored at `data`.

@@ -7,18 +7,6 @@
 namespace tendril::detail::scalar {
 namespace {
 
-double runs_of(const Region& region) {
-  switch (region.kind) {
-    case Region::Kind::counted:
-      return static_cast<double>(region.count);
-    case Region::Kind::repeated:
-      return kLikelySteps;
-    case Region::Kind::branch:
-      break;
-  }
-  return region.is_rare ? 0 : 1;
-}
-
 class Chooser {
  public:
   Chooser(const Code& code, const Target& target)
@@ -104,6 +92,18 @@ class Chooser {
 };
 
 }  // namespace
+
+double runs_of(const Region& region) {
+  switch (region.kind) {
+    case Region::Kind::counted:
+      return static_cast<double>(region.count);
+    case Region::Kind::repeated:
+      return kLikelySteps;
+    case Region::Kind::branch:
+      break;
+  }
+  return region.is_rare ? 0 : 1;
+}
 
 void Variation::forget() {
   for (const Ref ref : varying_) {

@@ -9,6 +9,9 @@ namespace tendril::detail::scalar {
 /// How often a loop with a test is assumed to run.
 inline constexpr double kLikelySteps = 256;
 
+/// How often the body of a region is likely to run.
+double runs_of(const Region& region);
+
 /// How the values in a loop differ from one iteration to the next.
 class Variation {
  public:

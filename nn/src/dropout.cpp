@@ -1,3 +1,6 @@
+#include <cmath>
+#include <cstdint>
+
 #include <tendril/core.hpp>
 #include <tendril/detail/settings.hpp>
 #include <tendril/nn/dropout.hpp>
@@ -27,7 +30,9 @@ Tensor Dropout::operator()(const Tensor& x) const {
     shape[axis] = 1;
   }
   const DefaultDevice beside_x(x.device());
-  const Tensor kept = random::uniform(stream.next().to(x.device()), shape, float32) < keep;
+  // This is `random::uniform(key, shape, float32) < keep`, whose samples are the top 23 bits.
+  const auto steps = static_cast<std::int64_t>(std::ceil(std::ldexp(static_cast<float>(keep), 23)));
+  const Tensor kept = random::bits(stream.next().to(x.device()), shape, uint32) < steps << 9;
   return where(kept, x, 0) * (keep == 0 ? 0 : 1 / keep);
 }
 

@@ -34,4 +34,4 @@ if ((size >= limit)); then
   exit 1
 fi
 mv "$stage/archive" "$archive"
-echo "$archive: $((size / 1000 / 1000)) MB. Unpack it on the GPU machine, and start tendril-gpu/run."
+echo "$archive: $((size / 1000 / 1000)) MB. Unpack it on the GPU machine, and start: tendril-gpu/run report"

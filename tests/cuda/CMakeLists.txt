@@ -10,8 +10,14 @@ set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX)
 set_target_properties(tendril_cuda_emulated PROPERTIES CXX_VISIBILITY_PRESET hidden DEFINE_SYMBOL "")
 target_include_directories(tendril_cuda_emulated PRIVATE emulation/include ${TENDRIL_CUDA_INCLUDES})
 target_compile_definitions(tendril_cuda_emulated PRIVATE TENDRIL_VERSION="${PROJECT_VERSION}")
+# It is its own driver and its own NVRTC.
+set_property(SOURCE ${PROJECT_SOURCE_DIR}/lib/cuda/generated.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             TENDRIL_DRIVER_FILE="libtendril_cuda_emulated.so"
+             TENDRIL_NVRTC_FILE="libtendril_cuda_emulated.so")
+set_property(SOURCE emulation/generated_kernels.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+             TENDRIL_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 target_compile_options(tendril_cuda_emulated PRIVATE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
-target_link_libraries(tendril_cuda_emulated PRIVATE absl::config)
+target_link_libraries(tendril_cuda_emulated PRIVATE absl::config ${CMAKE_DL_LIBS})
 
 # A misaligned access is a fault on a GPU. Stacks are left unwatched, since kernels run on fibers.
 set(sanitizers -fsanitize=address,alignment -fno-sanitize-recover=alignment)
@@ -31,16 +37,26 @@ else()
 endif()
 
 file(GLOB shared_tests CONFIGURE_DEPENDS *_test.cpp)
+set(left_out "^$")
 if(NOT TENDRIL_BUILD_EXAMPLES)
-  list(FILTER shared_tests EXCLUDE REGEX "/gpt2_test\\.cpp$")
+  string(APPEND left_out "|/gpt2_[a-z_]*test\\.cpp$")
 endif()
-add_library(tendril_cuda_checks OBJECT ${shared_tests} gpu.cpp training.cpp)
+find_package(dlpack CONFIG QUIET)
+if(NOT dlpack_FOUND)
+  string(APPEND left_out "|/dlpack_test\\.cpp$")
+endif()
+if(NOT TENDRIL_HAS_CUDA OR NOT TARGET CUDA::nvrtc)
+  string(APPEND left_out "|/nvrtc_test\\.cpp$")
+endif()
+list(FILTER shared_tests EXCLUDE REGEX ${left_out})
+add_library(tendril_cuda_checks OBJECT ${shared_tests} generated_programs.cpp gpu.cpp training.cpp)
 target_link_libraries(tendril_cuda_checks PUBLIC tendril_test_support
                                                  $<TARGET_NAME_IF_EXISTS:tendril_example_parts>)
 
 # add_cuda_tests(<prefix> <folder>): the program <prefix>_tests, started by on_<folder>.cpp.
 function(add_cuda_tests prefix folder)
   file(GLOB own_tests CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  list(FILTER own_tests EXCLUDE REGEX ${left_out})
   add_executable(${prefix}_tests on_${folder}.cpp ${own_tests})
   target_link_libraries(${prefix}_tests PRIVATE tendril_cuda_checks)
   set_target_properties(${prefix}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
@@ -59,6 +75,16 @@ target_link_libraries(cuda_tests PRIVATE tendril_cuda_emulated)
 # For the test that reads the kernels' own headers.
 target_include_directories(cuda_tests PRIVATE emulation/include)
 target_compile_options(cuda_tests PRIVATE -Wno-unknown-pragmas)
+
+target_link_libraries(cuda_tests PRIVATE $<TARGET_NAME_IF_EXISTS:dlpack::dlpack>)
+if(TENDRIL_HAS_CUDA AND TARGET CUDA::nvrtc)
+  target_sources(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR}/lib/cuda/compiler.cpp)
+  set_property(SOURCE emulation/nvrtc_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+               TENDRIL_REAL_NVRTC="$<TARGET_FILE:CUDA::nvrtc>")
+endif()
+
+add_test(NAME cuda/without_nvrtc COMMAND cuda_tests "without NVRTC*" ${fail_without_tests})
+set_tests_properties(cuda/without_nvrtc PROPERTIES ENVIRONMENT TENDRIL_NVRTC=libmissing.so)
 
 add_executable(ops_by_device_page ops_by_device_page.cpp on_emulation.cpp)
 target_link_libraries(ops_by_device_page PRIVATE tendril_test_support tendril_cuda_emulated)
@@ -103,4 +129,23 @@ endif()
 if(TENDRIL_HAS_CUDA)
   add_cuda_tests(gpu hardware)
   add_dependencies(gpu_tests tendril_cuda)
+
+  # What nvcc makes of the kernels, which the emulation cannot show.
+  set(listings)
+  foreach(name attention_halves attention_halves_backward)
+    set(source ${PROJECT_SOURCE_DIR}/lib/cuda/${name}.cu)
+    add_custom_command(OUTPUT ${name}.ptx
+                       COMMAND ${TENDRIL_NVCC} -MD -MF ${name}.d -o ${name}.ptx -ptx ${source}
+                       DEPENDS ${source} DEPFILE ${name}.d VERBATIM)
+    list(APPEND listings ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx)
+  endforeach()
+  add_custom_target(attention_listings DEPENDS ${listings})
+  add_dependencies(gpu_tests attention_listings)
+  find_package(Python3 3.10 COMPONENTS Interpreter)
+  if(Python3_FOUND)
+    add_test(NAME cuda/machine_code
+             COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/check_machine_code.py
+                     ${PROJECT_SOURCE_DIR}/lib/cuda ${PROJECT_BINARY_DIR}/CMakeFiles/tendril_cuda.dir
+                     ${listings})
+  endif()
 endif()

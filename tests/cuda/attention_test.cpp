@@ -68,6 +68,22 @@ TEST_CASE("attention matches the CPU at widths beyond a chunk and a slab, and at
   expect_with_cotangents(inputs_of({{5, 1, 0}, {6, 1, 0}, {6, 1, 2}, {5, 6}}));
 }
 
+TEST_CASE("attention on tensor cores matches the CPU at each width of its tiles, and beyond") {
+  for (const int width : {8, 40, 128, 136}) {
+    INFO(width);
+    const DType dtype = width == 40 ? float16 : bfloat16;
+    expect_with_cotangents(inputs_of({{66, 1, width}, {70, 1, width}, {70, 1, width}}, dtype),
+                           width == 40);
+  }
+}
+
+TEST_CASE("attention on tensor cores takes the Evoformer's mask and pair bias") {
+  Tensors x = inputs_of({{3, 70, 2, 8}, {3, 70, 2, 8}, {3, 70, 2, 8}, {1, 2, 70, 70}}, bfloat16);
+  // The last row of the alignment hides all its keys.
+  x.push_back(varied({3, 1, 1, 70}, bool_).at(2).set(false));
+  expect_with_cotangents(x);
+}
+
 TEST_CASE("a bias's cotangent is summed along any of the scores' axes") {
   for (int axes = 0; axes < 16; ++axes) {
     Shape bias{3, 2, 6, 7};

@@ -103,7 +103,7 @@ TEST_CASE("a tensor that cannot be imported is an error, and is still deleted") 
     check_throws<td::DTypeError>(importing, {"4 lanes"});
   }
   SECTION("device") {
-    tensor.device.device_type = kDLCUDA;
+    tensor.device.device_type = kDLOpenCL;
     check_throws<td::DeviceError>(importing, {"CPU"});
   }
   SECTION("rank") {

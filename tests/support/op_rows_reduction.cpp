@@ -6,6 +6,7 @@
 
 #include <tendril/ops/quantized.hpp>
 
+#include "ops/fused_on_gpu.hpp"
 #include "support/op_table.hpp"
 
 namespace tendril::testing {
@@ -266,6 +267,12 @@ std::vector<OpRow> reduction_rows() {
            .scale = 256}),
       row("crossentropy", [](const Tensors& x) { return crossentropy(x[0], x[1]); }, label_losses,
           {{{5}, {}}, {{4, 5}, {4}}, {{2, 3, 19}, {2, 3}}, {{0, 5}, {0}}},
+          {.from = {kAnywhere, {.either_sign = false, .dtype = uint8}},
+           .gives = floating,
+           .scale = 4}),
+      row("fused_crossentropy",
+          [](const Tensors& x) { return detail::fused_crossentropy(x[0], x[1].astype(int64)); },
+          label_losses, {{{4, 5}, {4}}, {{2, 3, 19}, {2, 3}}},
           {.from = {kAnywhere, {.either_sign = false, .dtype = uint8}},
            .gives = floating,
            .scale = 4}),

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <tendril/ops/moments.hpp>
 #include <tendril/ops/updates.hpp>
 
+#include "ops/fused_on_gpu.hpp"
 #include "support/op_table.hpp"
 
 namespace tendril::testing {
@@ -60,6 +62,27 @@ std::vector<Real> adapted(const std::vector<Real>& x) {
   return {x[0] - kRate * (direction + 0.25 * x[0]), first, second};
 }
 
+/// A step of SGD on a float32 that is held as a bfloat16 and its remainder.
+Tensor updated_in_parts(const Tensors& x) {
+  const Tensor exact = x[0].astype(float32);
+  Tensor parameter = exact.astype(bfloat16);
+  Tensor remainder = exact - parameter;
+  detail::fused_rounded_update(std::array{&parameter, &remainder}, x[1].astype(float32),
+                               {.rate = tensor(kRate).to(x[0].device()), .count = {}, .scale = {}},
+                               {.limit = 3, .penalty = 0.25});
+  return stack({parameter + remainder});
+}
+
+Exact root_of_both(const Exacts& x) {
+  Real total = 0;
+  for (const Exact& array : x) {
+    for (const Real value : array.values) {
+      total += value * value;
+    }
+  }
+  return Exact{{}, {std::sqrt(total / 4)}};
+}
+
 constexpr bool is_wide_floating(DType dtype) { return dtype == float32 || dtype == float64; }
 
 }  // namespace
@@ -83,6 +106,11 @@ std::vector<OpRow> update_rows() {
           },
           [](const Exacts& x) { return stacked(x, adapted); }, {{{19}, {19}, {19}, {19}}},
           {.from = {kAnywhere, kAnywhere, kPositive}, .takes = is_wide_floating, .scale = 8}),
+      row("rounded_update", updated_in_parts, [](const Exacts& x) { return stacked(x, descended); },
+          {{{2, 19}, {2, 19}}}, {.gives = [](DType /*dtype*/) { return float32; }, .scale = 8}),
+      row("root_of_squares",
+          [](X x) { return detail::fused_root_of_squares(x, 4).astype(x[0].dtype()); },
+          root_of_both, {{{3, 19}, {5}}, {{0, 2}, {}}}, {.takes = is_floating, .scale = 8}),
       row(
           "mean_square", [](X x) { return detail::mean_square(x[0], 4); },
           [](const Exacts& x) {

@@ -30,6 +30,8 @@ class Observer final : public detail::Interpreter {
                                                   "solve_triangular",
                                                   "softmax",
                                                   "log_softmax",
+                                                  "crossentropy",
+                                                  "crossentropy_backward",
                                                   "logsumexp"};
     has_seen = has_seen || (names.contains(call.primitive.name) && is_floating(call[0].dtype()));
     backend::dispatch(call, outputs);

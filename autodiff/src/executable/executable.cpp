@@ -11,6 +11,7 @@
 #include "core/recipe.hpp"
 #include "core/registered_kernels.hpp"
 #include "executable/direct_call.hpp"
+#include "executable/gpu_checks.hpp"
 #include "executable/kernel_choice.hpp"
 #include "executable/plan.hpp"
 #include "executable/schedule.hpp"
@@ -26,7 +27,7 @@ namespace {
 class Optimised {
  public:
   explicit Optimised(const Program& widened)
-      : simplified_(simplified(widened)),
+      : simplified_(with_merged_checks(simplified(widened))),
         program_(with_kernels(simplified_, inlined_)),
         fused_(program_, scheduled(program_)) {
     for (const Program::Step& step : program_.steps) {

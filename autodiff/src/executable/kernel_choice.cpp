@@ -7,12 +7,14 @@
 #include <numeric>
 #include <optional>
 #include <ranges>
+#include <variant>
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "base/counters.hpp"
 #include "base/fail.hpp"
+#include "executable/gpu_kernel.hpp"
 #include "executable/kernel.hpp"
 #include "executable/translator.hpp"
 #include "lowering/emit.hpp"
@@ -33,6 +35,9 @@ constexpr std::int64_t kFewElements = 4096;
 constexpr std::size_t kLongestRun = 8192;
 /// A program that C++ has unrolled to more steps would take far longer to compile than to run.
 constexpr std::size_t kLongestUnrolled = 30'000;
+
+/// So many values always fit among the parameters of a GPU's kernel.
+constexpr std::size_t kLongestOnGpu = 480;
 
 constexpr std::int32_t kNoStep = -1;
 
@@ -93,18 +98,29 @@ struct Survey {
   absl::flat_hash_map<Value, Tensor> constants;
 };
 
+/// Which steps a run takes. One that does not pay is tried again with fewer.
+enum class Reach : std::uint8_t {
+  all,
+  /// On the CPU, those of few elements. On a GPU, elementwise steps and views.
+  modest,
+};
+
 /// As many steps in a row as can be lowered. Those that are free join it only if it reads them.
 class Run {
  public:
-  Run(const Survey& survey, std::size_t begin, std::size_t limit, bool takes_large)
-      : survey_(survey), program_(survey.program), translator_(graph_, true), end_(begin) {
+  Run(const Survey& survey, std::size_t begin, std::size_t limit, Device device, Reach reach)
+      : survey_(survey),
+        program_(survey.program),
+        graph_(device),
+        translator_(graph_, true),
+        end_(begin) {
     for (limit = std::min(limit, begin + kLongestRun);
-         end_ < limit && try_to_add(program_.steps[end_], takes_large); ++end_) {
+         end_ < limit && try_to_add(program_.steps[end_], reach); ++end_) {
     }
   }
 
   std::size_t end() const { return end_; }
-  bool has_large() const { return has_large_; }
+  bool exceeds_modest() const { return is_on_gpu() ? has_nonlocal_ : has_large_; }
   const PrimitiveSet& ops() const { return translator_.ops(); }
   const Values& inputs() const { return inputs_; }
   const Values& outputs() const { return outputs_; }
@@ -113,7 +129,39 @@ class Run {
   const std::vector<const Step*>& before() const { return before_; }
   const std::vector<const Step*>& after() const { return after_; }
 
-  /// Nothing if it would not pay.
+  bool is_on_gpu() const { return graph_.device() != tendril::cpu; }
+
+  // These two give nothing if it would not pay.
+
+  std::optional<GpuKernel> compile_for_gpu() {
+    if (made_.empty() || (!is_forced && graph_.launches_by_ops() < 2 && !has_control_)) {
+      return std::nullopt;
+    }
+    find_outputs();
+    std::optional<scalar::CudaCode> code;
+    try {
+      code =
+          scalar::print_cuda(lowering::emit(graph_, scalar::cuda_target()), graph_.index_checks());
+    } catch (const lowering::Unsupported&) {
+      code.reset();
+    }
+    if (!code) {
+      explain("the code would be too long, or does not suit a GPU");
+      return std::nullopt;
+    }
+    const double time_by_ops = graph_.launches_by_ops() * scalar::kTimeOfLaunch;
+    if (!is_forced && code->time > time_by_ops) {
+      explain("it would take about ", code->time / time_by_ops, " times as long as the ops");
+      return std::nullopt;
+    }
+    count_event("jit", "kernels");
+    if (dumps_kernels()) {
+      std::cerr << steps().to_string();
+      std::ranges::for_each(code->launches, [](const auto& each) { std::cerr << each.source; });
+    }
+    return GpuKernel(steps(), graph_, ops(), std::move(*code));
+  }
+
   std::optional<Kernel> compile(cpu::Backend backend) {
     if (made_.empty() || (!is_forced && lowered_.size() < 2 && !has_control_)) {
       return std::nullopt;
@@ -188,7 +236,7 @@ class Run {
     lowered_.push_back(&step);
   }
 
-  bool try_to_add(const Step& step, bool takes_large) {
+  bool try_to_add(const Step& step, Reach reach) {
     const backend::Primitive& primitive = *step.primitive;
     const auto is_large = [&](Value value) { return survey_.is_large(value); };
     const bool has_large =
@@ -210,7 +258,15 @@ class Run {
     const bool must_stay =
         primitive.kind == PrimitiveKind::barrier ||
         (primitive.reuse == backend::Reuse::first_input && is_given(step.inputs[0]));
-    if (!translator_.may_lower(program_, step) || (has_large && (!takes_large || must_stay))) {
+    if (!translator_.may_lower(program_, step) || (has_large && must_stay)) {
+      return false;
+    }
+    const bool is_within_reach =
+        is_on_gpu()
+            ? (reach == Reach::all ? suits_gpu_threads(program_, step) : is_local(primitive)) &&
+                  inputs_.size() + made_.size() < kLongestOnGpu
+            : !has_large || reach == Reach::all;
+    if (!is_within_reach) {
       return false;
     }
     try {
@@ -221,6 +277,7 @@ class Run {
       return false;
     }
     has_large_ = has_large_ || has_large;
+    has_nonlocal_ = has_nonlocal_ || !is_local(primitive);
     has_control_ = has_control_ || primitive.composite != nullptr;
     made_.insert(made_.end(), step.outputs.begin(), step.outputs.end());
     depends_.insert(step.outputs.begin(), step.outputs.end());
@@ -304,6 +361,7 @@ class Run {
   Values made_;
   absl::flat_hash_set<Value> depends_;
   bool has_large_ = false;
+  bool has_nonlocal_ = false;
   bool has_control_ = false;
 };
 
@@ -321,7 +379,7 @@ class Rewriter {
   }
 
   Program run() && {
-    rewrite(0, survey_.program.steps.size(), true);
+    rewrite(0, survey_.program.steps.size(), Reach::all);
     return verified("with_kernels", extracted(result_, result_.inputs,
                                               renamed(survey_.program.outputs), Effects::keep));
   }
@@ -338,20 +396,39 @@ class Rewriter {
     result_.steps.push_back({step.primitive, step.attributes, renamed(step.inputs), step.outputs});
   }
 
-  void add_kernel(const Run& run, Kernel kernel) {
+  /// The GPU that a step is on, if that can have kernels. Otherwise the CPU.
+  Device device_for(const Step& step) {
+    const Device device =
+        step.outputs.empty() ? tendril::cpu : result_.specs[step.outputs[0]].device;
+    if (device != tendril::cpu && device != last_gpu_ && generates_gpu_kernels(device)) {
+      last_gpu_ = device;
+    }
+    return device == last_gpu_ ? device : tendril::cpu;
+  }
+
+  /// Gives false if there is no kernel.
+  template <class AnyKernel>
+  bool add_kernel(const Run& run, std::optional<AnyKernel> kernel) {
+    if (!kernel) {
+      return false;
+    }
     std::ranges::for_each(run.before(), [&](const Step* step) { keep(*step); });
-    inlined_.insert(run.ops().begin(), run.ops().end());
+    if (!run.is_on_gpu()) {
+      inlined_.insert(run.ops().begin(), run.ops().end());
+    }
     Values outputs;
     for (const Value output : run.outputs()) {
       renamed_[output] = outputs.emplace_back(result_.add_value(survey_.program.specs[output]));
       // It may be a view of a value that only this kernel has.
       survey_.makers[output] = kNoStep;
     }
-    result_.steps.push_back(step_for(std::move(kernel), renamed(run.inputs()), std::move(outputs)));
+    result_.steps.push_back(
+        step_for(std::move(*kernel), renamed(run.inputs()), std::move(outputs)));
     std::ranges::for_each(run.after(), [&](const Step* step) { keep(*step); });
+    return true;
   }
 
-  void rewrite(std::size_t begin, std::size_t end, bool takes_large) {
+  void rewrite(std::size_t begin, std::size_t end, Reach reach) {
     const std::span steps(survey_.program.steps);
     while (begin < end) {
       if (steps.size() > kLongestUnrolled && steps[begin].primitive->composite == nullptr &&
@@ -359,12 +436,12 @@ class Rewriter {
         keep(steps[begin++]);
         continue;
       }
-      Run run(survey_, begin, end, takes_large);
-      if (std::optional<Kernel> kernel = run.compile(backend_)) {
-        add_kernel(run, std::move(*kernel));
-      } else if (run.has_large()) {
-        rewrite(begin, run.end(), false);
-      } else {
+      Run run(survey_, begin, end, device_for(steps[begin]), reach);
+      const bool is_added = run.is_on_gpu() ? add_kernel(run, run.compile_for_gpu())
+                                            : add_kernel(run, run.compile(backend_));
+      if (!is_added && run.exceeds_modest()) {
+        rewrite(begin, run.end(), Reach::modest);
+      } else if (!is_added) {
         const std::size_t count = std::max<std::size_t>(run.end() - begin, 1);
         std::ranges::for_each(steps.subspan(begin, count), [&](const Step& step) { keep(step); });
       }
@@ -375,6 +452,7 @@ class Rewriter {
   Survey survey_;
   PrimitiveSet& inlined_;
   cpu::Backend backend_;
+  Device last_gpu_;
   Program result_;
   Values renamed_;
 };

@@ -7,8 +7,13 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
+#include <tendril/detail/held_launches.hpp>
+
 #include "core/evaluate.hpp"
+#include "core/gpu.hpp"
+#include "core/host_copy.hpp"
 #include "core/registered_kernels.hpp"
+#include "executable/gpu_checks.hpp"
 #include "ops/family.hpp"
 #include "program/composite.hpp"
 
@@ -80,6 +85,11 @@ Plan::Plan(const Program& program, std::vector<Unit> units)
     add_action(unit, lives);
   }
   plan_loans();
+  const auto on_gpu = std::ranges::find_if(program_.specs, is_gpu, &Spec::device);
+  if (on_gpu != program_.specs.end()) {
+    gpu_ = on_gpu->device;
+    replay_ = gpu_module().make_replay();
+  }
   // Of equal results, the last takes the tensor and the others copy it.
   results_.resize(program_.outputs.size());
   for (std::size_t i = results_.size(); i-- > 0;) {
@@ -131,26 +141,31 @@ void Plan::add_action(std::size_t unit, Lives& lives) {
 void Plan::plan_loans() {
   // Code that is not Tendril's may read a Variable, and would wait for ever for one that is on
   // loan.
-  const Traits traits = traits_of(program_);
-  const bool may_undo = !traits.has_effects && !traits.runs_user_code;
+  const bool may_undo = std::ranges::none_of(program_.steps, [](const Step& step) {
+    const Traits traits = traits_of(step);
+    return (traits.has_effects && !waits_for_check(step)) || traits.runs_user_code;
+  });
   Marks is_result(program_.specs.size());
   for (const Value output : program_.outputs) {
     is_result[output] = true;
   }
   bool may_fail_later = false;
+  bool is_checked_later = false;
   for (std::size_t unit = actions_.size(); unit-- > 0;) {
     Action& action = actions_[unit];
     const PrimitiveKind kind =
         action.group ? PrimitiveKind::elementwise : action.step->primitive->kind;
     may_fail_later =
         may_fail_later || kind == PrimitiveKind::general || kind == PrimitiveKind::scatter;
+    is_checked_later = is_checked_later || (!action.group && waits_for_check(*action.step));
+    const bool is_sure =
+        !may_fail_later && (!is_checked_later || kind == PrimitiveKind::state_update);
     action.needs_undo =
         may_undo && (kind == PrimitiveKind::slice_update || kind == PrimitiveKind::scatter);
     const Values outputs =
         action.group ? values_of(action.group->code().results) : action.step->outputs;
-    const bool is_final = !may_fail_later && std::ranges::any_of(outputs, [&](Value value) {
-      return is_result[value];
-    });
+    const bool is_final =
+        is_sure && std::ranges::any_of(outputs, [&](Value value) { return is_result[value]; });
     for (const Source source : std::span(action.inputs)
                                    .first(action.needs_undo ? 1
                                           : is_final        ? action.inputs.size()
@@ -203,6 +218,18 @@ void Plan::run_action(const Action& action, std::span<const Input> inputs,
   }
 }
 
+void Plan::run_held(Tensors& slots, Loans* loans) const {
+  // A number that travelled with a kernel's arguments would make each run another graph.
+  for (const Tensor& input : std::span(slots).first(program_.inputs.size())) {
+    if (input.defined() && is_gpu(input.device())) {
+      drop_host_copy(array_of(input));
+    }
+  }
+  HeldLaunches held(gpu_, replay_.get());
+  run_actions(slots, loans);
+  held.release();
+}
+
 void Plan::run_actions(Tensors& slots, Loans* loans) const {
   const std::array<const Tensor*, 2> tables{constants_.data(), slots.data()};
   const Scratch scratch(most_inputs_ * sizeof(Input));
@@ -240,12 +267,15 @@ Tensors Plan::run(Tensors inputs, Lender* lender) const {
   for (const std::int32_t input : unread_inputs_) {
     slots[input] = Tensor();
   }
+  const auto run_all = [&](Loans* loans) {
+    replay_ == nullptr ? run_actions(slots, loans) : run_held(slots, loans);
+  };
   if (lender == nullptr) {
-    run_actions(slots, nullptr);
+    run_all(nullptr);
   } else {
     Loans loans(*lender);
     try {
-      run_actions(slots, &loans);
+      run_all(&loans);
     } catch (...) {
       slots.clear();
       loans.give_back();

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cuda/interface.hpp"
 #include "executable/fused_group.hpp"
 #include "executable/loans.hpp"
 #include "executable/schedule.hpp"
@@ -66,6 +67,8 @@ class Plan {
   void run_action(const Action& action, std::span<const backend::Input> inputs,
                   std::span<Tensor> outputs) const;
   void run_actions(Tensors& slots, Loans* loans) const;
+  /// The same, as a graph if it can be one.
+  void run_held(Tensors& slots, Loans* loans) const;
   void run_step(const Action& action, std::span<const backend::Input> inputs,
                 std::span<Tensor> outputs) const;
 
@@ -78,6 +81,9 @@ class Plan {
   std::vector<std::int32_t> unread_inputs_;
   std::size_t slot_count_;
   std::size_t most_inputs_ = 0;
+  /// The first GPU that the program uses, and its graphs there. Null if it uses none.
+  Device gpu_;
+  std::unique_ptr<gpu::Replay> replay_;
 };
 
 }  // namespace tendril::detail

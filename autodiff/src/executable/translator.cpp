@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.hpp"
+#include "executable/gpu_kernel.hpp"
 #include "executable/widen.hpp"
 #include "interpreters/recorder.hpp"
 #include "lowering/step.hpp"
@@ -61,8 +62,12 @@ bool Translator::may_lower(const Program& program, const Program::Step& step) co
           : primitive.lower != nullptr || (!is_optional_ && primitive.definition != nullptr);
   const auto fits = [&](Value value) {
     const backend::Spec& spec = program.specs[value];
-    return spec.device == tendril::cpu &&
-           (size_of(spec) > 0 ? scalar::has_type(spec.dtype) : primitive.composite != nullptr);
+    // Other ops would round a half type at each of their own steps.
+    const bool has_type =
+        scalar::has_type(spec.dtype) ||
+        (graph_.takes(spec.dtype) && (is_local(primitive) || primitive.composite != nullptr));
+    return size_of(spec) > 0 ? spec.device == graph_.device() && has_type
+                             : primitive.composite != nullptr;
   };
   const bool calls_out =
       primitive.has_effects || (primitive.runs_user_code && primitive.composite == nullptr);
@@ -74,6 +79,7 @@ bool Translator::may_lower(const Program& program, const Program::Step& step) co
 void Translator::charge(const Program& program, const Program::Step& step) {
   double time = 250;
   if (!is_view(*step.primitive) && step.primitive->composite == nullptr) {
+    graph_.charge_launch();
     // An update in place and a gather pass over only a part of their first input.
     const bool updates = step.primitive->reuse == backend::Reuse::first_input;
     const Shape& result = program.specs[step.outputs[0]].shape;

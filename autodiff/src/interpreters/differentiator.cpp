@@ -73,7 +73,7 @@ constexpr Primitive kQuestion{
     .piecewise_constant = true,
     .lower =
         [](const lowering::Step& step) {
-          step.outputs[0] = step.graph.constant(tensor(false).to(tendril::cpu));
+          step.outputs[0] = step.graph.constant(tensor(false).to(step.graph.device()));
         },
 };
 

@@ -1,11 +1,15 @@
 #include "interpreters/optimism.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include <tendril/ops/moments.hpp>
 
 #include "core/tracer.hpp"
 #include "interpreters/differentiator.hpp"
 #include "lowering/rules.hpp"
-#include "ops/complex/parts.hpp"
+#include "ops/family.hpp"
 #include "ops/structural_zeros.hpp"
 #include "program/composite.hpp"
 
@@ -69,19 +73,13 @@ Tensors finished(Outlook outlook, Tensors derivatives) {
 }
 
 bool finish_if_free_of_nan(Tensors& derivatives) {
-  // One sum for each device, since to read it takes a wait.
-  Tensors totals;
+  // One number for each device, since to read it takes a wait.
+  std::vector<Tensors> by_device;
   for (Tensor& each : derivatives) {
     if (each.defined() && each.device() != tendril::cpu) {
-      const ChainScope untraced(nullptr);
-      const Tensor& array = array_beneath(each);
-      const Tensor part = sum(is_complex(array.dtype()) ? as_parts(array) : array).astype(float32);
-      if (const auto total = std::ranges::find(totals, each.device(), &Tensor::device);
-          total != totals.end()) {
-        *total += part;
-      } else {
-        totals.push_back(part);
-      }
+      const auto known = std::ranges::find(
+          by_device, each.device(), [](const Tensors& arrays) { return arrays[0].device(); });
+      (known != by_device.end() ? *known : by_device.emplace_back()).push_back(array_beneath(each));
     } else if (each.defined()) {
       const Oddities found = oddities_of(each);
       if (found.nan) {
@@ -92,7 +90,18 @@ bool finish_if_free_of_nan(Tensors& derivatives) {
       }
     }
   }
-  return std::ranges::none_of(totals, [](const Tensor& total) { return oddities_of(total).nan; });
+  return std::ranges::none_of(by_device, [](const Tensors& arrays) {
+    const ChainScope untraced(nullptr);
+    return std::isnan(root_of_squares(arrays, 1).item<double>());
+  });
+}
+
+std::optional<Outlook> outlook_of(const Program::Step& step) {
+  if (step.primitive == &kFinish<Outlook::optimistic>) {
+    return Outlook::optimistic;
+  }
+  return step.primitive == &kFinish<Outlook::careful> ? std::optional(Outlook::careful)
+                                                      : std::nullopt;
 }
 
 bool can_start_again(const Program& program) {

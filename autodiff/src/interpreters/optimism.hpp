@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <optional>
 
 #include "program/program.hpp"
 
@@ -48,6 +49,9 @@ Tensors finished(Outlook outlook, Tensors derivatives);
 
 /// The same for derivatives that can be read. Returns false if one holds a NaN.
 bool finish_if_free_of_nan(Tensors& derivatives);
+
+/// That of a step that `finished` has recorded, and nothing for any other.
+std::optional<Outlook> outlook_of(const Program::Step& step);
 
 /// Whether no effect can have taken place when a check of the program fails.
 bool can_start_again(const Program& program);

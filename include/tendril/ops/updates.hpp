@@ -23,6 +23,12 @@ struct UpdateScalars {
 void apply_update(std::span<Tensor* const> state, const Tensor& gradient,
                   const UpdateScalars& scalars, const backend::UpdateAttributes& attributes);
 
+/// The same for a parameter of a half type. After its float32 moments comes its remainder, which is
+/// what rounding has so far taken from it. All have one shape, and the gradient may be float32.
+void apply_rounded_update(std::span<Tensor* const> state, const Tensor& gradient,
+                          const UpdateScalars& scalars,
+                          const backend::UpdateAttributes& attributes);
+
 /// The floating `x` times a float64 `scale`, which may be too small for the dtype of `x`.
 Tensor scaled_down(const Tensor& x, const Tensor& scale);
 

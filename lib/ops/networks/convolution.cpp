@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/gpu.hpp"
 #include "core/registered_kernels.hpp"
 #include "core/transfer.hpp"
 #include "cpu/networks/convolution_library.hpp"
@@ -85,7 +86,9 @@ Tensor convolve_by_matmul(Side result, const Tensor& a, const Tensor& b, const S
     const Shape places = joined({backend::sizes(b).first(3), windows.window});
     const Tensor patches =
         moveaxis(reshape(rows, joined({Shape{shape[3]}, places, Shape{-1}})), 0, 5);
-    return reshape(add_windows(reshape(patches, joined({places, Shape{-1}})), windows), shape);
+    const Tensor terms =
+        reshape(patches, joined({places, Shape{-1}})).astype(working_dtype(a.dtype()));
+    return reshape(add_windows(terms, windows), shape).astype(a.dtype());
   }
   const Tensor patches = input_matrices(a, windows);
   const Tensor rows =
@@ -116,12 +119,12 @@ void convolution_definition(const Call& call, std::span<Tensor> outputs) {
     shape[0] = Result == kWeightsSide ? shape[0] : count;
     Tensor part = convolve_by_matmul(Result, part_of(0), part_of(1), shape, windows);
     if (Result == kWeightsSide && !parts.empty()) {
-      parts[0] += std::move(part);
+      parts[0] = parts[0].astype(working_dtype(part.dtype())) + std::move(part);
     } else {
       parts.push_back(std::move(part));
     }
   }
-  outputs[0] = parts.size() == 1 ? parts[0] : concat(parts);
+  outputs[0] = parts.size() == 1 ? parts[0].astype(call[0].dtype()) : concat(parts);
 }
 
 /// Undefined where the library is absent, has no kernel, or would be slower than the definition.
@@ -256,7 +259,8 @@ Tensor convolve_images(std::string_view op, std::size_t rank, const Tensor& x,
   checked_size(op, joined({images.batch, size, Shape{groups, per_group}}));
 
   const DType dtype = tendril::result_type(x.dtype(), weights.dtype());
-  const DType working = dtype == bool_ ? int64 : working_dtype(dtype);
+  // A GPU's products of half types add in float32 by themselves, on its tensor cores.
+  const DType working = dtype == bool_ ? int64 : is_gpu(x.device()) ? dtype : working_dtype(dtype);
   Sides sides;
   sides[transposed ? kOutputSide : kInputSide] = reshape(
       promoted(op, x, working),

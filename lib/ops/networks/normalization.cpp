@@ -1,5 +1,6 @@
 // Layer, RMS, batch and group norm. Their primitives take x, a scale and, but for RMS norm, a bias,
-// all float32 or all float64. The parameters have one entry for each channel.
+// all float32 or all float64; on a GPU, layer and RMS norm also take half types. The parameters
+// have one entry for each channel.
 
 #include "cpu/networks/normalization.hpp"
 
@@ -10,6 +11,7 @@
 #include <tendril/ops/batch_norm.hpp>
 #include <tendril/ops/norms.hpp>
 
+#include "core/gpu.hpp"
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "cpu/layout/copy.hpp"
@@ -77,6 +79,43 @@ Standardized standardize(Normalization kind, const Tensor& x, double eps) {
                      last, eps);
 }
 
+/// `Definition`, computed in float32 for the half types that a GPU's kernels take.
+template <void (*Definition)(const Call&, std::span<Tensor>)>
+void in_working_dtype(const Call& call, std::span<Tensor> outputs) {
+  const DType dtype = call[0].dtype();
+  Tensors wide;
+  for (const Input& input : call.inputs) {
+    wide.push_back(input->astype(working_dtype(dtype)));
+  }
+  const absl::InlinedVector<Input, 3> inputs(wide.begin(), wide.end());
+  Definition({call.primitive, inputs, call.attributes}, outputs);
+  for (Tensor& output : outputs) {
+    output = output.astype(dtype);
+  }
+}
+
+template <Normalization Kind>
+void define_norm(const Call& call, std::span<Tensor> outputs) {
+  outputs[0] = standardize(Kind, call[0], eps_of(call)).unit * call[1];
+  if (Kind == Normalization::layer) {
+    outputs[0] += call[2];
+  }
+}
+
+template <Normalization Kind>
+void define_norm_backward(const Call& call, std::span<Tensor> outputs) {
+  const Tensor& d = call[0];
+  const auto [unit, inverse_deviation] = standardize(Kind, call[1], eps_of(call));
+  const Tensor d_unit = d * call[2];
+  Tensor d_x = d_unit - unit * row_mean(d_unit * unit);
+  if (Kind == Normalization::layer) {
+    d_x -= row_mean(d_unit);
+    outputs[2] = backend::sum_to_shape(d, backend::sizes(call[2]));
+  }
+  outputs[0] = std::move(d_x) * inverse_deviation;
+  outputs[1] = backend::sum_to_shape(d * unit, backend::sizes(call[2]));
+}
+
 /// From (cotangent, x, scale) to the cotangents of the inputs. It measures the rows again, which
 /// costs little while they are in cache, and spares the forward pass any extra outputs.
 template <Normalization Kind>
@@ -94,19 +133,7 @@ constexpr Primitive kNormBackward{
           cpu::normalize_backward(Kind, views_of(outputs), view_of(in[0]), view_of(in[1]),
                                   view_of(in[2]), eps_of(call));
         },
-    .definition =
-        [](const Call& call, std::span<Tensor> outputs) {
-          const Tensor& d = call[0];
-          const auto [unit, inverse_deviation] = standardize(Kind, call[1], eps_of(call));
-          const Tensor d_unit = d * call[2];
-          Tensor d_x = d_unit - unit * row_mean(d_unit * unit);
-          if (Kind == Normalization::layer) {
-            d_x -= row_mean(d_unit);
-            outputs[2] = backend::sum_to_shape(d, backend::sizes(call[2]));
-          }
-          outputs[0] = std::move(d_x) * inverse_deviation;
-          outputs[1] = backend::sum_to_shape(d * unit, backend::sizes(call[2]));
-        },
+    .definition = in_working_dtype<define_norm_backward<Kind>>,
 };
 
 /// `Pullback` takes (cotangent, x, scale).
@@ -133,22 +160,20 @@ constexpr Primitive kNorm{
           cpu::normalize(Kind, view_of(outputs[0]), view_of(in[0]),
                          views_of(std::span(in).subspan(1)), eps_of(call));
         },
-    .definition =
-        [](const Call& call, std::span<Tensor> outputs) {
-          outputs[0] = standardize(Kind, call[0], eps_of(call)).unit * call[1];
-          if (Kind == Normalization::layer) {
-            outputs[0] += call[2];
-          }
-        },
+    .definition = in_working_dtype<define_norm<Kind>>,
     .vjp = norm_vjp<kNormBackward<Kind>>,
     .batch =
         [](Batch& rule) {
+          const DType dtype = rule.input(0).dtype();
+          const DType working = working_dtype(dtype);
           Tensors parameters;
           for (std::size_t i = 1; i < rule.call().inputs.size(); ++i) {
-            parameters.push_back(rule.aligned_input(i, rule.example_sizes(0).size()));
+            parameters.push_back(
+                rule.aligned_input(i, rule.example_sizes(0).size()).astype(working));
           }
-          rule.set_output(
-              0, normalize(Kind, rule.input(0), std::move(parameters), eps_of(rule.call())));
+          rule.set_output(0, normalize(Kind, rule.input(0).astype(working), std::move(parameters),
+                                       eps_of(rule.call()))
+                                 .astype(dtype));
         },
     .residuals = always({.inputs = 0b11}),
 };
@@ -183,10 +208,12 @@ void require_eps(std::string_view op, double eps) {
   }
 }
 
-/// Checks the arguments, and calls `norm(x, parameters)` with them in the working dtype.
+enum class Halves : std::uint8_t { widened, kept };
+
+/// Checks the arguments, and calls `norm(x, parameters)` with them in one floating dtype.
 template <std::invocable<Tensor, Tensors> Norm>
 Tensor checked_norm(std::string_view op, const Tensor& x, std::initializer_list<Operand> given,
-                    double eps, const Norm& norm) {
+                    double eps, const Norm& norm, Halves halves = Halves::widened) {
   const Sizes shape = checked_sizes(op, x);
   checked_axis(op, -1, shape);
   require_eps(op, eps);
@@ -203,18 +230,25 @@ Tensor checked_norm(std::string_view op, const Tensor& x, std::initializer_list<
     dtype = tendril::result_type(dtype, parameter.tensor().dtype());
   }
   dtype = floating_dtype(dtype);
+  const DType passed = halves == Halves::kept ? dtype : working_dtype(dtype);
   Tensors parameters;
   for (const Operand& parameter : given) {
-    parameters.push_back(as_tensor(op, parameter, working_dtype(dtype), x.device()));
+    parameters.push_back(as_tensor(op, parameter, passed, x.device()));
   }
-  return norm(x.astype(working_dtype(dtype)), std::move(parameters)).astype(dtype);
+  return norm(x.astype(passed), std::move(parameters)).astype(dtype);
 }
 
 Tensor checked_norm(std::string_view op, Normalization kind, const Tensor& x,
                     std::initializer_list<Operand> given, double eps) {
-  return checked_norm(op, x, given, eps, [&](const Tensor& wide, Tensors parameters) {
-    return normalize(kind, wide, std::move(parameters), eps);
-  });
+  // A GPU's kernels widen half types themselves, which spares it a launch for each conversion.
+  const auto is_row = [&](Operand each) {
+    return each.is_tensor() && checked(op, each.tensor()).rank == 1 && each.tensor().size() > 1;
+  };
+  const bool keeps = is_gpu(checked(op, x).device) && std::ranges::all_of(given, is_row);
+  const auto norm = [&](const Tensor& rows, Tensors parameters) {
+    return normalize(kind, rows, std::move(parameters), eps);
+  };
+  return checked_norm(op, x, given, eps, norm, keeps ? Halves::kept : Halves::widened);
 }
 
 /// One output like input `Rows`, and two like the scale that follows it.

@@ -6,12 +6,14 @@
 
 #include <tendril/ops/validation.hpp>
 
+#include "core/gpu.hpp"
 #include "core/tracer.hpp"
 #include "core/transfer.hpp"
 #include "formulas/softmax.hpp"
 #include "lowering/rules.hpp"
 #include "ops/creation/creation.hpp"
 #include "ops/family.hpp"
+#include "ops/fused_on_gpu.hpp"
 #include "ops/last_axis.hpp"
 #include "ops/layout/gather.hpp"
 #include "ops/reduction/reduction.hpp"
@@ -201,6 +203,56 @@ Tensor without_negatives(std::string_view op, const Tensor& labels, std::string_
                                              : validated(positions, positions < 0, complaint);
 }
 
+Tensor plain_crossentropy(const Tensor& logits, const Tensor& labels) {
+  constexpr std::string_view kOp = "crossentropy";
+  const Tensor positions = without_negatives(kOp, labels, "crossentropy: a label is negative");
+  return -reshape(gather_along(kOp, log_softmax(logits), expand_dims(positions, -1), -1),
+                  backend::sizes(labels));
+}
+
+/// From (cotangent, logits, labels) to the cotangent of the logits.
+constexpr Primitive kCrossentropyBackward{
+    .name = "crossentropy_backward",
+    .infer = [](const Call& call,
+                std::span<Spec> outputs) { outputs[0] = backend::spec_of(call[1]); },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          const DType working = working_dtype(call[1].dtype());
+          const Tensor y = log_softmax(call[1].astype(working));
+          const Tensor is_label =
+              expand_dims(call[2], -1) == iota(backend::sizes(y).back(), y.device());
+          outputs[0] =
+              (expand_dims(call[0].astype(working), -1) * where(is_label, expm1(y), exp(y)))
+                  .astype(call[1].dtype());
+        },
+    .lower =
+        [](const lowering::Step& step) {
+          lowering::Step of_logits = step;
+          of_logits.inputs = step.inputs.subspan(1);
+          lowering::lower_by_definition(of_logits);
+        },
+};
+
+constexpr Primitive kCrossentropy{
+    .name = "crossentropy",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          outputs[0].shape = backend::sizes(call[1]);
+          outputs[0].dtype = call[0].dtype();
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          outputs[0] = plain_crossentropy(call[0], call[1]);
+        },
+    .vjp =
+        [](Backward& rule) {
+          rule.add_cotangent(
+              0, dispatch(kCrossentropyBackward, {rule.cotangent(), rule.input(0), rule.input(1)}));
+        },
+    .residuals = always({.inputs = 0b11}),
+    .lower = lowering::lower_by_definition,
+};
+
 Tensor along_axis(const Primitive& op, const Tensor& x, std::int64_t axis) {
   const std::size_t along = checked_axis(op.name, axis, checked_sizes(op.name, x));
   return as_last_axis(x.astype(floating_dtype(x.dtype())), along,
@@ -211,7 +263,12 @@ Tensor along_axis(const Primitive& op, const Tensor& x, std::int64_t axis) {
 
 PrimitiveList softmax_primitives() {
   return list_primitives<kSoftmax, kLogSoftmax, kLogSumExp, kBackward<SoftmaxOutput::softmax>,
-                         kBackward<SoftmaxOutput::log_softmax>>();
+                         kBackward<SoftmaxOutput::log_softmax>, kCrossentropy,
+                         kCrossentropyBackward>();
+}
+
+Tensor fused_crossentropy(const Tensor& logits, const Tensor& labels) {
+  return dispatch(kCrossentropy, {logits.astype(floating_dtype(logits.dtype())), labels});
 }
 
 }  // namespace detail
@@ -238,8 +295,9 @@ Tensor crossentropy(const Tensor& logits, const Tensor& labels) {
         kOp, ": logits of shape ", Shape(shape), " and labels of shape ", Shape(examples),
         " do not fit; logits are [..., classes], and labels [...] with one class each");
   }
-  const Tensor positions = without_negatives(kOp, labels, "crossentropy: a label is negative");
-  return -reshape(gather_along(kOp, log_softmax(logits), expand_dims(positions, -1), -1), examples);
+  return is_gpu(logits.device()) && labels.device() == logits.device()
+             ? fused_crossentropy(logits, index_tensor(kOp, labels))
+             : plain_crossentropy(logits, labels);
 }
 
 Tensor kl_div_with_logits(const Tensor& logits_p, const Tensor& logits_q, Integer axis,

@@ -6,10 +6,12 @@
 
 #include <tendril/ops/updates.hpp>
 
+#include "core/gpu.hpp"
 #include "core/transfer.hpp"
 #include "cpu/elementwise/update.hpp"
 #include "formulas/update.hpp"
 #include "ops/family.hpp"
+#include "ops/fused_on_gpu.hpp"
 
 namespace tendril::detail {
 namespace {
@@ -156,26 +158,70 @@ constexpr Primitive kUpdate{
     .kind = PrimitiveKind::state_update,
 };
 
-}  // namespace
+/// The tensors that a step replaces.
+using State = std::span<Tensor* const>;
 
-void apply_update(std::span<Tensor* const> state, const Tensor& gradient,
-                  const UpdateScalars& scalars, const UpdateAttributes& attributes) {
-  static constexpr std::array kByCount{&kUpdate<1>, &kUpdate<2>, &kUpdate<kAdam>};
-  const Primitive& primitive = *kByCount.at(state.size() - 1);
-  std::array<Input, Position<kAdam>::kScale + 1> inputs{};
+void step_rounded(State state, const Tensor& gradient, const UpdateScalars& scalars,
+                  const UpdateAttributes& attributes) {
+  Tensor& parameter = *state.front();
+  Tensor& remainder = *state.back();
+  Tensor exact = parameter.astype(float32) + remainder;
+  // The remainder of a weight that has since been set from outside may no longer round away.
+  exact = where(exact.astype(parameter.dtype()) == parameter, exact, parameter);
+  std::array<Tensor*, kAdam> wide{&exact};
+  std::ranges::copy(state.subspan(1, state.size() - 2), wide.begin() + 1);
+  apply_update(std::span(wide).first(state.size() - 1), gradient.astype(float32), scalars,
+               attributes);
+  parameter = exact.astype(parameter.dtype());
+  // An infinite weight has none.
+  remainder = where(isfinite(parameter), std::move(exact) - parameter, 0);
+}
+
+constexpr Primitive kRoundedUpdate{
+    .name = "rounded_update",
+    .infer =
+        [](const Call& call, std::span<Spec> outputs) {
+          for (std::size_t i = 0; i < outputs.size(); ++i) {
+            outputs[i] = backend::spec_of(call[i]);
+            if (i > 0 && call[i].dtype() != float32) {
+              fail<DTypeError>("rounded_update: input ", i, " is ", call[i].dtype(),
+                               ", but must be float32");
+            }
+          }
+        },
+    .definition =
+        [](const Call& call, std::span<Tensor> outputs) {
+          std::array<Tensor*, kAdam + 1> state{};
+          for (std::size_t i = 0; i < outputs.size(); ++i) {
+            state[i] = &(outputs[i] = call[i]);
+          }
+          std::size_t next = outputs.size() + 1;
+          UpdateScalars scalars{.rate = call[next++], .count = {}, .scale = {}};
+          scalars.count = outputs.size() == kAdam + 1 ? call[next++] : Tensor();
+          scalars.scale = next < call.inputs.size() ? call[next] : Tensor();
+          step_rounded(std::span(state).first(outputs.size()), call[outputs.size()], scalars,
+                       call.attributes.as<UpdateAttributes>());
+        },
+    .reuse = backend::Reuse::first_input,
+    .kind = PrimitiveKind::state_update,
+};
+
+void dispatch_update(const Primitive& primitive, State state, bool is_adam, const Tensor& gradient,
+                     const UpdateScalars& scalars, const UpdateAttributes& attributes) {
+  std::array<Input, Position<kAdam>::kScale + 2> inputs{};
   std::size_t count = 0;
   for (Tensor* tensor : state) {
     inputs[count++] = std::move(*tensor);
   }
   inputs[count++] = gradient;
   inputs[count++] = scalars.rate;
-  if (state.size() == kAdam) {
+  if (is_adam) {
     inputs[count++] = scalars.count;
   }
   if (scalars.scale.defined()) {
     inputs[count++] = scalars.scale;
   }
-  std::array<Tensor, kAdam> outputs;
+  std::array<Tensor, kAdam + 1> outputs;
   try {
     const Call call{primitive, std::span(inputs).first(count), attributes};
     if (is_complex(gradient.dtype())) {
@@ -197,6 +243,26 @@ void apply_update(std::span<Tensor* const> state, const Tensor& gradient,
   }
 }
 
+}  // namespace
+
+void apply_update(State state, const Tensor& gradient, const UpdateScalars& scalars,
+                  const UpdateAttributes& attributes) {
+  static constexpr std::array kByCount{&kUpdate<1>, &kUpdate<2>, &kUpdate<kAdam>};
+  dispatch_update(*kByCount.at(state.size() - 1), state, state.size() == kAdam, gradient, scalars,
+                  attributes);
+}
+
+void fused_rounded_update(State state, const Tensor& gradient, const UpdateScalars& scalars,
+                          const UpdateAttributes& attributes) {
+  dispatch_update(kRoundedUpdate, state, state.size() == kAdam + 1, gradient, scalars, attributes);
+}
+
+void apply_rounded_update(State state, const Tensor& gradient, const UpdateScalars& scalars,
+                          const UpdateAttributes& attributes) {
+  (is_gpu(gradient.device()) ? fused_rounded_update : step_rounded)(state, gradient, scalars,
+                                                                    attributes);
+}
+
 Tensor scaled_down(const Tensor& x, const Tensor& scale) {
   const DType dtype = working_dtype(x.dtype());
   const double least = finfo(dtype).smallest_normal;
@@ -207,7 +273,7 @@ Tensor scaled_down(const Tensor& x, const Tensor& scale) {
 }
 
 PrimitiveList update_primitives() {
-  return list_primitives<kUpdate<1>, kUpdate<2>, kUpdate<kAdam>>();
+  return list_primitives<kUpdate<1>, kUpdate<2>, kUpdate<kAdam>, kRoundedUpdate>();
 }
 
 }  // namespace tendril::detail

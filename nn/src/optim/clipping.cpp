@@ -5,7 +5,6 @@
 
 #include <tendril/detail/stepping.hpp>
 #include <tendril/ops/elementwise.hpp>
-#include <tendril/ops/manipulation.hpp>
 #include <tendril/ops/moments.hpp>
 #include <tendril/ops/reduction.hpp>
 #include <tendril/ops/updates.hpp>
@@ -18,6 +17,7 @@ namespace tendril::optim::detail {
 namespace {
 
 using nn::detail::fail;
+using tendril::detail::root_of_squares;
 
 /// The positions of the leaves that are derivatives.
 std::vector<std::size_t> counted_leaves(std::string_view op, FlatTrees& gradient) {
@@ -41,20 +41,6 @@ Tensors leaves_at(const FlatTrees& flat, const std::vector<std::size_t>& positio
     leaves.push_back(flat.leaves[leaf]);
   }
   return leaves;
-}
-
-/// The root of the sum of all squares over `divisor`.
-Tensor root_of_squares(std::span<const Tensor> gradients, double divisor) {
-  using tendril::detail::root_mean_square;
-  std::vector<Tensor> roots;
-  roots.reserve(gradients.size());
-  for (const Tensor& gradient : gradients) {
-    const Tensor sizes = is_complex(gradient.dtype())
-                             ? abs(gradient)
-                             : gradient.astype(working_dtype(gradient.dtype()));
-    roots.push_back(root_mean_square(sizes, divisor).to(gradients[0].device()));
-  }
-  return roots.size() == 1 ? roots[0] : root_mean_square(stack(roots), 1);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 
 #include <tendril/backend/interpreter.hpp>
 #include <tendril/backend/layout.hpp>
+#include <tendril/detail/held_launches.hpp>
 #include <tendril/detail/model_state.hpp>
 #include <tendril/detail/stepping.hpp>
 #include <tendril/ops/elementwise.hpp>
@@ -224,12 +225,14 @@ class Stepper {
     }
   }
 
-  void step_all() {
-    if (job_.target->has_remainder) {
-      step_rounded(*tensors_[0], *tensors_[job_.state.size()]);
-    } else {
-      step(gradient_);
+  void step_all() const {
+    backend::UpdateAttributes attributes = rule_.attributes;
+    if (!job_.target->decays) {
+      attributes.penalty = attributes.decay = 0;
     }
+    const auto apply = job_.target->has_remainder ? tendril::detail::apply_rounded_update
+                                                  : tendril::detail::apply_update;
+    apply(std::span(tensors_).first(1 + job_.state.size()), gradient_, scalars_, attributes);
   }
 
   void step_if_live() {
@@ -243,25 +246,6 @@ class Stepper {
     for (std::size_t i = 0; i <= job_.state.size(); ++i) {
       *opened[i] = where(job_.is_live, next[i], *opened[i]);
     }
-  }
-
-  void step(const Tensor& gradient) const {
-    backend::UpdateAttributes attributes = rule_.attributes;
-    if (!job_.target->decays) {
-      attributes.penalty = attributes.decay = 0;
-    }
-    apply_update(std::span(tensors_).first(1 + rule_.moments), gradient, scalars_, attributes);
-  }
-
-  void step_rounded(Tensor& parameter, Tensor& remainder) {
-    Tensor exact = parameter.astype(float32) + remainder;
-    // The remainder of a weight that has since been set from outside may no longer round away.
-    exact = where(exact.astype(parameter.dtype()) == parameter, exact, parameter);
-    tensors_[0] = &exact;
-    step(gradient_.astype(float32));
-    parameter = exact.astype(parameter.dtype());
-    // An infinite weight has none.
-    remainder = where(isfinite(parameter), std::move(exact) - parameter, 0);
   }
 
   const Rule& rule_;
@@ -375,6 +359,8 @@ bool Optimizer::advance(detail::FlatTrees& model, const detail::Places& places,
     model.leaves[slot.leaf] = Tensor();
   }
   bool replaced = false;
+  tendril::detail::HeldLaunches held(jobs.empty() ? cpu
+                                                  : gradient.leaves[jobs[0].target->leaf].device());
   for (const detail::Job& job : jobs) {
     Tensor& leaf = model.leaves[job.target->leaf];
     if (job.place != &leaf) {
@@ -388,6 +374,7 @@ bool Optimizer::advance(detail::FlatTrees& model, const detail::Places& places,
     detail::Stepper(plan.rule, job, derivative, scalars).run();
     replaced = replaced || job.place != nullptr;
   }
+  held.release();
   const auto set = [&](const auto& variable, const Tensor& next) {
     variable.set(is_uncertain ? where(condition->to(next.device()), next, variable.value()) : next);
   };

@@ -4,6 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+struct CUstream_st;
 
 #pragma GCC visibility push(default)
 
@@ -14,7 +19,12 @@ inline constexpr std::size_t kMemoryBytes = std::size_t{1} << 30;
 
 /// Since the process began.
 struct Activity {
+  /// Of kernels, whether they go into a stream or are captured.
   std::int64_t launches = 0;
+  /// The same with the calls of libraries.
+  std::int64_t computations = 0;
+  /// The launches of graphs.
+  std::int64_t graphs = 0;
   /// Calls that made the host wait for a stream, or that may do so on a real GPU.
   std::int64_t waits = 0;
 };
@@ -26,6 +36,23 @@ std::size_t queued_work();
 
 /// What the GPUs' pools have handed out and their streams have not yet freed.
 std::size_t allocated_bytes();
+
+/// While this is set, the pools hand freed memory out again, as real ones do. The sanitizer then
+/// misses a use after a free.
+void reuse_memory(bool reuses);
+
+/// While this is set, kernels and library calls compute nothing, memory has no limit, and a small
+/// result reads as 0. So a test can count the launches of a model that would take hours to emulate.
+void skip_computing(bool skips);
+
+/// Every source that the stand-in for NVRTC has compiled.
+std::vector<std::string> compiled_sources();
+
+// For a test that plays another library on the current GPU.
+
+CUstream_st* make_stream();
+void queue_work(CUstream_st* stream, std::function<void()> work);
+void finish(CUstream_st* stream);
 
 /// The order of blocks, warps and lanes. By default it changes from launch to launch.
 enum class Order { alternating, forwards, backwards };

@@ -53,6 +53,9 @@ struct Thread {
 void (*kernel)(const void*) = nullptr;
 const void* arguments = nullptr;
 Thread* running = nullptr;
+std::size_t turns = 0;
+std::size_t shared_bytes = 0;
+const char* broken_rule = nullptr;
 
 /// Never destroyed, since a stream may be waited for after `main`.
 std::vector<Fiber*>& idle_fibers = *new std::vector<Fiber*>;
@@ -98,6 +101,7 @@ const char* run_warp(std::span<Thread> warp, bool backwards) {
     if (shuffling == 0) {
       return nullptr;
     }
+    ++turns;
     for (Thread& lane : warp) {
       if (shuffling != kWarp || lane.mask != 0xffff'ffff) {
         return "only a part of a warp came to a shuffle";
@@ -136,6 +140,8 @@ const char* run_grid(const cudaLaunchConfig_t& config, void (*call)(const void* 
                      const void* bound, bool backwards) {
   kernel = call;
   arguments = bound;
+  shared_bytes = config.dynamicSmemBytes;
+  broken_rule = nullptr;
   gridDim = config.gridDim;
   blockDim = config.blockDim;
   std::byte* const shared = tendril::detail::gpu::block_shared_memory;
@@ -155,8 +161,18 @@ const char* run_grid(const cudaLaunchConfig_t& config, void (*call)(const void* 
     delete stuck.fiber;
   }
   fence_off(shared + config.dynamicSmemBytes, false);
-  return fault;
+  return broken_rule != nullptr ? broken_rule : fault;
 }
+
+std::size_t warp_turn() { return turns; }
+
+bool is_shared_memory(const void* first, std::size_t bytes) {
+  const std::byte* const shared = tendril::detail::gpu::block_shared_memory;
+  const auto* begin = static_cast<const std::byte*>(first);
+  return begin >= shared && begin + bytes <= shared + shared_bytes;
+}
+
+void break_rule(const char* rule) { broken_rule = rule; }
 
 std::uint32_t shuffle(unsigned mask, std::uint32_t value, unsigned lane) {
   running->mask = mask;

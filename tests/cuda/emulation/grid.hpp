@@ -16,4 +16,13 @@ inline constexpr int kPoison = 0xff;
 const char* run_grid(const cudaLaunchConfig_t& config, void (*call)(const void* bound),
                      const void* bound, bool backwards);
 
+// For the kernel that is running.
+
+/// How often its warps have met at a shuffle.
+std::size_t warp_turn();
+bool is_shared_memory(const void* first, std::size_t bytes);
+
+/// Makes the launch fail with this text.
+void break_rule(const char* rule);
+
 }  // namespace emulation

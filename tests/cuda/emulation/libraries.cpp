@@ -183,8 +183,9 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
       }
     }
   };
-  return emulation::enqueue(handle->stream, multiply) == cudaSuccess ? CUBLAS_STATUS_SUCCESS
-                                                                     : CUBLAS_STATUS_INVALID_VALUE;
+  return emulation::enqueue_computation(handle->stream, multiply) == cudaSuccess
+             ? CUBLAS_STATUS_SUCCESS
+             : CUBLAS_STATUS_INVALID_VALUE;
 }
 
 cudaError_t cub::DeviceRadixSort::SortPairs(void* workspace, std::size_t& workspace_bytes,
@@ -204,7 +205,7 @@ cudaError_t cub::DeviceRadixSort::SortPairs(void* workspace, std::size_t& worksp
       !std::ranges::all_of(arrays, [&](const void* at) { return is_device_memory(at, bytes); })) {
     return cudaErrorInvalidValue;
   }
-  return emulation::enqueue(stream, [=] {
+  return emulation::enqueue_computation(stream, [=] {
     const std::span order(static_cast<std::int64_t*>(workspace), count);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](std::int64_t item) {
