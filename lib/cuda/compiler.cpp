@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <vector>
 
 #include <absl/cleanup/cleanup.h>
@@ -11,6 +12,20 @@
 #include "base/fail.hpp"
 
 namespace tendril::detail::gpu {
+
+// NVRTC opens its other half by name alone, so it would miss one that lies beside it and is not on
+// the search path. Once that is loaded, the name finds it.
+Compiler::Compiler(const char* file) : library_(file) {
+  Dl_info found{};
+  int major = 0;
+  int minor = 0;
+  if (library_.has_all() && nvrtcVersion(&major, &minor) == NVRTC_SUCCESS &&
+      dladdr(reinterpret_cast<void*>(nvrtcVersion), &found) != 0) {
+    const std::string name = concatenate("libnvrtc-builtins.so.", major, ".", minor);
+    const SharedLibrary builtins(
+        std::filesystem::path(found.dli_fname).replace_filename(name).c_str());
+  }
+}
 
 void Compiler::check(nvrtcResult status, const char* action) const {
   if (status != NVRTC_SUCCESS) {

@@ -18,7 +18,7 @@ class Compiler {
     std::string log;
   };
 
-  explicit Compiler(const char* file) : library_(file) {}
+  explicit Compiler(const char* file);
 
   /// False also if the library could not be loaded.
   bool knows(int architecture) const;
@@ -30,6 +30,7 @@ class Compiler {
   void check(nvrtcResult status, const char* action) const;
 
   SharedLibrary library_;
+  TENDRIL_LOADED(nvrtcVersion);
   TENDRIL_LOADED(nvrtcGetErrorString);
   TENDRIL_LOADED(nvrtcGetNumSupportedArchs);
   TENDRIL_LOADED(nvrtcGetSupportedArchs);

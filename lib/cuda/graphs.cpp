@@ -10,18 +10,13 @@ namespace {
 
 /// A step whose results are its next arguments takes turns between a few sets of addresses.
 constexpr std::size_t kKeptGraphs = 4;
-
-/// False after a failure, which it takes out of the runtime.
-bool succeeds(cudaError_t status) {
-  if (status != cudaSuccess) {
-    static_cast<void>(cudaGetLastError());
-  }
-  return status == cudaSuccess;
-}
+/// One refusal may be the doing of another thread.
+constexpr int kMostRefusals = 3;
 
 /// Null if a command fails. It then reports its own error when it is issued for real.
 cudaGraph_t captured(const Commands& commands, cudaStream_t stream) {
-  // In this mode, what other threads do meanwhile is not restricted.
+  // In this mode other threads may go on, though one that synchronises the device spoils the
+  // capture.
   if (!succeeds(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed))) {
     return nullptr;
   }
@@ -89,16 +84,17 @@ void Graphs::launch(Commands commands, cudaStream_t capturing, cudaStream_t stre
     graphs_.splice(graphs_.begin(), graphs_, known);
   } else {
     cudaGraphExec_t executable = nullptr;
-    if (cudaGraph_t graph = is_refused_ ? nullptr : captured(commands, capturing)) {
+    if (cudaGraph_t graph = refusals_ >= kMostRefusals ? nullptr : captured(commands, capturing)) {
       count_event("graph_captures");
       executable = executable_of(graph);
       succeeds(cudaGraphDestroy(graph));
     }
     if (executable == nullptr) {
-      is_refused_ = true;
+      refusals_ = std::min(refusals_ + 1, kMostRefusals);
       commands.launch_one_by_one(stream);
       return;
     }
+    refusals_ = 0;
     graphs_.push_front({std::move(commands), executable});
   }
   count_event("launches");

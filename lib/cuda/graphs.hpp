@@ -57,7 +57,8 @@ class Graphs final : public Replay {
 
   /// The most recently launched first.
   std::list<Graph> graphs_;
-  bool is_refused_ = false;
+  /// How many times in a row CUDA has made no graph.
+  int refusals_ = 0;
 };
 
 }  // namespace tendril::detail::gpu

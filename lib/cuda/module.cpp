@@ -61,7 +61,7 @@ class Gpus final : public Module {
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
     // An event that is still waited for is freed when it has happened.
-    const absl::Cleanup destroy = [&] { static_cast<void>(cudaEventDestroy(event)); };
+    const absl::Cleanup destroy = [&] { succeeds(cudaEventDestroy(event)); };
     check(cudaEventRecord(event, before), "cudaEventRecord");
     check(cudaStreamWaitEvent(after, event, 0), "cudaStreamWaitEvent");
   }

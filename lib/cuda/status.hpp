@@ -11,6 +11,14 @@ extern Count count_event;
 
 [[noreturn]] void throw_failure(cudaError_t status, const char* action);
 
+/// False after a failure, which it takes out of the runtime, where CUB would find it.
+inline bool succeeds(cudaError_t status) {
+  if (status != cudaSuccess) {
+    static_cast<void>(cudaGetLastError());
+  }
+  return status == cudaSuccess;
+}
+
 /// Throws DeviceError, in the name of `action`, unless a call of the runtime succeeded.
 inline void check(cudaError_t status, const char* action) {
   if (status != cudaSuccess) [[unlikely]] {

@@ -1,6 +1,7 @@
 #include "cuda/stream.hpp"
 
 #include <atomic>
+#include <concepts>
 #include <limits>
 #include <mutex>
 #include <new>
@@ -47,6 +48,23 @@ cudaMemPool_t make_pool(int device) {
   return pool;
 }
 
+/// Gives the status of `work` on a device. Destructors call it, so the thread's own device, which
+/// may be another library's choice, is put back.
+template <std::invocable Work>
+cudaError_t on_device(int device, const Work& work) noexcept {
+  int own = device;
+  succeeds(cudaGetDevice(&own));
+  cudaError_t status = cudaSetDevice(device);
+  if (succeeds(status)) {
+    status = work();
+    succeeds(status);
+  }
+  if (own != device) {
+    succeeds(cudaSetDevice(own));
+  }
+  return status;
+}
+
 }  // namespace
 
 struct Stream::State {
@@ -59,10 +77,8 @@ struct Stream::State {
     if (cache.keep(block.second, block.first)) {
       return;
     }
-    cudaError_t status = cudaSetDevice(device);
-    if (status == cudaSuccess) {
-      status = cudaFreeAsync(block.second, queue.handle());
-    }
+    const cudaError_t status =
+        on_device(device, [&] { return cudaFreeAsync(block.second, queue.handle()); });
     if (status != cudaSuccess) {
       failed_free = status;
     }
@@ -133,12 +149,17 @@ void Stream::drain() noexcept {
   // The lock also rules out a capture, during which a device must not be synchronised.
   const std::scoped_lock lock(state_->queueing);
   count_event("waits");
-  try {
-    check(cudaSetDevice(device_), "cudaSetDevice");
-    state_->queue.flush();
-    check(cudaDeviceSynchronize(), "the queued work");
-  } catch (const std::exception&) {
-    state_->failed_free = cudaErrorLaunchFailure;
+  const cudaError_t status = on_device(device_, [&] {
+    // What was queued before a failure still runs, so the wait must not be skipped.
+    try {
+      state_->queue.flush();
+    } catch (const std::exception&) {
+      state_->failed_free = cudaErrorLaunchFailure;
+    }
+    return cudaDeviceSynchronize();
+  });
+  if (status != cudaSuccess) {
+    state_->failed_free = status;
   }
 }
 

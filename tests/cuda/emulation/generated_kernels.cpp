@@ -144,6 +144,12 @@ std::vector<std::string> emulation::compiled_sources() {
   return sources.all;
 }
 
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  *major = 13;
+  *minor = 0;
+  return NVRTC_SUCCESS;
+}
+
 const char* nvrtcGetErrorString(nvrtcResult result) {
   return result == NVRTC_ERROR_COMPILATION ? "NVRTC_ERROR_COMPILATION"
                                            : "NVRTC_ERROR_INVALID_OPTION";

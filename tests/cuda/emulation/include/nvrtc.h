@@ -16,6 +16,7 @@ enum nvrtcResult : int {
 };
 using nvrtcProgram = struct _nvrtcProgram*;
 
+nvrtcResult nvrtcVersion(int* major, int* minor);
 const char* nvrtcGetErrorString(nvrtcResult result);
 nvrtcResult nvrtcGetNumSupportedArchs(int* count);
 nvrtcResult nvrtcGetSupportedArchs(int* architectures);
