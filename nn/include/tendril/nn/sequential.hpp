@@ -45,6 +45,10 @@ void apply_layer(const Layer& layer, Tensor& x) {
   }
 }
 
+// Inside the class template, it would crash g++ 16.2.
+inline constexpr io::detail::LayerMember kSequentialMembers[] = {
+    {"layers", io::detail::Role::kSequence}};
+
 }  // namespace detail
 
 /// Applies layers and functions in turn. A vector stands for its elements, a variant for what it
@@ -61,8 +65,7 @@ struct Sequential {
 
   std::tuple<Layers...> layers;
 
-  static constexpr io::detail::LayerMember tendril_members[] = {
-      {"layers", io::detail::Role::kSequence}};
+  static constexpr const auto& tendril_members = detail::kSequentialMembers;
   TENDRIL_FIELDS(layers)
 };
 
