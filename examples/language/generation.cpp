@@ -26,18 +26,24 @@ void check_prompt(const Tokens& prompt, std::int64_t context) {
 }
 
 Token sample(const td::Tensor& logits, const td::Tensor& key, const GenerationOptions& options) {
-  if (!td::isfinite(td::max(logits))) {
-    fail(
-        "the model's logits are not finite; its weights are damaged, or too large for its --dtype");
-  }
+  // One read gives both answers, since each read waits for a GPU.
+  const auto checked = [&](const td::Tensor& choice) {
+    const auto token = td::where(td::isfinite(td::max(logits)), choice, -1).item<std::int64_t>();
+    if (token < 0) {
+      fail(
+          "the model's logits are not finite; its weights are damaged, or too large for its "
+          "--dtype");
+    }
+    return static_cast<Token>(token);
+  };
   if (options.temperature == 0) {
-    return td::argmax(logits).item<Token>();
+    return checked(td::argmax(logits));
   }
   if (options.top_k == 0 || options.top_k >= logits.size()) {
-    return draw(logits, key, options.temperature).item<Token>();
+    return checked(draw(logits, key, options.temperature));
   }
   const auto [likeliest, ids] = td::topk(logits, options.top_k);
-  return ids[draw(likeliest, key, options.temperature)].item<Token>();
+  return checked(ids[draw(likeliest, key, options.temperature)]);
 }
 
 }  // namespace language
