@@ -32,6 +32,8 @@ class ValuesTest(PromptTest):
             "Linear",
             "  weight: Param float32 [1, 1] = [[3.]]",
             "  bias: Param float32 [1] = [2.]",
+            "  quantized: none",
+            "  lora: none",
         )
 
     def test_any_type_prints_and_what_is_large_is_abridged(self) -> None:
