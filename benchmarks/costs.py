@@ -42,7 +42,7 @@ def measure_costs(build: Path, peer_python: str, rounds: int, jobs: int) -> list
     """The rows of a table: cost, Tendril, libtorch, target. `peer_python` may be empty."""
     os.environ["CCACHE_DISABLE"] = "1"
     compiler = cmake_setting(build, "CMAKE_CXX_COMPILER")
-    includes = [ROOT / "tree/include", ROOT / "include", ROOT / "autodiff/include"]
+    includes = [ROOT / layer / "include" for layer in ("tree", ".", "autodiff", "nn")]
     programs = [(ROOT / "benchmarks/costs/short_gradient.cpp", includes)]
     torch = torch_folder(peer_python) if peer_python else None
     if torch:

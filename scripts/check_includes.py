@@ -82,7 +82,7 @@ def objection(file: Path, name: str) -> str | None:
         return "a public header may not include a private one"
     if source.layer in ("solve", "nn") and target.layer != source.layer and not target.is_public:
         return f"{source.layer} may use only the public API of the layers below it"
-    source_layer = "autodiff" if file == UMBRELLA else source.layer
+    source_layer = "nn" if file == UMBRELLA else source.layer
     target_layer = "autodiff" if header == UMBRELLA else target.layer
     if LAYERS.index(target_layer) > LAYERS.index(source_layer):
         return f"{source_layer} may not include {target_layer}"

@@ -53,7 +53,9 @@ Tensor copy_of(const Tensor& array) {
 
 RawView export_from_gpu(Tensor tensor, Consumer consumer, std::optional<std::intptr_t> stream) {
   constexpr std::string_view kOp = "to_dlpack";
-  const Tensor& array = concrete(kOp, tensor);
+  // It is shared only if the caller gave up the last reference.
+  const Tensor given = std::move(tensor);
+  const Tensor& array = concrete(kOp, given);
   const ArrayHeader& header = array_of(array);
   if (!is_gpu(header.device)) {
     fail<DeviceError>(kOp, ": the tensor is on ", header.device, "; move it with to(cpu) first");
@@ -61,7 +63,7 @@ RawView export_from_gpu(Tensor tensor, Consumer consumer, std::optional<std::int
   const bool steps_forward = std::ranges::all_of(Sizes(header.strides(), header.rank),
                                                  [](std::int64_t stride) { return stride > 0; });
   const bool is_safe =
-      consumer == Consumer::only_reads || (!is_tracer(tensor) && is_reusable(header));
+      consumer == Consumer::only_reads || (!is_tracer(given) && is_reusable(header));
   drop_host_copy(header);
   RawView view = export_view(steps_forward && is_safe ? array : copy_of(array));
   const int device = header.device.index();

@@ -99,13 +99,13 @@ constexpr backend::Primitive kGpuKernel{
 
 }  // namespace
 
-GpuKernel::GpuKernel(Program own_steps, const lowering::Graph& graph, const PrimitiveSet& own_ops,
+GpuKernel::GpuKernel(Program own_steps, const lowering::Graph& graph, PrimitiveSet own_ops,
                      scalar::CudaCode code)
     : steps(std::move(own_steps)),
       device(graph.device()),
       buffers(std::move(code.buffers)),
       arrays(graph.arrays()),
-      ops(own_ops) {
+      ops(std::move(own_ops)) {
   if (graph.index_checks().empty()) {
     urgent_failures = graph.failures();
   }

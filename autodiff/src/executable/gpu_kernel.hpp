@@ -20,7 +20,7 @@ struct GpuKernel {
   };
 
   /// `code` was printed from `graph`.
-  GpuKernel(Program own_steps, const lowering::Graph& graph, const PrimitiveSet& own_ops,
+  GpuKernel(Program own_steps, const lowering::Graph& graph, PrimitiveSet own_ops,
             scalar::CudaCode code);
 
   std::string to_string() const { return as_block("", steps.to_string()); }

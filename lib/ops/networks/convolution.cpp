@@ -119,7 +119,8 @@ void convolution_definition(const Call& call, std::span<Tensor> outputs) {
     shape[0] = Result == kWeightsSide ? shape[0] : count;
     Tensor part = convolve_by_matmul(Result, part_of(0), part_of(1), shape, windows);
     if (Result == kWeightsSide && !parts.empty()) {
-      parts[0] = parts[0].astype(working_dtype(part.dtype())) + std::move(part);
+      const DType sum_dtype = working_dtype(part.dtype());
+      parts[0] = parts[0].astype(sum_dtype) + std::move(part);
     } else {
       parts.push_back(std::move(part));
     }
