@@ -59,7 +59,7 @@ enum class Mode { eager, jit };
 
 /// The function, or its jitted form.
 template <class Function>
-Step in_mode(Mode mode, Function function, const Tensor& argument) {
+Step in_mode(Mode mode, const Function& function, const Tensor& argument) {
   if (mode == Mode::eager) {
     return [=] { static_cast<void>(function(argument)); };
   }

@@ -5,6 +5,7 @@
 // cotangents of keys and values. Scores stay in registers from one product to the next.
 
 #include <cstdint>
+#include <numbers>
 
 #include "cuda/attention_scores.cuh"
 #include "cuda/matrix_instructions.cuh"
@@ -55,7 +56,7 @@ __device__ float across_lanes(float value, const Combine& combine) {
 }
 
 __device__ inline float exponential(float x) {
-  constexpr float kLog2OfE = 1.44269504F;
+  constexpr float kLog2OfE = std::numbers::log2e_v<float>;
   return ::exp2f(x * kLog2OfE);
 }
 
@@ -190,7 +191,7 @@ __device__ __forceinline__ Fragment<Columns> sum_of_terms(const Problem<float>& 
       const Stored* first = static_cast<const Stored*>(term.data) + corner;
       sums.for_each([&](int group, int element) {
         if (const std::uint32_t bit = 1U << (4 * group + element); (inside & bit) != 0) {
-          const Stored value = first[element / 2 * 8 * down + (group * 8 + element % 2) * across];
+          const Stored value = first[down * (element / 2) * 8 + (group * 8 + element % 2) * across];
           if constexpr (std::same_as<Stored, bool>) {
             visible &= value ? ~0U : ~bit;
           } else {

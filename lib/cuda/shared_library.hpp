@@ -26,6 +26,7 @@ class SharedLibrary {
 };
 
 /// Declares a member that points at the function `name` of the member `library_`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is the name that is declared.
 #define TENDRIL_LOADED(name) decltype(&::name) name = library_.find<decltype(::name)>(#name)
 
 }  // namespace tendril::detail::gpu

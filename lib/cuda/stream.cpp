@@ -167,7 +167,8 @@ void* Stream::allocate(std::size_t bytes) {
   const std::scoped_lock lock(state_->queueing);
   const std::size_t size = state_->cache.block_size(bytes);
   void* memory = state_->queue.take(size);
-  if (memory != nullptr || (memory = state_->cache.take(size)) != nullptr) {
+  memory = memory != nullptr ? memory : state_->cache.take(size);
+  if (memory != nullptr) {
     return memory;
   }
   const auto try_pool = [&] {

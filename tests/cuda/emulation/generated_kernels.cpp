@@ -269,7 +269,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         function->parameters * sizeof(void*) <= 4096 &&
                         function->device == emulation::device_of_thread();
   return is_valid && emulation::launch({dim3(grid_x), dim3(block_x), shared_bytes, stream},
-                                       {function, call, bound.data(),
+                                       {function, call, static_cast<const void*>(bound.data()),
                                         bound.size() * sizeof(void*)}) == cudaSuccess
              ? CUDA_SUCCESS
              : CUDA_ERROR_INVALID_VALUE;
