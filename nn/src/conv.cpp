@@ -5,7 +5,6 @@
 
 #include <absl/strings/str_join.h>
 
-#include <tendril/detail/settings.hpp>
 #include <tendril/nn/conv.hpp>
 
 #include "parameters.hpp"
@@ -38,8 +37,12 @@ Conv::Conv(Integer in, Integer out, const Shape& window, const Rngs& rngs,
   }
 }
 
+void Conv::list_settings() const {
+  tendril::detail::settings::rely_on(weight, stride, padding, dilation, groups);
+}
+
 Tensor Conv::operator()(const Tensor& x) const {
-  tendril::detail::watch_settings(weight, stride, padding, dilation, groups);
+  watch_settings();
   const Tensor filters = weight.value();
   const auto convolve = filters.ndim() == 3 ? conv1d : conv2d;
   return with_bias(convolve(x, filters, {stride, padding, dilation, groups}), bias);

@@ -2,7 +2,6 @@
 #include <cstdint>
 
 #include <tendril/core.hpp>
-#include <tendril/detail/settings.hpp>
 #include <tendril/nn/dropout.hpp>
 
 #include "parameters.hpp"
@@ -16,12 +15,14 @@ Dropout::Dropout(double rate, const Rngs& rngs, const DropoutOptions& options)
       rate(fraction("Dropout", "the rate", rate)),
       shared_axes(options.shared_axes) {}
 
+void Dropout::list_settings() const { tendril::detail::settings::rely_on(training, shared_axes); }
+
 Tensor Dropout::operator()(const Tensor& x) const {
   const double keep = 1 - fraction("Dropout", "the rate", rate);
   if (!training || keep == 1) {
     return x;
   }
-  tendril::detail::watch_settings(training, shared_axes);
+  watch_settings();
   Shape shape = x.shape();
   for (const std::int64_t axis : shared_axes) {
     if (axis < -x.ndim() || axis >= x.ndim()) {

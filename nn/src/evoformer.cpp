@@ -2,7 +2,6 @@
 #include <utility>
 
 #include <tendril/core.hpp>
-#include <tendril/detail/settings.hpp>
 #include <tendril/nn/attention.hpp>
 #include <tendril/nn/evoformer.hpp>
 #include <tendril/ops/validation.hpp>
@@ -154,8 +153,12 @@ GatedAttention::GatedAttention(Integer features, Integer heads, const Rngs& rngs
       out(make_linear(Role::last, features_of_heads(heads, options), features, rngs, options)),
       heads(heads) {}
 
+void GatedAttention::list_settings() const {
+  tendril::detail::settings::rely_on(query.weight, heads);
+}
+
 Tensor GatedAttention::operator()(const Tensor& x, const Mask& mask, const Mask& bias) const {
-  tendril::detail::watch_settings(query.weight, heads);
+  watch_settings();
   require_grid("GatedAttention", "x", "rows, length", query, x, mask);
   const std::int64_t count = positive("GatedAttention", "heads", heads);
   AttentionOptions terms;
@@ -249,8 +252,12 @@ TriangleMultiplication::TriangleMultiplication(Edges edges, const Rngs& rngs,
       out(make_linear(Role::last, options.triangle_features, options.pair_features, rngs, options)),
       edges(edges) {}
 
+void TriangleMultiplication::list_settings() const {
+  tendril::detail::settings::rely_on(left.weight, edges);
+}
+
 Tensor TriangleMultiplication::operator()(const Tensor& pair, const Mask& mask) const {
-  tendril::detail::watch_settings(left.weight, edges);
+  watch_settings();
   require_pair("TriangleMultiplication", left, pair, mask);
   const Tensor x = norm(pair);
   const auto factor = [&](const Linear& projection, const Linear& its_gate) {
@@ -273,8 +280,12 @@ TriangleAttention::TriangleAttention(Around around, const Rngs& rngs,
       attention(options.pair_features, options.pair_heads, rngs, options),
       around(around) {}
 
+void TriangleAttention::list_settings() const {
+  tendril::detail::settings::rely_on(pair_bias.weight, around);
+}
+
 Tensor TriangleAttention::operator()(const Tensor& pair, const Mask& mask) const {
-  tendril::detail::watch_settings(pair_bias.weight, around);
+  watch_settings();
   require_pair("TriangleAttention", pair_bias, pair, mask);
   const auto along_rows = [&](const Tensor& grid, const Mask& grid_mask) {
     const Tensor x = norm(grid);

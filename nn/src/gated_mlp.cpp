@@ -1,4 +1,3 @@
-#include <tendril/detail/settings.hpp>
 #include <tendril/nn/gated_mlp.hpp>
 #include <tendril/ops/elementwise.hpp>
 
@@ -33,8 +32,12 @@ GatedMLP::GatedMLP(Integer features, Integer hidden, const Rngs& rngs,
   }
 }
 
+void GatedMLP::list_settings() const {
+  tendril::detail::settings::rely_on(gate_proj.weight, activation);
+}
+
 Tensor GatedMLP::operator()(const Tensor& x) const {
-  tendril::detail::watch_settings(gate_proj.weight, activation);
+  watch_settings();
   return down_proj(activation(gate_proj(x)) * up_proj(x));
 }
 

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <utility>
 
-#include <tendril/detail/settings.hpp>
 #include <tendril/nn/linear.hpp>
 #include <tendril/ops/elementwise.hpp>
 #include <tendril/ops/matmul.hpp>
@@ -71,12 +70,11 @@ Linear::Linear(Integer in, Integer out, const Rngs& rngs, const LinearOptions& o
   }
 }
 
+void Linear::list_settings() const { core::settings::rely_on(weight, quantized, lora); }
+
 Tensor Linear::operator()(const Tensor& x) const {
+  watch_settings();
   Tensor y = times_weight(*this, x);
-  if (core::Watch::is_recording()) {
-    core::watch_of(weight).require(
-        [this, had = lora.has_value()] { return had == lora.has_value(); });
-  }
   if (lora) {
     const Tensor low = matmul(x, lora->a.value());
     const DType dtype = y.dtype();

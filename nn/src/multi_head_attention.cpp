@@ -1,4 +1,3 @@
-#include <tendril/detail/settings.hpp>
 #include <tendril/nn/multi_head_attention.hpp>
 
 #include "parameters.hpp"
@@ -71,7 +70,6 @@ AttentionOptions completed(const MultiHeadAttention& layer, AttentionOptions opt
 
 Tensor attend_to_self(const MultiHeadAttention& layer, const Tensor& x, const Rotary* rotary,
                       const AttentionOptions& options) {
-  tendril::detail::watch_settings(layer.query.weight, layer.causal, layer.cache.width);
   Tensor q = project(layer.query, x, layer.cache.width);
   Tensor k = project(layer.key, x, layer.cache.width);
   const Tensor v = project(layer.value, x, layer.cache.width);
@@ -97,18 +95,24 @@ MultiHeadAttention::MultiHeadAttention(Integer features, Integer heads, const Rn
   }
 }
 
+void MultiHeadAttention::list_settings() const {
+  tendril::detail::settings::rely_on(query.weight, causal, cache.width, dropout);
+}
+
 Tensor MultiHeadAttention::operator()(const Tensor& x, const AttentionOptions& options) const {
+  watch_settings();
   return attend_to_self(*this, x, nullptr, options);
 }
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const Rotary& rotary,
                                       const AttentionOptions& options) const {
+  watch_settings();
   return attend_to_self(*this, x, &rotary, options);
 }
 
 Tensor MultiHeadAttention::operator()(const Tensor& x, const Tensor& context,
                                       const AttentionOptions& options) const {
-  tendril::detail::watch_settings(query.weight, causal, cache.width);
+  watch_settings();
   const Tensor q = project(query, x, cache.width);
   const Tensor k = project(key, context, cache.width);
   const Tensor v = project(value, context, cache.width);

@@ -132,6 +132,56 @@ TEST_CASE("jit sees a change of a captured Static, and of a layer's settings") {
   expect_close(jitted(x), model(x), 1e-5);
 }
 
+TEST_CASE("jit sees a change of a layer's settings when it runs only a copy of the layer") {
+  struct Model {
+    nn::Conv conv;
+    nn::MultiHeadAttention attention;
+    nn::GatedMLP mlp;
+  };
+  const Rngs rngs(0);
+  Model model{{4, 4, 1, rngs}, {4, 2, rngs}, {4, 8, rngs}};
+  Model spare = model;
+  const auto loss = [](const Model& m, const Tensor& x) {
+    return sum(square(m.mlp(m.attention(m.conv(x)))));
+  };
+  const auto through = GENERATE(as<std::string>(), "grad", "cast", "a copy", "an assignment");
+  CAPTURE(through);
+  int runs = 0;
+  const auto function = [&](const Tensor& x) {
+    ++runs;
+    if (through == "grad") {
+      return grad(loss)(model, x).conv.weight.value();
+    }
+    if (through == "cast") {
+      return loss(nn::cast(model, float64), x);
+    }
+    Model copy = through == "a copy" ? model : spare;
+    if (through == "an assignment") {
+      copy = model;
+    }
+    return loss(copy, x);
+  };
+  const auto jitted = jit(function);
+  const Tensor x = random::normal(random::key(0), {6, 4});
+  const auto expect_one_more_recording = [&] {
+    const Tensor eager = function(x);
+    runs = 0;
+    expect_close(jitted(x), eager, 1e-4);
+    expect_close(jitted(x), eager, 1e-4);
+    CHECK(runs == 1);
+  };
+  expect_one_more_recording();
+  model.conv.stride = 2;
+  expect_one_more_recording();
+  model.attention.causal = true;
+  expect_one_more_recording();
+  model.mlp.activation = relu;
+  expect_one_more_recording();
+  // It drops every weight, so that the result does not depend on a draw.
+  model.attention.dropout.emplace(1.0, rngs);
+  expect_one_more_recording();
+}
+
 TEST_CASE("a transformed model follows the mode of the original, even after that has gone") {
   auto model = std::make_unique<nn::Dropout>(0.5, Rngs(0));
   const auto jitted = jit(*model);

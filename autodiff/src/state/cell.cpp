@@ -141,9 +141,7 @@ CellHandle::CellHandle(CellPointer cell, const Tensor& leaf) noexcept : cell_(st
 
 CellHandle::CellHandle(const CellHandle& other) : cell_(other.cell_), tracing_(other.tracing_) {
   tracing_.is_copy = true;
-  if (cell_) {
-    other.watch();
-  }
+  other.watch();
 }
 
 CellHandle::CellHandle(CellHandle&& other) noexcept
@@ -209,7 +207,7 @@ const Watch& CellHandle::watch() const {
   // What a custom rule keeps of a recording's own arguments is no capture.
   const Overlay* overlay = thread_state().overlay;
   const Guards* guards = overlay != nullptr ? overlay->guards() : nullptr;
-  if (guards != nullptr && (tracing_.is_copy || !guards->encloses(tracing_.tag))) {
+  if (guards != nullptr && cell_ && (tracing_.is_copy || !guards->encloses(tracing_.tag))) {
     watch_.use(0, cell_.get());
   }
   return watch_;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/io/members.hpp>
 #include <tendril/nn/init.hpp>
 #include <tendril/ops/convolution.hpp>
@@ -41,7 +42,7 @@ struct ConvOptions {
 };
 
 /// `conv1d` or `conv2d`, as `window` has one size or two, plus a bias. Channels come last.
-struct Conv {
+struct Conv : tendril::detail::settings::Watched<Conv> {
   /// Throws ValueError for another window, or if the groups do not divide both channel counts.
   Conv(Integer in, Integer out, const Shape& window, const Rngs& rngs,
        const ConvOptions& options = {});
@@ -63,6 +64,10 @@ struct Conv {
       {"stride", io::detail::Role::kSetting},   {"padding", io::detail::Role::kSetting},
       {"dilation", io::detail::Role::kSetting}, {"groups", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(weight, bias, stride, padding, dilation, groups)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 }  // namespace nn

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/io/members.hpp>
 #include <tendril/nn/mode.hpp>
 #include <tendril/state/rngs.hpp>
@@ -15,7 +16,7 @@ struct DropoutOptions {
 
 /// In training, zeroes each element with probability `rate` and divides the others by `1 - rate`.
 /// Otherwise it returns its input, and draws nothing.
-struct Dropout {
+struct Dropout : tendril::detail::settings::Watched<Dropout> {
   /// Keeps a fork of the stream "dropout". Throws ValueError unless `rate` is from 0 to 1.
   Dropout(double rate, const Rngs& rngs, const DropoutOptions& options = {});
 
@@ -31,6 +32,10 @@ struct Dropout {
       {"rate", io::detail::Role::kSetting},
       {"shared_axes", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(stream, rate, shared_axes, training)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 }  // namespace tendril::nn

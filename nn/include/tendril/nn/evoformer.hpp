@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/io/members.hpp>
 #include <tendril/nn/dropout.hpp>
 #include <tendril/nn/linear.hpp>
@@ -41,7 +42,7 @@ struct EvoformerOptions {
 
 /// `out(sigmoid(gate(x)) * attention(query(x), key(x), value(x)))`, the core of the three attention
 /// layers. It does not normalise.
-struct GatedAttention {
+struct GatedAttention : tendril::detail::settings::Watched<GatedAttention> {
   GatedAttention(Integer features, Integer heads, const Rngs& rngs,
                  const EvoformerOptions& options = {});
 
@@ -60,6 +61,10 @@ struct GatedAttention {
   static constexpr io::detail::LayerMember tendril_members[] = {
       {"heads", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(query, key, value, gate, out, heads)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 /// Attention among the residues of each sequence, with a bias from the pair representation.
@@ -120,7 +125,7 @@ struct OuterProductMean {
 };
 
 /// Updates the pair (i, j) from the other two edges of each triangle (i, j, k).
-struct TriangleMultiplication {
+struct TriangleMultiplication : tendril::detail::settings::Watched<TriangleMultiplication> {
   /// The sum over k of `left[i, k] * right[j, k]`, or of `left[k, i] * right[k, j]`.
   enum class Edges : std::uint8_t { outgoing, incoming };
 
@@ -141,10 +146,14 @@ struct TriangleMultiplication {
   static constexpr io::detail::LayerMember tendril_members[] = {
       {"edges", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(norm, left, left_gate, right, right_gate, product_norm, gate, out, edges)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 /// Attention from the pair (i, j) to the pairs that share one of its nodes.
-struct TriangleAttention {
+struct TriangleAttention : tendril::detail::settings::Watched<TriangleAttention> {
   /// The keys (i, k) with a bias from (j, k), or the keys (k, j) with a bias from (k, i).
   enum class Around : std::uint8_t { starting_node, ending_node };
 
@@ -160,6 +169,10 @@ struct TriangleAttention {
   static constexpr io::detail::LayerMember tendril_members[] = {
       {"around", io::detail::Role::kSetting}};
   TENDRIL_FIELDS(norm, pair_bias, attention, around)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 /// What a block takes and gives, and so the carry of a `scan` over blocks.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/nn/linear.hpp>
 #include <tendril/nn/sequential.hpp>
 #include <tendril/ops/activations.hpp>
@@ -16,7 +17,7 @@ struct GatedMLPOptions {
 };
 
 /// `down_proj(activation(gate_proj(x)) * up_proj(x))`, with the names of Hugging Face's models.
-struct GatedMLP {
+struct GatedMLP : tendril::detail::settings::Watched<GatedMLP> {
   /// Throws ValueError for a null activation.
   GatedMLP(Integer features, Integer hidden, const Rngs& rngs, const GatedMLPOptions& options = {});
 
@@ -29,6 +30,10 @@ struct GatedMLP {
   Activation activation;
 
   TENDRIL_FIELDS(gate_proj, up_proj, down_proj, activation)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 }  // namespace tendril::nn

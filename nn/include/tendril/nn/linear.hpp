@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/io/members.hpp>
 #include <tendril/nn/init.hpp>
 #include <tendril/state/rngs.hpp>
@@ -23,6 +24,7 @@ struct LoraScale {};
 
 namespace tendril::nn {
 
+/// The Variables of those kinds.
 using Quantized = Variable<kinds::Quantized>;
 using LoraParam = Variable<kinds::LoraParam>;
 
@@ -52,7 +54,7 @@ struct LinearOptions {
 };
 
 /// `matmul(x, weight) + bias`.
-struct Linear {
+struct Linear : tendril::detail::settings::Watched<Linear> {
   Linear(Integer in, Integer out, const Rngs& rngs, const LinearOptions& options = {});
 
   /// From [..., in] to [..., out]. Throws ShapeError for another input.
@@ -68,6 +70,10 @@ struct Linear {
   static constexpr io::detail::LayerMember tendril_members[] = {
       {"weight", io::detail::Role::kMatrix}, {"bias", io::detail::Role::kParameter}};
   TENDRIL_FIELDS(weight, bias, quantized, lora)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 struct EmbeddingOptions {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/io/members.hpp>
 #include <tendril/nn/dropout.hpp>
 #include <tendril/nn/key_value_cache.hpp>
@@ -30,7 +31,7 @@ struct MultiHeadAttentionOptions {
 };
 
 /// `attention` between linear maps of its input, and a linear map of the result.
-struct MultiHeadAttention {
+struct MultiHeadAttention : tendril::detail::settings::Watched<MultiHeadAttention> {
   /// Throws ValueError if the heads do not divide the features, or the key heads the heads.
   MultiHeadAttention(Integer features, Integer heads, const Rngs& rngs,
                      const MultiHeadAttentionOptions& options = {});
@@ -73,6 +74,10 @@ struct MultiHeadAttention {
       {"value", io::detail::Role::kState, "v_proj"},
       {"out", io::detail::Role::kState, "o_proj"}};
   TENDRIL_FIELDS(query, key, value, out, cache, causal, dropout)
+
+ private:
+  friend Watched;
+  void list_settings() const;
 };
 
 namespace detail {
