@@ -6,10 +6,10 @@ add_compile_options(${TENDRIL_WARNINGS})
 set(libraries tendril::tendril absl::flags absl::flags_parse absl::flags_usage absl::str_format
               absl::strings ZLIB::ZLIB)
 
-add_library(tendril_device_flag STATIC device_flag.cpp)
-target_include_directories(tendril_device_flag INTERFACE .)
-target_link_libraries(tendril_device_flag PRIVATE ${libraries})
-list(APPEND libraries tendril_device_flag)
+add_library(tendril_command_line STATIC command_line.cpp)
+target_include_directories(tendril_command_line INTERFACE .)
+target_link_libraries(tendril_command_line PRIVATE ${libraries})
+list(APPEND libraries tendril_command_line)
 
 set(test_arguments_evoformer --shape=1,4,32,2,8,16,8 --blocks=2 --sequences=6 --residues=10
                              --steps=6)

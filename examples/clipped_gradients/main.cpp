@@ -8,7 +8,7 @@
 
 #include <tendril/tendril.hpp>
 
-#include "device_flag.hpp"
+#include "command_line.hpp"
 
 namespace td = tendril;
 using td::Tensor;
@@ -67,7 +67,7 @@ bool compare() {
 
 int main(int argc, char** argv) try {
   const td::DefaultDevice device(
-      parse_device_flag(argc, argv, "fits a line to data with outliers"));
+      parse_command_line(argc, argv, "fits a line to data with outliers"));
   return compare() ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

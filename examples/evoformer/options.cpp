@@ -6,15 +6,11 @@
 #include <vector>
 
 #include <absl/flags/flag.h>
-#include <absl/flags/parse.h>
-#include <absl/flags/usage.h>
-#include <absl/flags/usage_config.h>
-#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_cat.h>
 #include <absl/strings/str_split.h>
 
-#include "device_flag.hpp"
+#include "command_line.hpp"
 
 namespace {
 
@@ -85,18 +81,9 @@ std::optional<tendril::DType> dtype_flag() {
 }  // namespace
 
 Options parse_options(int argc, char** argv) {
-  absl::SetProgramUsageMessage(
+  const tendril::Device device = parse_command_line(
+      argc, argv,
       "measures the Evoformer's attention beside its unfused form, and trains Evoformer blocks");
-  absl::FlagsUsageConfig usage;
-  usage.contains_help_flags = [](auto file) {
-    return absl::EndsWith(file, "options.cpp") || absl::EndsWith(file, "device_flag.cpp");
-  };
-  absl::SetFlagsUsageConfig(usage);
-
-  const std::vector<char*> rest = absl::ParseCommandLine(argc, argv);
-  if (rest.size() > 1) {
-    refuse("'", rest[1], "' is not an option; see --help");
-  }
   const int steps = absl::GetFlag(FLAGS_steps);
   if (steps < 0) {
     refuse("--steps must be 0 or more, but is ", steps);
@@ -111,7 +98,7 @@ Options parse_options(int argc, char** argv) {
                        .steps = steps,
                        .learning_rate = positive(FLAGS_learning_rate, "learning_rate")},
           .seed = absl::GetFlag(FLAGS_seed),
-          .device = device_flag()};
+          .device = device};
 }
 
 }  // namespace evoformer

@@ -5,16 +5,11 @@
 #include <iostream>
 #include <stdexcept>
 #include <string>
-#include <vector>
 
 #include <absl/flags/flag.h>
-#include <absl/flags/parse.h>
-#include <absl/flags/usage.h>
-#include <absl/flags/usage_config.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_cat.h>
 
-#include "device_flag.hpp"
+#include "command_line.hpp"
 
 ABSL_FLAG(std::string, data, "",
           "a folder of IDX files, gzipped or not, in place of Fashion-MNIST");
@@ -62,22 +57,12 @@ std::filesystem::path data_folder() {
 }  // namespace
 
 Options parse_options(int argc, char** argv, const char* summary) {
-  absl::SetProgramUsageMessage(summary);
-  absl::FlagsUsageConfig usage;
-  usage.contains_help_flags = [](auto file) {
-    return absl::EndsWith(file, "options.cpp") || absl::EndsWith(file, "device_flag.cpp");
-  };
-  absl::SetFlagsUsageConfig(usage);
-
-  const std::vector<char*> rest = absl::ParseCommandLine(argc, argv);
-  if (rest.size() > 1) {
-    throw std::invalid_argument(absl::StrCat("'", rest[1], "' is not an option; see --help"));
-  }
+  const tendril::Device device = parse_command_line(argc, argv, summary);
   return {.data = data_folder(),
           .epochs = positive(FLAGS_epochs, "epochs"),
           .batch_size = positive(FLAGS_batch_size, "batch_size"),
           .width = positive(FLAGS_width, "width"),
           .learning_rate = positive(FLAGS_learning_rate, "learning_rate"),
           .seed = absl::GetFlag(FLAGS_seed),
-          .device = device_flag()};
+          .device = device};
 }

@@ -11,7 +11,7 @@
 
 #include <tendril/solve.hpp>
 
-#include "device_flag.hpp"
+#include "command_line.hpp"
 #include "plot.hpp"
 
 ABSL_FLAG(std::string, plot, "fit.svg", "the file to draw the fit in");
@@ -46,7 +46,7 @@ Model model_of(const Tensor& p) { return {p[0], p[1], p[2], p[3], {p[4], p[5]}};
 
 int main(int argc, char** argv) try {
   const td::DefaultDevice device(
-      parse_device_flag(argc, argv, "fits a predator-prey model to noisy counts"));
+      parse_command_line(argc, argv, "fits a predator-prey model to noisy counts"));
   const Model truth = model_of(td::tensor({1.1, 0.4, 0.1, 0.4, 6.0, 2.0}));
   const Tensor times = td::linspace(0, 15, 60, td::float64);
   const Tensor counts =

@@ -2,15 +2,10 @@
 
 #include <cmath>
 #include <cstdint>
-#include <vector>
 
 #include <absl/flags/flag.h>
-#include <absl/flags/parse.h>
-#include <absl/flags/usage.h>
-#include <absl/flags/usage_config.h>
-#include <absl/strings/match.h>
 
-#include "device_flag.hpp"
+#include "command_line.hpp"
 #include "fail.hpp"
 #include "folder.hpp"
 #include "text.hpp"
@@ -116,20 +111,9 @@ void check_together(const Options& options) {
 }  // namespace
 
 Options parse_options(int argc, char** argv, const std::string& usage) {
-  absl::SetProgramUsageMessage(usage);
-  absl::FlagsUsageConfig help;
-  help.contains_help_flags = [](auto file) {
-    return absl::EndsWith(file, "options.cpp") || absl::EndsWith(file, "device_flag.cpp") ||
-           absl::EndsWith(file, "main.cpp");
-  };
-  absl::SetFlagsUsageConfig(help);
-
-  const std::vector<char*> rest = absl::ParseCommandLine(argc, argv);
-  if (rest.size() > 1) {
-    fail("'", rest[1], "' is not an option; put a prompt in quotes after --prompt, or see --help");
-  }
+  const tendril::Device device = parse_command_line(argc, argv, usage);
   Options options{.model = absl::GetFlag(FLAGS_model),
-                  .device = device_flag(),
+                  .device = device,
                   .train = absl::GetFlag(FLAGS_train),
                   .tuning = {.steps = positive(FLAGS_steps, "steps"),
                              .batch_size = positive(FLAGS_batch_size, "batch_size"),

@@ -86,8 +86,6 @@ void run_gpu_kernel(const backend::Call& call, std::span<Tensor> outputs) {
   }
 }
 
-constexpr CompositeRules kNoRules{};
-
 /// Only a Plan ever meets it.
 template <PrimitiveKind Kind>
 constexpr backend::Primitive kGpuKernel{

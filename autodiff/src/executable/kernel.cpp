@@ -41,8 +41,6 @@ void run_kernel(const backend::Call& call, std::span<Tensor> outputs) {
   }
 }
 
-constexpr CompositeRules kNoRules{};
-
 /// Only a Plan ever meets it.
 template <PrimitiveKind Kind>
 constexpr backend::Primitive kKernel{

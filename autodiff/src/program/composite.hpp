@@ -49,6 +49,9 @@ struct CompositeRules {
                                         const std::vector<lowering::Node*>& inputs) = nullptr;
 };
 
+/// For a composite that appears only after every pass that would ask.
+inline constexpr CompositeRules kNoRules{};
+
 Traits traits_of(const backend::Primitive& primitive, backend::Attributes attributes);
 Traits traits_of(const Program::Step& step);
 

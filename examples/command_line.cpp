@@ -1,4 +1,4 @@
-#include "device_flag.hpp"
+#include "command_line.hpp"
 
 #include <stdexcept>
 #include <string>
@@ -17,7 +17,9 @@
 
 ABSL_FLAG(std::string, device, "cpu", "where to compute: cpu, cuda, cuda:1 and so on");
 
-tendril::Device device_flag() {
+namespace {
+
+tendril::Device named_device() {
   const std::string text = absl::GetFlag(FLAGS_device);
   const std::size_t colon = text.find(':');
   int index = 0;
@@ -28,15 +30,19 @@ tendril::Device device_flag() {
   return tendril::backend::find_device(std::string_view(text).substr(0, colon), index);
 }
 
-tendril::Device parse_device_flag(int argc, char** argv, const char* summary) {
-  absl::SetProgramUsageMessage(summary);
+}  // namespace
+
+tendril::Device parse_command_line(int argc, char** argv, std::string_view summary) {
+  absl::SetProgramUsageMessage(std::string(summary));
   absl::FlagsUsageConfig usage;
-  usage.contains_help_flags = [](auto file) { return absl::EndsWith(file, "device_flag.cpp"); };
+  // Abseil's own flags are in files that end in .cc.
+  usage.contains_help_flags = [](auto file) { return absl::EndsWith(file, ".cpp"); };
   absl::SetFlagsUsageConfig(usage);
 
   const std::vector<char*> rest = absl::ParseCommandLine(argc, argv);
   if (rest.size() > 1) {
-    throw std::invalid_argument(absl::StrCat("'", rest[1], "' is not an option; see --help"));
+    throw std::invalid_argument(absl::StrCat(
+        "'", rest[1], "' is not an option; put a value that has spaces in quotes, or see --help"));
   }
-  return device_flag();
+  return named_device();
 }
