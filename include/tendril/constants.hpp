@@ -3,10 +3,9 @@
 #include <limits>
 #include <numbers>
 
-// Like any C++ number, these take the dtype of the tensor that they meet.
-
 namespace tendril {
 
+/// Like any C++ number, these take the dtype of the tensor that they meet.
 inline constexpr double e = std::numbers::e;
 inline constexpr double pi = std::numbers::pi;
 inline constexpr double inf = std::numeric_limits<double>::infinity();

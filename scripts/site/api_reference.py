@@ -10,7 +10,7 @@ import tempfile
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -254,7 +254,25 @@ def notes_in(text: str) -> Iterator[Note]:
 
 def header_of(file: Path, declarations: list[Declaration]) -> Header:
     path = file.as_posix().rpartition("include/tendril/")[2]
-    return Header(path, tuple(notes_in(text_of(file))), entries_of(declarations))
+    entries = entries_of(declarations)
+    described = (
+        Entry((with_its_users(e.declarations[0], declarations), *e.declarations[1:]))
+        for e in entries
+    )
+    return Header(path, tuple(notes_in(text_of(file))), tuple(described))
+
+
+def with_its_users(declaration: Declaration, neighbours: list[Declaration]) -> Declaration:
+    """A type of options or results has its meaning from the calls that name it, so it lists them."""
+    name = declaration.name.rpartition("::")[2]
+    if declaration.comment or not re.match(r"struct |enum ", declaration.code):
+        return declaration
+    users = dict.fromkeys(
+        f"`{each.name}`"
+        for each in neighbours
+        if each.name != declaration.name and re.search(rf"\b{name}\b", each.code)
+    )
+    return replace(declaration, comment=f"Used by {', '.join(users)}." if users else "")
 
 
 def parse_headers() -> dict[str, Element]:

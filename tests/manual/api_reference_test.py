@@ -54,6 +54,11 @@ class ReferenceTest(unittest.TestCase):
             "Tensor mean(const Tensor& x, const Axes& axes = none, KeepDims keep = {});",
         )
 
+    def test_a_type_without_a_comment_names_the_calls_that_use_it(self) -> None:
+        comments = {entry.names[0]: entry.comment for h in self.headers for entry in h.entries}
+        self.assertEqual(comments["Tolerance"], "Used by `isclose`, `allclose`.")
+        self.assertEqual(comments["nn::LinearOptions"], "Used by `nn::Linear`.")
+
     def test_nothing_in_detail_is_listed(self) -> None:
         names = [name for h in self.headers for entry in h.entries for name in entry.names]
         self.assertIn("nn::Linear", names)

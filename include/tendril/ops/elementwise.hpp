@@ -155,7 +155,9 @@ Tensor isclose(Operand x, Operand y, const Tolerance& tolerance = {});
 bool allclose(Operand x, Operand y, const Tolerance& tolerance = {});
 bool allclose(Operand x, Operand y, double rtol, double atol = Tolerance{}.atol);
 
-// Templates, so that the built-in operator wins where all operands are Static numbers.
+/// Each operator is the function above for the same operation, so `*` multiplies element by element
+/// and `^` is exclusive or. They are templates, so that the built-in operator wins where all
+/// operands are Static numbers.
 template <class = void>
 Tensor operator+(Operand x) {
   return positive(x);

@@ -42,6 +42,7 @@ constexpr Slice slice(OptionalInteger start, OptionalInteger stop, OptionalInteg
   return {start, stop, step};
 }
 
+/// The types of `newaxis` and `ellipsis`.
 struct NewAxis {};
 struct Ellipsis {};
 

@@ -9,6 +9,7 @@
 
 namespace tendril {
 
+/// The type of `carry`.
 struct Carry {};
 
 /// In the StateAxes of `scan`: every step sees the whole value, as the step before left it.

@@ -12,6 +12,7 @@ using Initializer = std::function<Tensor(const Tensor& key, const Shape& shape, 
 /// From one key these give what JAX's of the same names do. Half types are drawn in float32.
 namespace init {
 
+/// The same value in every element.
 Initializer zeros();
 Initializer ones();
 Initializer constant(double value);
@@ -19,6 +20,7 @@ Initializer constant(double value);
 /// Uniform from `low` up to `high`.
 Initializer uniform(double low, double high);
 
+/// A normal distribution with mean 0.
 Initializer normal(double deviation);
 
 /// A normal distribution of this deviation, cut off at two deviations.

@@ -175,6 +175,7 @@ class SGD : public Optimizer {
       : Optimizer(tendril::detail::flat_trees_of(model), options) {}
 };
 
+/// Steps by a running mean of the gradient, over the root of a running mean of its square.
 class Adam : public Optimizer {
  public:
   template <tree::Tree Model>

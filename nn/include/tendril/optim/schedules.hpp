@@ -45,6 +45,7 @@ class Schedule {
 /// All throw ValueError for steps that are negative or out of order.
 namespace schedules {
 
+/// The same factor at every step.
 Schedule constant(double factor = 1);
 
 struct LinearOptions {
