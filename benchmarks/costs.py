@@ -12,6 +12,7 @@ from sides import PEERS, ROOT, cmake_setting, output_of, torch_folder
 COMPILE_SPEEDUP_TARGET = 6
 MEGABYTES_TARGET = 15
 COLD_BUILD_SECONDS_TARGET = 300
+FIRST_RUN_SECONDS_TARGET = 180
 
 
 def seconds_for(*command: str | Path) -> float:
@@ -38,6 +39,11 @@ def cold_build_seconds(compiler: str, jobs: int, work: Path) -> float:
     return configure + seconds_for("cmake", "--build", work, "-j", str(jobs), "-t", "tendril")
 
 
+def first_run_seconds(jobs: int, clone: Path) -> float:
+    output_of("git", "clone", "--quiet", ROOT, clone)
+    return seconds_for("env", f"CMAKE_BUILD_PARALLEL_LEVEL={jobs}", clone / "dev", "run")
+
+
 def measure_costs(build: Path, peer_python: str, rounds: int, jobs: int) -> list[list[str]]:
     """The rows of a table: cost, Tendril, libtorch, target. `peer_python` may be empty."""
     os.environ["CCACHE_DISABLE"] = "1"
@@ -57,6 +63,7 @@ def measure_costs(build: Path, peer_python: str, rounds: int, jobs: int) -> list
         ]
         ours, *theirs = map(statistics.median, zip(*samples, strict=True))
         cold = cold_build_seconds(compiler, jobs, work / "build")
+        first_run = first_run_seconds(jobs, work / "clone")
         size = stripped_megabytes(work / "build/libtendril.so", work)
         peer_size = stripped_megabytes(torch / "lib/libtorch_cpu.so", work) if torch else None
 
@@ -79,5 +86,11 @@ def measure_costs(build: Path, peer_python: str, rounds: int, jobs: int) -> list
             f"{cold:.0f} s",
             "",
             verdict(f"at most {COLD_BUILD_SECONDS_TARGET} s", cold <= COLD_BUILD_SECONDS_TARGET),
+        ],
+        [
+            f"`./dev run` in a clean clone, {jobs} jobs",
+            f"{first_run:.0f} s",
+            "",
+            verdict(f"at most {FIRST_RUN_SECONDS_TARGET} s", first_run <= FIRST_RUN_SECONDS_TARGET),
         ],
     ]

@@ -39,16 +39,10 @@ if(TENDRIL_ONEDNN)
   endif()
 endif()
 
-set(folders lib autodiff/src nn/src solve/src)
-foreach(layer IN LISTS TENDRIL_WITHOUT)
-  if(NOT layer MATCHES "^(nn|solve)$")
-    message(FATAL_ERROR "TENDRIL_WITHOUT names '${layer}'; only nn and solve can be left out.")
-  endif()
-  list(REMOVE_ITEM folders ${layer}/src)
-endforeach()
-list(TRANSFORM folders APPEND /*.cpp)
-file(GLOB_RECURSE TENDRIL_SOURCES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${folders})
+file(GLOB_RECURSE TENDRIL_SOURCES CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     lib/*.cpp autodiff/src/*.cpp nn/src/*.cpp solve/src/*.cpp)
 list(FILTER TENDRIL_SOURCES EXCLUDE REGEX "^lib/(cpu/isa|cuda|distributed/mpi)/")
+include(cmake/Layers.cmake)
 
 # These run once for a recording or a file, and not for each op, so -O3 would not repay its time.
 set(sources ${TENDRIL_SOURCES})
@@ -100,6 +94,12 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
                         LINKER:--version-script=${exports})
     set_property(TARGET tendril APPEND PROPERTY LINK_DEPENDS ${exports})
   endif()
+endif()
+
+# A static library may then refer to a layer that it lacks, from a function that is never called.
+target_compile_options(tendril PRIVATE -ffunction-sections -fdata-sections)
+if(extras IN_LIST TENDRIL_WITHOUT)
+  target_link_options(tendril INTERFACE LINKER:--gc-sections)
 endif()
 
 include(cmake/InstructionSets.cmake)

@@ -20,7 +20,7 @@ function(tendril_declared_names variable text)
   list(TRANSFORM names STRIP)
   list(FILTER names INCLUDE REGEX "[A-Za-z0-9_]$")
   list(TRANSFORM names REPLACE "^.*[ *&]" "")
-  list(REMOVE_ITEM names kOp)
+  list(FILTER names EXCLUDE REGEX "^kOp$|TEST_CASE")
   set(${variable} ${names} PARENT_SCOPE)
 endfunction()
 
@@ -29,13 +29,14 @@ function(tendril_family_of variable source text)
   string(REGEX MATCHALL "\nusing namespace [a-z_:]+" traits "${text}")
   list(TRANSFORM traits REPLACE ".*[ :]" "")
   list(REMOVE_DUPLICATES traits)
-  foreach(property IN LISTS TENDRIL_SOURCE_FLAGS)
+  foreach(property IN LISTS TENDRIL_SOURCE_FLAGS ITEMS TENDRIL_LAYER)
     get_property(value SOURCE ${source} PROPERTY ${property})
     list(APPEND traits ${value})
   endforeach()
   string(MD5 hash "${traits}")
   string(SUBSTRING ${hash} 0 4 hash)
-  string(REGEX MATCH "^[a-z]+" folder ${source})
+  cmake_path(GET source PARENT_PATH folder)
+  string(REGEX REPLACE "/.*" "" folder "${folder}")
   set(${variable} ${folder}_${hash} PARENT_SCOPE)
 endfunction()
 
@@ -45,7 +46,7 @@ function(tendril_write_group variable group first)
     set(${variable} ${first} PARENT_SCOPE)
     return()
   endif()
-  set(file ${PROJECT_BINARY_DIR}/groups/${group}.cpp)
+  set(file ${CMAKE_CURRENT_BINARY_DIR}/groups/${group}.cpp)
   # g++ takes an included source for a header, in which a private type would be a mistake.
   set(text "#ifndef __clang__\n#pragma GCC diagnostic ignored \"-Wsubobject-linkage\"\n#endif\n")
   foreach(source IN ITEMS ${first} ${ARGN})
@@ -58,21 +59,21 @@ function(tendril_write_group variable group first)
     get_property(value SOURCE ${first} PROPERTY ${property})
     set_property(SOURCE ${file} PROPERTY ${property} ${value})
   endforeach()
-  set_property(SOURCE ${file} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
+  set_property(SOURCE ${file} APPEND PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_SOURCE_DIR})
   # g++ would spend a twelfth of its time on collecting garbage, to save a fifth of its memory.
   set_property(SOURCE ${file} APPEND PROPERTY COMPILE_OPTIONS
                $<$<CXX_COMPILER_ID:GNU>:--param=ggc-min-heapsize=400000>)
   set(${variable} ${file} PARENT_SCOPE)
 endfunction()
 
-# Adds sources whose paths start at the project's root, and whose flags are already set.
+# Adds sources whose paths start at the current folder, and whose flags are already set.
 function(tendril_add_sources target)
   if(NOT TENDRIL_UNITY_BUILD)
     target_sources(${target} PRIVATE ${ARGN})
     return()
   endif()
   set_property(TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER
-               bash ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compile_group.sh ${PROJECT_SOURCE_DIR}
+               bash ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/compile_group.sh ${CMAKE_CURRENT_SOURCE_DIR}
                ${CMAKE_CXX_COMPILER} ${CMAKE_CXX_COMPILER_LAUNCHER})
 
   set(groups)
