@@ -38,9 +38,9 @@ set_source_files_properties(support/fixtures.cpp
 set_source_files_properties(cpu/registers_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS $<$<CONFIG:Release>:TENDRIL_RELEASE_BUILD>)
 
-file(GLOB support CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} support/*.cpp)
-add_library(tendril_test_support STATIC)
-tendril_add_sources(tendril_test_support ${support})
+# Not in groups, since a program with a main of its own must not link the files that use Catch2.
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(tendril_test_support STATIC ${support})
 target_link_libraries(tendril_test_support PUBLIC tendril_internals tendril_test_main ${CMAKE_DL_LIBS})
 set(libraries tendril_test_support)
 
