@@ -29,6 +29,9 @@ target_link_libraries(tendril_nist PRIVATE tendril::tendril)
 add_executable(tendril_functions functions/main.cpp)
 target_link_libraries(tendril_functions PRIVATE tendril::tendril)
 
+add_executable(tendril_exported exported/main.cpp)
+target_link_libraries(tendril_exported PRIVATE tendril::tendril)
+
 # As its author would build it.
 add_executable(plain_loops loops/plain.cpp)
 target_compile_options(plain_loops PRIVATE -ffp-contract=fast

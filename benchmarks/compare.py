@@ -80,6 +80,7 @@ def parse_arguments() -> argparse.Namespace:
     mode("--solvers", action="store_true", help="time solvers beside their peers instead")
     mode("--functions", action="store_true", help="time FFTs and special functions instead")
     mode("--narrow", action="store_true", help="time half-precision and 8-bit weights instead")
+    mode("--exported", action="store_true", help="time exported C beside CasADi's instead")
     mode("--costs", action="store_true", help="measure compile time, size and a cold build instead")
     add("--nist", type=Path, metavar="FOLDER", help="with --solvers, also fit NIST's .dat files")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
@@ -87,8 +88,9 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.seconds is None:
         arguments.seconds = 0.02 if arguments.sweep else 0.2
-    if arguments.no_peers and (arguments.sweep or arguments.functions or arguments.chart):
-        parser.error("--sweep, --functions and --chart need the peers")
+    needs_peers = arguments.sweep or arguments.functions or arguments.exported or arguments.chart
+    if arguments.no_peers and needs_peers:
+        parser.error("--sweep, --functions, --exported and --chart need the peers")
     if arguments.chart and not arguments.chart.parent.is_dir():
         parser.error(f"there is no folder {arguments.chart.parent} for the chart")
     if arguments.rounds < 1 or not arguments.seconds > 0:
@@ -229,6 +231,10 @@ def main() -> None:
         # PyTorch would bind its process to one core, and so the programs that it starts.
         del os.environ["OMP_PROC_BIND"]
         os.execv(python, [python, *table])
+    elif arguments.exported:
+        print(describe_setup(arguments, tendril), end="\n\n")
+        program = arguments.build / "benchmarks/tendril_exported"
+        print(output_of(python, PEERS / "exported_table.py", program, str(arguments.rounds)))
     elif arguments.narrow:
         print(describe_setup(arguments, tendril), end="\n\n")
         print(output_of(arguments.build / "benchmarks/tendril_narrow"))
