@@ -27,14 +27,14 @@ endif()
 add_library(tendril_internals INTERFACE)
 target_include_directories(tendril_internals INTERFACE ${PROJECT_SOURCE_DIR}/lib
                                                        ${PROJECT_SOURCE_DIR}/autodiff/src)
-target_compile_definitions(tendril_internals
-                           INTERFACE $<$<BOOL:${TENDRIL_HAS_ONEDNN}>:TENDRIL_HAS_ONEDNN>)
 target_link_libraries(tendril_internals INTERFACE tendril::tendril ${TENDRIL_DEPENDENCIES})
 
 # In one file, so that the path of the checkout does not keep the others out of the compiler cache.
 set_source_files_properties(support/fixtures.cpp
                             PROPERTIES COMPILE_DEFINITIONS TENDRIL_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 
+set_source_files_properties(networks/edges_test.cpp
+                            PROPERTIES COMPILE_DEFINITIONS $<$<BOOL:${TENDRIL_HAS_ONEDNN}>:TENDRIL_HAS_ONEDNN>)
 set_source_files_properties(cpu/registers_test.cpp
                             PROPERTIES COMPILE_DEFINITIONS $<$<CONFIG:Release>:TENDRIL_RELEASE_BUILD>)
 

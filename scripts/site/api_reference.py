@@ -263,7 +263,7 @@ def header_of(file: Path, declarations: list[Declaration]) -> Header:
 
 
 def with_its_users(declaration: Declaration, neighbours: list[Declaration]) -> Declaration:
-    """A type of options or results has its meaning from the calls that name it, so it lists them."""
+    """A type of options or results gets its meaning from the calls that name it."""
     name = declaration.name.rpartition("::")[2]
     if declaration.comment or not re.match(r"struct |enum ", declaration.code):
         return declaration

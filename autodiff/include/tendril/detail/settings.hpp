@@ -19,7 +19,7 @@ const Watch& watch_of(const Variable<K>& variable) {
 }
 
 template <std::copyable Setting>
-const Setting& watched_value(const Setting& setting) {
+Setting watched_value(const Setting& setting) {
   return setting;
 }
 
