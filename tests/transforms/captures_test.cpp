@@ -1,11 +1,14 @@
+#include <iostream>
 #include <memory>
 #include <stdexcept>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include <tendril/nn.hpp>
 #include <tendril/tendril.hpp>
 
+#include "support/captured_stream.hpp"
 #include "support/catch.hpp"
 #include "support/expect.hpp"
 
@@ -180,6 +183,21 @@ TEST_CASE("jit sees a change of a layer's settings when it runs only a copy of t
   // It drops every weight, so that the result does not depend on a draw.
   model.attention.dropout.emplace(1.0, rngs);
   expect_one_more_recording();
+}
+
+TEST_CASE("a function that changes a layer's setting after using it gets the warning") {
+  nn::Conv conv(1, 1, 1, Rngs(0));
+  const auto f = jit([&](const Tensor& x) {
+    conv.stride = 2;
+    Tensor y = conv(x);
+    conv.stride = 1;
+    return y;
+  });
+  const CapturedStream errors(std::cerr);
+  for (int call = 0; call < 8; ++call) {
+    CHECK(f(ones({6, 1})).shape() == Shape{3, 1});
+  }
+  CHECK(errors.text().find("a setting that it captures") != std::string::npos);
 }
 
 TEST_CASE("a transformed model follows the mode of the original, even after that has gone") {

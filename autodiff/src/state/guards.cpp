@@ -58,6 +58,11 @@ Cells Guards::finish(std::unordered_set<const Cell*> captured) {
     // It destroyed the handles that it read through, as by assigning to their container.
     expire();
   }
+  if (std::ranges::any_of(
+          guards_, [](const Guard& guard) { return guard.condition && !(*guard.condition)(); })) {
+    // It changed a setting of a layer after using it.
+    expire();
+  }
   const auto key = [](const Guard& guard) {
     return std::tuple(guard.token.get(), guard.expected, guard.condition.get());
   };

@@ -45,8 +45,8 @@ class JitCache::Entries {
     if (entry->expired() && ++unkept_ == kRecordingsToWarnAt) {
       std::cerr
           << "tendril: jit records a function on every call, because it assigns to a Flag, "
-             "a Variable or a Tensor that it captures. Keep what changes in a Variable and use "
-             "set, and switch modes outside it\n";
+             "a Variable, a Tensor or a setting that it captures. Keep what changes in a Variable "
+             "and use set, and switch modes outside it\n";
     }
     insert(entry);
     return entry;
