@@ -81,7 +81,7 @@ def parse_arguments() -> argparse.Namespace:
     mode("--functions", action="store_true", help="time FFTs and special functions instead")
     mode("--narrow", action="store_true", help="time half-precision and 8-bit weights instead")
     mode("--exported", action="store_true", help="time exported C beside CasADi's instead")
-    mode("--costs", action="store_true", help="measure compile time, size and a cold build instead")
+    mode("--costs", action="store_true", help="measure the size and the times to build instead")
     add("--nist", type=Path, metavar="FOLDER", help="with --solvers, also fit NIST's .dat files")
     add("--build", type=Path, required=True, help=argparse.SUPPRESS)
     add("--peer-python", default="", help=argparse.SUPPRESS)

@@ -22,6 +22,10 @@ foreach(layer IN LISTS TENDRIL_WITHOUT)
   endif()
 endforeach()
 
+if(extras IN_LIST TENDRIL_WITHOUT)
+  set(TENDRIL_WITHOUT ${layers})
+endif()
+
 foreach(layer IN LISTS layers)
   set(sources ${TENDRIL_SOURCES})
   list(FILTER sources INCLUDE REGEX "${layer_${layer}}")
