@@ -107,6 +107,13 @@ TEST_CASE("a loop carries complex numbers, and exported C may compute with them"
   expect_values(jit(grad(height))(angle), {}, {std::cos(0.3) + 2 * std::cos(0.6)}, 1e-14);
 }
 
+TEST_CASE("jit tells apart constants that differ only in their imaginary parts") {
+  const Tensor up = tensor(Z(1, 2));
+  const Tensor down = tensor(Z(1, -2));
+  const auto both = jit([&](T z) { return stack({z * up, z * down}); });
+  CHECK(both(tensor(Z(2))).to_vector<Z>() == std::vector{Z(2, 4), Z(2, -4)});
+}
+
 TEST_CASE("a large gradient under jit reads views of what its kernels compute") {
   const auto slope = grad([](T z) { return sum(abs(z + transpose(z)) + abs(z * conj(z)[0])); });
   const Tensor z = noise({128, 128});

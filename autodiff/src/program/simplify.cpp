@@ -1,9 +1,9 @@
 #include "program/simplify.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <exception>
 #include <numeric>
+#include <string>
 #include <tuple>
 
 #include <absl/container/flat_hash_map.h>
@@ -247,9 +247,8 @@ class Simplifier {
     // The owner of foreign memory may change it between calls.
     if (array.storage->has(Header::kWritable)) {
       if (array.size == 1 && array.has(Header::kHost)) {
-        std::uint64_t bits = 0;
-        std::memcpy(&bits, array.data(), static_cast<std::size_t>(itemsize(array.dtype)));
-        const auto [entry, is_new] = numbers_.try_emplace({bits, array.dtype, array.rank}, value);
+        const std::string bytes(reinterpret_cast<const char*>(array.data()), itemsize(array.dtype));
+        const auto [entry, is_new] = numbers_.try_emplace({bytes, array.dtype, array.rank}, value);
         if (!is_new) {
           return entry->second;
         }
@@ -269,7 +268,7 @@ class Simplifier {
   Tensors known_;
   absl::flat_hash_map<Value, Value> paired_from_;
   std::int64_t folded_bytes_ = 0;
-  absl::flat_hash_map<std::tuple<std::uint64_t, DType, std::uint8_t>, Value> numbers_;
+  absl::flat_hash_map<std::tuple<std::string, DType, std::uint8_t>, Value> numbers_;
   /// The steps since the last barrier.
   absl::flat_hash_set<std::size_t, SameWork, SameWork> seen_{0, SameWork{&result_},
                                                              SameWork{&result_}};
