@@ -56,8 +56,8 @@ std::vector<std::string> add_parameters(const FlatTrees& flat, const Specs& spec
   return names;
 }
 
-scalar::Code code_of(const Program& program) {
-  lowering::Graph graph;
+/// The code points at constants that `graph` owns.
+scalar::Code code_of(const Program& program, lowering::Graph& graph) {
   Translator translator(graph, false);
   try {
     lowering::Nodes inputs;
@@ -167,7 +167,8 @@ void export_flat(const std::filesystem::path& directory, std::string_view name,
   std::vector<Parameter> parameters;
   const auto inputs = add_parameters(arguments, specs, taken, parameters);
   const auto outputs = add_parameters(closure.results(), closure.result_specs(), taken, parameters);
-  const scalar::CBody body = scalar::print_c(code_of(program), inputs, outputs);
+  lowering::Graph graph;
+  const scalar::CBody body = scalar::print_c(code_of(program, graph), inputs, outputs);
   const std::string signature = signature_of(name, parameters);
   const std::string header = header_of(name, signature, body.work_bytes);
   const std::string source =
