@@ -199,7 +199,11 @@ TEST_CASE("code is never writable, is freed with its recording, and can be named
     }
     return count;
   };
-  const bool is_native = instruction_set() != "baseline" || instruction_sets().size() == 1;
+#ifdef __aarch64__
+  const bool is_native = true;
+#else
+  const bool is_native = instruction_set() != "baseline";
+#endif
   const std::string names = "/tmp/perf-" + std::to_string(getpid()) + ".map";
   const int before = mappings(" r-xp ");
   for (const std::string backend : {"native", "portable"}) {
