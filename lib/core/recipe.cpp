@@ -129,9 +129,7 @@ struct Recipe {
   bool admit(std::int64_t bytes) {
     const bool reduces =
         bytes < largest_input && !is_view(*primitive) && primitive->name != "gather";
-    // A broadcast can have more bytes than any memory, and its allowance would overflow.
-    constexpr std::int64_t kMostBytes = std::int64_t{1} << 56;
-    allowance = std::max(reduces ? 0 : allowance, recipe_allowance(std::min(bytes, kMostBytes)));
+    allowance = std::max(reduces ? 0 : allowance, recipe_allowance(bytes));
     return depth <= kMostDepth && kept_bytes <= allowance;
   }
 

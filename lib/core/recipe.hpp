@@ -29,7 +29,8 @@ bool can_widen(const backend::Primitive& primitive);
 
 /// The most memory that the recipe of a result of `bytes` may keep alive.
 constexpr std::int64_t recipe_allowance(std::int64_t bytes) {
-  return std::max<std::int64_t>(8 * bytes, 256 << 10);
+  // A broadcast can have more bytes than any memory, and eight times that would overflow.
+  return 8 * std::clamp<std::int64_t>(bytes, 32 << 10, std::int64_t{1} << 56);
 }
 
 /// Gives a recipe to arrays that the caller has just made: `call` makes them again, in float64 if

@@ -365,7 +365,7 @@ class Widener {
         kept_bytes += bytes_of(whole.specs[kept.emplace_back(value)]);
       }
     }
-    if (kept_bytes > result_bytes && kept_bytes > recipe_allowance(result_bytes)) {
+    if (kept_bytes > recipe_allowance(result_bytes)) {
       constants.rounded = joined_lists(constants.rounded, std::exchange(constants.exact, {}));
       return;
     }
