@@ -1,5 +1,8 @@
 // Layers under vmap, scan and jit.
 
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -117,6 +120,66 @@ TEST_CASE("jit follows train and eval, whether the model is passed or captured")
   CHECK(std::get<2>(model.layers).stream.count().item<int>() == 4);
   CHECK(captured.cache_size() == 2);
   CHECK(passed.cache_size() == 2);
+}
+
+TEST_CASE("jit follows what a captured Sequential applies, and records once for each change") {
+  using Inner = nn::Sequential<nn::Linear, nn::Activation>;
+  using Model = nn::Sequential<nn::Activation, std::vector<nn::Activation>,
+                               std::optional<nn::Activation>, Inner>;
+  Model model{relu, {square}, std::nullopt, Inner{nn::Linear(2, 2, Rngs(0)), tanh}};
+  std::get<1>(model.layers).reserve(2);
+  const auto through = GENERATE(as<std::string>(), "itself", "a copy", "grad");
+  CAPTURE(through);
+  int runs = 0;
+  const auto function = [&](const Tensor& x) {
+    ++runs;
+    if (through == "grad") {
+      const auto loss = [](const Model& m, const Tensor& input) { return sum(m(input)); };
+      return std::get<0>(std::get<Inner>(grad(loss)(model, x).layers).layers).weight.value();
+    }
+    return through == "a copy" ? Model(model)(x) : model(x);
+  };
+  const auto jitted = jit(function);
+  const Tensor x = tensor({-0.5F, 0.25F});
+  const auto expect_one_more_recording = [&] {
+    const Tensor eager = function(x);
+    runs = 0;
+    expect_close(jitted(x), eager, 1e-5);
+    expect_close(jitted(x), eager, 1e-5);
+    CHECK(runs == 1);
+  };
+  expect_one_more_recording();
+  std::get<0>(model.layers) = sigmoid;
+  expect_one_more_recording();
+  std::get<1>(model.layers).push_back(sin);
+  expect_one_more_recording();
+  std::get<2>(model.layers) = exp;
+  expect_one_more_recording();
+  std::get<1>(std::get<Inner>(model.layers).layers) = cos;
+  expect_one_more_recording();
+  std::get<1>(model.layers).clear();
+  expect_one_more_recording();
+}
+
+TEST_CASE("jit notices that a captured Sequential of functions alone has gone") {
+  using Model = nn::Sequential<nn::Activation>;
+  auto model = std::make_unique<Model>(relu);
+  const auto f = jit([&](const Tensor& x) { return (*model)(x); });
+  expect_values(f(tensor(-2.F)), {}, {0});
+  model = std::make_unique<Model>(square);
+  expect_values(f(tensor(-2.F)), {}, {4});
+}
+
+TEST_CASE("jit records once for Sequentials that are passed or that the function makes") {
+  int runs = 0;
+  const auto f = jit([&](const nn::Sequential<nn::Activation>& passed, const Tensor& x) {
+    ++runs;
+    return nn::Sequential<nn::Activation>{square}(passed(x));
+  });
+  for (int call = 0; call < 3; ++call) {
+    expect_values(f(nn::Sequential<nn::Activation>{relu}, tensor({-1.F, 2.F})), {2}, {0, 4});
+  }
+  CHECK(runs == 1);
 }
 
 TEST_CASE("one recording of jit decodes every position, and a full cache is an error") {

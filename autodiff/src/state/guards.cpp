@@ -4,7 +4,10 @@
 #include <mutex>
 #include <tuple>
 
+#include <tendril/detail/settings.hpp>
+
 #include "base/fork_safe_mutex.hpp"
+#include "core/address_watch.hpp"
 #include "state/overlay.hpp"
 
 namespace tendril::detail {
@@ -38,6 +41,16 @@ void Watch::require(std::function<bool()> condition) const {
   if (token_) {
     current_guards()->add(
         {token_, 0, nullptr, std::make_shared<const std::function<bool()>>(std::move(condition))});
+  }
+}
+
+void settings::require_at(const void* object, std::function<bool()> condition) {
+  if (thread_state().capture_log != nullptr) {
+    const auto watch = std::make_shared<AddressWatch>(object);
+    current_guards()->add({{watch, &watch->state()},
+                           0,
+                           nullptr,
+                           std::make_shared<const std::function<bool()>>(std::move(condition))});
   }
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <utility>
 
 #include <tendril/state/flag.hpp>
 #include <tendril/state/variable.hpp>
@@ -38,6 +40,9 @@ void rely_on(const Neighbour& neighbour, const Member&... members) {
   });
 }
 
+/// Like `Watch::require`, for an object that tells the tree's Observer when it is destroyed.
+void require_at(const void* object, std::function<bool()> condition);
+
 /// The base of a layer whose `list_settings` calls `rely_on`. The layer calls `watch_settings` when
 /// it runs. A copy calls it for its original, since a transform runs only a copy of its argument.
 template <class Layer>
@@ -49,13 +54,23 @@ class Watched {
     }
   }
 
+  /// In place of `rely_on`, for a layer with no Variable or Flag of its own. Every Tensor is a
+  /// little slower to copy while such a recording exists.
+  void rely_on_condition(std::function<bool()> condition) const {
+    require_at(this, std::move(condition));
+  }
+
  private:
   friend Layer;
 
   Watched() = default;
   Watched(const Watched& original) { original.watch_settings(); }
   Watched(Watched&&) noexcept = default;
-  ~Watched() = default;
+  ~Watched() {
+    if (const tree::detail::Observer* observer = tree::detail::observer.load()) {
+      observer->destroyed(this);
+    }
+  }
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): there is nothing to assign.
   Watched& operator=(const Watched& original) {

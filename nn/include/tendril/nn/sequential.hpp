@@ -1,13 +1,18 @@
 #pragma once
 
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <tuple>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include <tendril/detail/settings.hpp>
 #include <tendril/io/members.hpp>
 #include <tendril/tensor.hpp>
 #include <tendril/tree/fields.hpp>
@@ -25,25 +30,45 @@ inline constexpr bool is_a = false;
 template <template <class...> class Template, class... T>
 inline constexpr bool is_a<Template<T...>, Template> = true;
 
-template <class Layer>
-void apply_layer(const Layer& layer, Tensor& x) {
-  if constexpr (is_a<Layer, std::vector>) {
-    for (const auto& each : layer) {
-      detail::apply_layer(each, x);
+/// Calls `visit` with each layer or function that `element` stands for.
+template <class Element, std::copy_constructible Visit>
+void for_each_layer(const Element& element, const Visit& visit) {
+  if constexpr (is_a<Element, std::tuple>) {
+    std::apply([&](const auto&... each) { (detail::for_each_layer(each, visit), ...); }, element);
+  } else if constexpr (is_a<Element, std::vector>) {
+    for (const auto& each : element) {
+      detail::for_each_layer(each, visit);
     }
-  } else if constexpr (is_a<Layer, std::variant>) {
-    std::visit([&](const auto& held) { detail::apply_layer(held, x); }, layer);
-  } else if constexpr (is_a<Layer, std::optional> || is_a<Layer, std::shared_ptr> ||
-                       is_a<Layer, std::unique_ptr>) {
-    if (layer) {
-      detail::apply_layer(*layer, x);
+  } else if constexpr (is_a<Element, std::variant>) {
+    std::visit([&](const auto& held) { detail::for_each_layer(held, visit); }, element);
+  } else if constexpr (is_a<Element, std::optional> || is_a<Element, std::shared_ptr> ||
+                       is_a<Element, std::unique_ptr>) {
+    if (element) {
+      detail::for_each_layer(*element, visit);
     }
   } else {
-    static_assert(std::is_invocable_r_v<Tensor, const Layer&, Tensor>,
+    static_assert(std::is_invocable_r_v<Tensor, const Element&, Tensor>,
                   "Sequential: a layer must take one Tensor and return one, and be const");
-    x = layer(std::move(x));
+    visit(element);
   }
 }
+
+/// Which function or layer a Sequential applies. What a layer holds is watched when it is used.
+struct LayerIdentity {
+  template <std::invocable<Tensor> Layer>
+  explicit LayerIdentity(const Layer& layer) : type(&typeid(Layer)) {
+    if constexpr (std::is_pointer_v<Layer>) {
+      address = reinterpret_cast<std::uintptr_t>(layer);
+    } else {
+      address = reinterpret_cast<std::uintptr_t>(std::addressof(layer));
+    }
+  }
+
+  bool operator==(const LayerIdentity&) const = default;
+
+  const std::type_info* type;
+  std::uintptr_t address;
+};
 
 // Inside the class template, it would crash g++ 16.2.
 inline constexpr io::detail::LayerMember kSequentialMembers[] = {
@@ -55,11 +80,12 @@ inline constexpr io::detail::LayerMember kSequentialMembers[] = {
 /// holds, and an optional or a pointer for its value if it has one. Construct it with braces, which
 /// alone fix the order in which the layers draw their keys.
 template <class... Layers>
-struct Sequential {
+struct Sequential : tendril::detail::settings::Watched<Sequential<Layers...>> {
   explicit Sequential(Layers... each) : layers(std::move(each)...) {}
 
   Tensor operator()(Tensor x) const {
-    std::apply([&](const auto&... each) { (detail::apply_layer(each, x), ...); }, layers);
+    this->watch_settings();
+    detail::for_each_layer(layers, [&](const auto& layer) { x = layer(std::move(x)); });
     return x;
   }
 
@@ -67,6 +93,22 @@ struct Sequential {
 
   static constexpr const auto& tendril_members = detail::kSequentialMembers;
   TENDRIL_FIELDS(layers)
+
+ private:
+  friend tendril::detail::settings::Watched<Sequential>;
+
+  void list_settings() const {
+    std::vector<detail::LayerIdentity> recorded;
+    detail::for_each_layer(layers, [&](const auto& layer) { recorded.emplace_back(layer); });
+    this->rely_on_condition([this, recorded = std::move(recorded)] {
+      std::size_t count = 0;
+      bool same = true;
+      detail::for_each_layer(layers, [&](const auto& layer) {
+        same = same && count < recorded.size() && recorded[count++] == detail::LayerIdentity(layer);
+      });
+      return same && count == recorded.size();
+    });
+  }
 };
 
 }  // namespace tendril::nn
