@@ -234,7 +234,8 @@ def main() -> None:
     elif arguments.exported:
         print(describe_setup(arguments, tendril), end="\n\n")
         program = arguments.build / "benchmarks/tendril_exported"
-        print(output_of(python, PEERS / "exported_table.py", program, str(arguments.rounds)))
+        script = Path(__file__).with_name("exported_table.py")
+        print(output_of(python, script, program, str(arguments.rounds)))
     elif arguments.narrow:
         print(describe_setup(arguments, tendril), end="\n\n")
         print(output_of(arguments.build / "benchmarks/tendril_narrow"))

@@ -1,5 +1,5 @@
 // Writes C for a cart-pole into a folder: the last state of a rollout, its Jacobian by the forces,
-// and the gradient of its square. peers/exported_table.py has the same model for CasADi.
+// and the gradient of its square. exported_table.py has the same model for CasADi.
 
 #include <cstdlib>
 #include <exception>

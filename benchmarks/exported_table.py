@@ -12,9 +12,9 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
 import casadi
+from sides import median_of_turns
 
 TICK = 0.02
 STEPS = 50
@@ -64,30 +64,31 @@ def compare(function: casadi.Function, folder: Path, rounds: int) -> tuple[float
     generator = casadi.CodeGenerator(peer, {"with_header": True})
     generator.add(function)
     generator.generate(f"{folder}/")
-    sides = [
-        load(
+    sides = {
+        "Tendril": load(
             folder / f"{name}.c",
             f"static double work[{name.upper()}_WORK_BYTES / 8 + 1];",
             f"{name}(forces, start, result, work)",
         ),
-        load(
+        "CasADi": load(
             folder / f"{peer}.c",
             f"static double work[{function.sz_w()} + 1]; const double* in[] = {{forces, start}};",
             f"{peer}(in, &result, 0, work, 0)",
         ),
-    ]
+    }
     forces = (ctypes.c_double * STEPS)(*map(math.sin, range(STEPS)))
     start = (ctypes.c_double * 4)(0, 0.3, 0, 0)
-    results = [(ctypes.c_double * function.numel_out(0))() for _ in sides]
-    samples: list[list[float]] = [[], []]
-    for _ in range(rounds):
-        for repeat, result, times in zip(sides, results, samples, strict=True):
-            begin = time.perf_counter()
-            repeat(CALLS, forces, start, result)
-            times.append((time.perf_counter() - begin) / CALLS)
-    if not all(math.isclose(a, b, abs_tol=1e-12) for a, b in zip(*results, strict=True)):
+    results = {side: (ctypes.c_double * function.numel_out(0))() for side in sides}
+
+    def turn(side: str) -> float:
+        begin = time.perf_counter()
+        sides[side](CALLS, forces, start, results[side])
+        return (time.perf_counter() - begin) / CALLS
+
+    times = median_of_turns(list(sides), turn, rounds)
+    if not all(math.isclose(a, b, abs_tol=1e-12) for a, b in zip(*results.values(), strict=True)):
         sys.exit(f"the results of {name} differ")
-    return median(samples[0]), median(samples[1])
+    return times["Tendril"], times["CasADi"]
 
 
 def main() -> None:
