@@ -8,10 +8,9 @@
 #include <string>
 
 #include <absl/flags/flag.h>
-#include <absl/flags/parse.h>
-#include <absl/flags/usage.h>
 #include <absl/strings/str_format.h>
 
+#include "command_line.hpp"
 #include "resnet.hpp"
 
 ABSL_FLAG(std::string, model, "", "the .safetensors file of a ResNet-18 from timm or torchvision");
@@ -65,27 +64,26 @@ void run() {
   const std::string model_path = absl::GetFlag(FLAGS_model);
   const std::string image_path = absl::GetFlag(FLAGS_image);
   if (model_path.empty() || image_path.empty()) {
-    throw std::invalid_argument("give --model and --image; --helpfull describes them");
+    throw std::invalid_argument("give --model and --image; --help describes them");
   }
-  const td::Tensor logits = load_model(model_path)(prepare(td::io::load_npy(image_path)));
+  const td::Tensor image = td::io::load_npy(image_path).to(td::default_device());
+  const td::Tensor logits = load_model(model_path)(prepare(image));
   const td::Tensor probabilities = td::softmax(logits);
   for (const td::Tensor& label : td::argsort(-logits)[td::slice(0, 5)]) {
     absl::PrintF("class %4d  %5.1f%%\n", label.item<std::int64_t>(),
                  100 * probabilities[label].item<double>());
   }
   if (const std::string expected = absl::GetFlag(FLAGS_expected); !expected.empty()) {
-    compare(logits, td::io::load_npy(expected));
+    compare(logits.to(td::cpu), td::io::load_npy(expected));
   }
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  absl::SetProgramUsageMessage("classifies an image with a published ResNet-18");
   try {
-    if (absl::ParseCommandLine(argc, argv).size() > 1) {
-      throw std::invalid_argument("it takes only flags, such as --image=FILE");
-    }
+    const td::DefaultDevice device(
+        parse_command_line(argc, argv, "classifies an image with a published ResNet-18"));
     run();
   } catch (const std::exception& error) {
     std::cerr << "resnet: " << error.what() << '\n';
