@@ -85,8 +85,8 @@ stage_sanitizers() {
 # GNU OpenMP hides its locks from the sanitizer. LLVM's tells it about them. The sanitizer
 # cannot follow a child that starts threads after a fork.
 stage_threads() {
-  local folder
-  local folders=(process core transforms control state optim hooks devices cpu executable attention)
+  local folder folders
+  mapfile -t folders < <(grep -rl --exclude-dir=cuda 'TEST_CASE.*thread' tests | cut -d/ -f2 | sort -u)
   need library examples tests clang clang_sanitizers
   build threads "${folders[@]}"
   export TSAN_OPTIONS='halt_on_error=1 ignore_noninstrumented_modules=1'
