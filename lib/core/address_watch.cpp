@@ -43,7 +43,10 @@ Observation::~Observation() {
   }
 }
 
-AddressWatch::AddressWatch(const void* object) : object_(object) {
+AddressWatch::AddressWatch(const void* object, Reports reports) : object_(object) {
+  if (reports == Reports::kWhenObserved) {
+    observation_.emplace();
+  }
   const std::scoped_lock lock(mutex);
   watches().emplace(object, this);
   ++watches_near(object);
@@ -58,6 +61,11 @@ AddressWatch::~AddressWatch() {
       return;
     }
   }
+}
+
+bool AddressWatch::holds_and(const std::function<bool()>& condition) const {
+  const std::scoped_lock lock(mutex);
+  return holds() && condition();
 }
 
 void AddressWatch::note_change(const void* object) noexcept {

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
+#include <functional>
+#include <optional>
 
 namespace tendril::detail {
 
@@ -13,22 +16,31 @@ class Observation {
   ~Observation();
 };
 
-/// Learns when any thread assigns to, moves from or destroys the Tensor or Static at an address.
-class AddressWatch : Observation {
+/// Learns when any thread assigns to, moves from or destroys the object at an address.
+class AddressWatch {
  public:
   static constexpr int kUnchanged = 0;
   static constexpr int kChanged = -1;
 
-  explicit AddressWatch(const void* object);
+  /// When the object calls `note_change`. Tensors and Statics do so only during an Observation.
+  enum class Reports : std::uint8_t { kWhenObserved, kAlways };
+
+  explicit AddressWatch(const void* object, Reports reports = Reports::kWhenObserved);
+  AddressWatch(const AddressWatch&) = delete;
+  AddressWatch& operator=(const AddressWatch&) = delete;
   ~AddressWatch();
 
   std::atomic<int>& state() { return state_; }
   bool holds() const { return state_.load(std::memory_order_relaxed) == kUnchanged; }
 
+  /// Asks `condition` if the watch holds. A change on another thread waits for the answer.
+  bool holds_and(const std::function<bool()>& condition) const;
+
   /// Ends every watch of `object`.
   static void note_change(const void* object) noexcept;
 
  private:
+  std::optional<Observation> observation_;
   const void* object_;
   std::atomic<int> state_ = kUnchanged;
 };

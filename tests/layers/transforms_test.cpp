@@ -1,5 +1,6 @@
 // Layers under vmap, scan and jit.
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -170,6 +171,35 @@ TEST_CASE("jit notices that a captured Sequential of functions alone has gone") 
   expect_values(f(tensor(-2.F)), {}, {4});
 }
 
+TEST_CASE("jit follows a std::function in a captured Sequential") {
+  nn::Sequential<std::function<Tensor(Tensor)>> model{relu};
+  const auto f = jit([&](const Tensor& x) { return model(x); });
+  expect_values(f(tensor(-2.F)), {}, {0});
+  std::get<0>(model.layers) = square;
+  expect_values(f(tensor(-2.F)), {}, {4});
+  std::get<0>(model.layers) = [](const Tensor& x) { return x + 1; };
+  expect_values(f(tensor(-2.F)), {}, {-1});
+}
+
+TEST_CASE("grad takes a Sequential that cannot be copied, or that is only a container") {
+  const Rngs rngs(0);
+  const auto twice = [&] {
+    return nn::Linear(1, 1, rngs, {.bias = false, .weight_init = nn::init::constant(2)});
+  };
+  nn::Sequential model{std::make_unique<nn::Linear>(twice()), relu};
+  const auto slope = jit([&](const Tensor& x) {
+    const auto grads = grad([&](const auto& own) { return sum(own(x)); })(model);
+    return std::get<0>(grads.layers)->weight.value();
+  });
+  expect_values(slope(tensor({3.F})), {1, 1}, {3});
+  std::get<1>(model.layers) = square;
+  expect_values(slope(tensor({3.F})), {1, 1}, {36});
+
+  const nn::Sequential parts{twice(), nn::GRUCell(1, 1, rngs)};
+  const auto first = [](const auto& own) { return sum(std::get<0>(own.layers)(ones({1}))); };
+  expect_values(std::get<0>(grad(first)(parts).layers).weight.value(), {1, 1}, {1});
+}
+
 TEST_CASE("jit records once for Sequentials that are passed or that the function makes") {
   int runs = 0;
   const auto f = jit([&](const nn::Sequential<nn::Activation>& passed, const Tensor& x) {
@@ -180,6 +210,8 @@ TEST_CASE("jit records once for Sequentials that are passed or that the function
     expect_values(f(nn::Sequential<nn::Activation>{relu}, tensor({-1.F, 2.F})), {2}, {0, 4});
   }
   CHECK(runs == 1);
+  // Otherwise every Tensor would be slower to copy.
+  CHECK_FALSE(tree::detail::is_observed());
 }
 
 TEST_CASE("one recording of jit decodes every position, and a full cache is an error") {

@@ -44,15 +44,19 @@ void Watch::require(std::function<bool()> condition) const {
   }
 }
 
-void settings::require_at(const void* object, std::function<bool()> condition) {
-  if (thread_state().capture_log != nullptr) {
-    const auto watch = std::make_shared<AddressWatch>(object);
-    current_guards()->add({{watch, &watch->state()},
-                           0,
-                           nullptr,
-                           std::make_shared<const std::function<bool()>>(std::move(condition))});
+void settings::require_while_alive(const void* object, std::function<bool()> condition) {
+  // The log is paused while the library works on copies of its own.
+  if (thread_state().capture_log == nullptr) {
+    return;
   }
+  const auto watch = std::make_shared<AddressWatch>(object, AddressWatch::Reports::kAlways);
+  // The object may be the copy of an argument in an inner jit's cache, which any thread can clear.
+  const auto safely = std::make_shared<const std::function<bool()>>(
+      [watch, asked = std::move(condition)] { return watch->holds_and(asked); });
+  current_guards()->add({{watch, &watch->state()}, 0, nullptr, safely});
 }
+
+void settings::end_life(const void* object) noexcept { AddressWatch::note_change(object); }
 
 void Guards::expire() { add({std::make_shared<std::atomic<int>>(0), Watch::kNever, nullptr}); }
 

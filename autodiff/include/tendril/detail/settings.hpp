@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <utility>
 
 #include <tendril/state/flag.hpp>
 #include <tendril/state/variable.hpp>
@@ -40,8 +39,21 @@ void rely_on(const Neighbour& neighbour, const Member&... members) {
   });
 }
 
-/// Like `Watch::require`, for an object that tells the tree's Observer when it is destroyed.
-void require_at(const void* object, std::function<bool()> condition);
+/// Like `Watch::require`, for the Lifetime at `object`.
+void require_while_alive(const void* object, std::function<bool()> condition);
+
+/// Returns once no condition of `object` is being asked, and none is asked afterwards.
+void end_life(const void* object) noexcept;
+
+/// Takes the place of a neighbour in a layer that has none. It is the last member, so that it goes
+/// first, and it is empty, so that `TENDRIL_FIELDS` need not list it.
+template <class Layer>
+struct Lifetime {
+  Lifetime() = default;
+  Lifetime(const Lifetime&) = default;
+  Lifetime& operator=(const Lifetime&) = default;
+  ~Lifetime() { end_life(this); }
+};
 
 /// The base of a layer whose `list_settings` calls `rely_on`. The layer calls `watch_settings` when
 /// it runs. A copy calls it for its original, since a transform runs only a copy of its argument.
@@ -54,23 +66,13 @@ class Watched {
     }
   }
 
-  /// In place of `rely_on`, for a layer with no Variable or Flag of its own. Every Tensor is a
-  /// little slower to copy while such a recording exists.
-  void rely_on_condition(std::function<bool()> condition) const {
-    require_at(this, std::move(condition));
-  }
-
  private:
   friend Layer;
 
   Watched() = default;
   Watched(const Watched& original) { original.watch_settings(); }
   Watched(Watched&&) noexcept = default;
-  ~Watched() {
-    if (const tree::detail::Observer* observer = tree::detail::observer.load()) {
-      observer->destroyed(this);
-    }
-  }
+  ~Watched() = default;
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): there is nothing to assign.
   Watched& operator=(const Watched& original) {

@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <tuple>
@@ -47,20 +48,22 @@ void for_each_layer(const Element& element, const Visit& visit) {
       detail::for_each_layer(*element, visit);
     }
   } else {
-    static_assert(std::is_invocable_r_v<Tensor, const Element&, Tensor>,
-                  "Sequential: a layer must take one Tensor and return one, and be const");
     visit(element);
   }
 }
 
 /// Which function or layer a Sequential applies. What a layer holds is watched when it is used.
 struct LayerIdentity {
-  template <std::invocable<Tensor> Layer>
-  explicit LayerIdentity(const Layer& layer) : type(&typeid(Layer)) {
+  template <std::destructible Layer>
+  explicit LayerIdentity(const Layer& layer)
+      : type(&typeid(Layer)), address(reinterpret_cast<std::uintptr_t>(std::addressof(layer))) {
     if constexpr (std::is_pointer_v<Layer>) {
       address = reinterpret_cast<std::uintptr_t>(layer);
-    } else {
-      address = reinterpret_cast<std::uintptr_t>(std::addressof(layer));
+    } else if constexpr (is_a<Layer, std::function>) {
+      type = &layer.target_type();
+      if (const auto* function = layer.template target<Activation>()) {
+        address = reinterpret_cast<std::uintptr_t>(*function);
+      }
     }
   }
 
@@ -85,7 +88,11 @@ struct Sequential : tendril::detail::settings::Watched<Sequential<Layers...>> {
 
   Tensor operator()(Tensor x) const {
     this->watch_settings();
-    detail::for_each_layer(layers, [&](const auto& layer) { x = layer(std::move(x)); });
+    detail::for_each_layer(layers, [&]<class Layer>(const Layer& layer) {
+      static_assert(std::is_invocable_r_v<Tensor, const Layer&, Tensor>,
+                    "Sequential: a layer must take one Tensor and return one, and be const");
+      x = layer(std::move(x));
+    });
     return x;
   }
 
@@ -96,11 +103,13 @@ struct Sequential : tendril::detail::settings::Watched<Sequential<Layers...>> {
 
  private:
   friend tendril::detail::settings::Watched<Sequential>;
+  friend tree::detail::ListedNode<Sequential>;
 
   void list_settings() const {
     std::vector<detail::LayerIdentity> recorded;
     detail::for_each_layer(layers, [&](const auto& layer) { recorded.emplace_back(layer); });
-    this->rely_on_condition([this, recorded = std::move(recorded)] {
+    tendril::detail::settings::require_while_alive(&lifetime_, [this,
+                                                                recorded = std::move(recorded)] {
       std::size_t count = 0;
       bool same = true;
       detail::for_each_layer(layers, [&](const auto& layer) {
@@ -109,6 +118,22 @@ struct Sequential : tendril::detail::settings::Watched<Sequential<Layers...>> {
       return same && count == recorded.size();
     });
   }
+
+  [[no_unique_address]] tendril::detail::settings::Lifetime<Sequential> lifetime_;
 };
 
 }  // namespace tendril::nn
+
+/// It is rebuilt from its elements and not as a copy, since they may be `unique_ptr`s.
+template <class... Layers>
+struct tendril::tree::detail::ListedNode<tendril::nn::Sequential<Layers...>>
+    : ListedFields<nn::Sequential<Layers...>> {
+  static std::monostate data(const nn::Sequential<Layers...>& node) {
+    node.watch_settings();
+    return {};
+  }
+
+  static nn::Sequential<Layers...> rebuild(std::monostate /*data*/, std::tuple<Layers...> layers) {
+    return std::make_from_tuple<nn::Sequential<Layers...>>(std::move(layers));
+  }
+};
