@@ -87,7 +87,7 @@ stage_sanitizers() {
 stage_threads() {
   local folder folders
   mapfile -t folders < <(grep -rl --exclude-dir=cuda 'TEST_CASE.*thread' tests | cut -d/ -f2 | sort -u)
-  need library examples tests clang clang_sanitizers
+  need library examples tests mpi clang clang_sanitizers
   build threads "${folders[@]}"
   export TSAN_OPTIONS='halt_on_error=1 ignore_noninstrumented_modules=1'
   for folder in "${folders[@]}"; do
