@@ -66,10 +66,11 @@ def compare_nist(arguments: argparse.Namespace) -> None:
     print_times("nist", times, {"Ceres": 2})
     _, digits, deviations = zip(*rows["Tendril"], strict=True)
     print(
-        f"\n{len(solved)} of NIST's {len(digits)} starts are timed. With the default options, "
-        f"{sum(each >= 4 for each in digits)} have 4 certified digits or more, and the mean is "
-        f"{mean(digits):.1f}. The standard deviations of {sum(each >= 4 for each in deviations)} "
-        f"have 4 or more, and the mean is {mean(deviations):.1f}."
+        f"\nThe time is for the {len(solved)} of NIST's {len(digits)} starting points from which "
+        "every side finds the solution. With the default options, Tendril's parameters match at "
+        f"least 4 certified digits from {sum(each >= 4 for each in digits)} starts, and "
+        f"{mean(digits):.1f} on average. Their standard deviations match at least 4 from "
+        f"{sum(each >= 4 for each in deviations)} starts, and {mean(deviations):.1f} on average."
     )
 
 
