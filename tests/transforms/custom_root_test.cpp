@@ -1,5 +1,8 @@
 // `custom_root`, and the other tools that solvers are written with.
 
+#include <cmath>
+#include <string>
+
 #include <tendril/tendril.hpp>
 
 #include "support/catch.hpp"
