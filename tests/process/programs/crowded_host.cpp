@@ -27,6 +27,9 @@ bool use_up_static_tls(const std::string& library) {
 
 int main(int argc, char** argv) {
   omp_set_num_threads(2);
+  // PyTorch loads GNU's runtime, which takes static TLS itself. Debian's oneDNN and OpenBLAS need
+  // it even where clang has linked this program with LLVM's.
+  dlopen("libgomp.so.1", RTLD_NOW);
   if (argc != 3 || !use_up_static_tls(argv[1])) {
     std::puts("the host could not use up its static TLS");
     return 1;
