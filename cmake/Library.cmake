@@ -93,6 +93,12 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     target_link_options(tendril PRIVATE LINKER:-Bsymbolic-functions LINKER:--as-needed
                         LINKER:--version-script=${exports})
     set_property(TARGET tendril APPEND PROPERTY LINK_DEPENDS ${exports})
+  elseif(NOT extras IN_LIST TENDRIL_WITHOUT)
+    # Each plug-in has its own copy of a static library. g++ would make the copies share their inline
+    # variables and no others. A program needs no flag, and nor does the build that ./dev run starts.
+    set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
+    target_compile_options(
+      tendril PUBLIC $<$<AND:$<COMPILE_LANG_AND_ID:CXX,GNU>,$<NOT:${is_program}>>:-fno-gnu-unique>)
   endif()
 endif()
 
