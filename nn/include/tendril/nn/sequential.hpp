@@ -113,7 +113,8 @@ struct Sequential : tendril::detail::settings::Watched<Sequential<Layers...>> {
       std::size_t count = 0;
       bool same = true;
       detail::for_each_layer(layers, [&](const auto& layer) {
-        same = same && count < recorded.size() && recorded[count++] == detail::LayerIdentity(layer);
+        same = same && count < recorded.size() && recorded[count] == detail::LayerIdentity(layer);
+        ++count;
       });
       return same && count == recorded.size();
     });
