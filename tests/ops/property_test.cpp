@@ -269,6 +269,16 @@ struct Nesting {
   }
 };
 
+/// The programs jump where a comparison changes, and about one in 1,500 does so within the default
+/// step. A wrong derivative differs at any step.
+void check_beside_jumps(const Function& program, const Tensor& x) {
+  try {
+    check_grads(program, x);
+  } catch (const GradientMismatch&) {
+    check_grads(program, x, 1, {.step = 1e-7});
+  }
+}
+
 void check_seed(std::uint64_t seed, int nesting) {
   Generator generator(seed);
   std::string text;
@@ -283,7 +293,7 @@ void check_seed(std::uint64_t seed, int nesting) {
     second.wrap(ways[(chosen + 1 + generator() % (ways.size() - 1)) % ways.size()]);
   }
   INFO("seed " << seed << ":" << text << "\n" << first.text << "\nagainst " << second.text);
-  CHECK_NOTHROW(check_grads(program, x));
+  CHECK_NOTHROW(check_beside_jumps(program, x));
   CHECK_NOTHROW(expect_close(first.function(x), second.function(x), 1e-9));
   // Each program ends with a sum, whose order under jit is free.
   const Tensor eager = first.function(x);
