@@ -54,7 +54,8 @@ constexpr Step kSteps[]{
     [](T a, T b) { return a + zeros_like(b); },
     [](T a, T b) { return -numeric(broadcast_arrays({a, b})[0]); },
     [](T a, T) { return flip(a); },
-    [](T a, T b) { return b * max(a); },
+    // Either of 0 and -0 is their maximum, and adding 0 makes both the same.
+    [](T a, T b) { return b * (max(a) + 0); },
     [](T a, T) { return a.ndim() == 0 ? a : a.at(0).set(1); },
 };
 
