@@ -206,9 +206,11 @@ void check_seed(std::uint64_t seed) {
     const auto jitted = jit(program);
     const Tensors found = jitted(arguments);
     for (std::size_t i = 0; i < found.size(); ++i) {
-      if (const std::string problem = bit_mismatch(found[i], expected[i]); !problem.empty()) {
-        FAIL_CHECK(problem << "\n" << jitted.program(arguments));
+      const std::string problem = bit_mismatch(found[i], expected[i]);
+      if (!problem.empty()) {
+        UNSCOPED_INFO(problem << "\n" << jitted.program(arguments));
       }
+      CHECK(problem.empty());
     }
   });
 }
