@@ -1,5 +1,6 @@
 // Any file is loaded or refused with one of Tendril's errors, by each of the public functions.
 
+#include <complex>
 #include <cstdint>
 #include <cstdlib>
 #include <string>
@@ -25,7 +26,12 @@ void allow_refusal(const Action& action) {
   }
 }
 
-void read_elements(const tendril::Tensor& tensor) { tensor.to_vector<float>(); }
+/// `load` gives an undefined tensor for an entry whose dtype is not supported.
+void read_elements(const tendril::Tensor& tensor) {
+  if (tensor.defined()) {
+    tensor.reshape({tensor.size()}).to_vector<std::complex<float>>();
+  }
+}
 
 }  // namespace
 
